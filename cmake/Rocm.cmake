@@ -1,0 +1,20 @@
+# Finds the ROCm that hipshot is built against: ROCr, comgr, HIP's headers and the device compiler.
+
+set(ROCM_PATH "$ENV{ROCM_PATH}" CACHE PATH "Prefix of ROCm 6.3 or later")
+list(APPEND CMAKE_PREFIX_PATH ${ROCM_PATH} /opt/rocm)
+
+find_package(hsa-runtime64 1.14 REQUIRED)
+find_package(amd_comgr REQUIRED)
+find_path(HIPSHOT_HIP_INCLUDE_DIR hip/hip_runtime_api.h REQUIRED)
+find_program(HIPSHOT_DEVICE_COMPILER clang++ PATH_SUFFIXES llvm/bin bin REQUIRED
+             HINTS ${ROCM_PATH} /opt/rocm DOC "A clang that targets AMD GPUs")
+
+# HIP's types and prototypes, without any library.
+add_library(hip_headers INTERFACE)
+target_include_directories(hip_headers SYSTEM INTERFACE ${HIPSHOT_HIP_INCLUDE_DIR})
+target_compile_definitions(hip_headers INTERFACE __HIP_PLATFORM_AMD__)
+
+# A prefix that brings its own compiler hides its lib folder from CMake's automatic run path.
+get_target_property(rocr_library hsa-runtime64::hsa-runtime64 LOCATION)
+cmake_path(GET rocr_library PARENT_PATH HIPSHOT_ROCM_LIBRARY_DIR)
+add_link_options(LINKER:-rpath,${HIPSHOT_ROCM_LIBRARY_DIR})
