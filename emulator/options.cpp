@@ -1,0 +1,77 @@
+#include "options.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <stdexcept>
+
+namespace hipshot::emulator {
+namespace {
+
+[[noreturn]] void refuse(std::string_view word, const std::string& reason) {
+  throw std::invalid_argument("emulator option '" + std::string(word) + "' " + reason);
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::uint64_t parseNumber(std::string_view word, std::string_view digits, std::uint64_t least,
+                          std::uint64_t most) {
+  std::uint64_t number = 0;
+  const char* last = digits.data() + digits.size();
+  const auto [end, error] = std::from_chars(digits.data(), last, number);
+  if (error != std::errc{} || end != last || number < least || number > most) {
+    refuse(word,
+           "needs a whole number from " + std::to_string(least) + " to " + std::to_string(most));
+  }
+  return number;
+}
+
+void apply(std::string_view word, Options& options) {
+  const size_t equals = word.find('=');
+  const std::string_view name = trim(word.substr(0, equals));
+  const std::string_view value =
+      equals == std::string_view::npos ? "" : trim(word.substr(equals + 1));
+
+  if (name == "gpus") {
+    options.gpus = static_cast<unsigned>(parseNumber(word, value, 1, kMaxGpus));
+  } else if (name == "seed") {
+    options.seed = parseNumber(word, value, 0, std::numeric_limits<std::uint64_t>::max());
+  } else if (name == "run") {
+    if (value.empty()) refuse(word, "needs the start of a kernel's name, as in run=PREFIX");
+    options.runPrefixes.emplace_back(value);
+  } else if (word == "skip-shaders") {
+    options.skipShaders = true;
+  } else if (word == "stats") {
+    options.stats = true;
+  } else if (word == "gfx90a-ext") {
+    options.profile = Profile::Gfx90aExt;
+  } else if (word == "gfx90a") {
+    options.profile = Profile::Gfx90a;
+  } else if (word == "strict" || word == "gfx942") {
+    refuse(word, "is not implemented");
+  } else {
+    refuse(word,
+           "is unknown; the options are gpus=N, skip-shaders, run=PREFIX, seed=N, stats, "
+           "gfx90a-ext and gfx90a");
+  }
+}
+
+}  // namespace
+
+Options parseOptions(std::string_view text) {
+  Options options;
+  while (!text.empty()) {
+    const size_t comma = std::min(text.find(','), text.size());
+    if (const std::string_view word = trim(text.substr(0, comma)); !word.empty()) {
+      apply(word, options);
+    }
+    text.remove_prefix(std::min(comma + 1, text.size()));
+  }
+  return options;
+}
+
+}  // namespace hipshot::emulator

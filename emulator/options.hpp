@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hipshot::emulator {
+
+// The environment variable that carries the options into an emulated process.
+inline constexpr const char* kOptionsVariable = "HIPSHOT_EMULATE";
+
+inline constexpr unsigned kMaxGpus = 8;
+
+enum class Profile {
+  Gfx90aExt,  // also takes ext dispatch formats 3 and 4, as no real gfx90a does
+  Gfx90a,
+};
+
+struct Options {
+  Profile profile = Profile::Gfx90aExt;
+  unsigned gpus = 1;
+  bool skipShaders = false;
+  std::vector<std::string> runPrefixes;  // kernels that run in spite of `skipShaders`
+  std::optional<std::uint64_t> seed;     // set: queues interleave at random
+  bool stats = false;
+};
+
+// Parses a comma-separated list such as "gpus=2,skip-shaders", which may be empty. Where an option
+// repeats, the last one counts, except that `run=` adds up.
+// Throws std::invalid_argument with a message that names the offending word.
+Options parseOptions(std::string_view text);
+
+}  // namespace hipshot::emulator
