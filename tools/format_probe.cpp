@@ -1,0 +1,127 @@
+#include "format_probe.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "device/format_cache.hpp"
+#include "emulation.hpp"
+
+namespace hipshot::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kFormatVariable = "HIPSHOT_DISPATCH_FORMAT";
+constexpr Seconds kProbeTimeLimit{20};
+
+// Answers are filed under names that only a started ROCr can give. To spare every run that cost, a
+// second entry, filed under a description that is cheap to make, lists the names behind it.
+
+// Empty if no GPU here is new enough.
+std::string describeRealGpus() {
+  std::string description;
+  std::error_code noDriver;
+  for (const fs::directory_entry& node :
+       fs::directory_iterator("/sys/class/kfd/kfd/topology/nodes", noDriver)) {
+    std::map<std::string, std::uint64_t> properties;
+    std::ifstream file(node.path() / "properties");
+    for (std::string name; file >> name;) file >> properties[name];
+    if (properties["gfx_target_version"] < kFirstFormat4Target) continue;
+    description +=
+        fmt::format("target {} device {} firmware {}; ", properties["gfx_target_version"],
+                    properties["device_id"], properties["fw_version"]);
+  }
+  return description;
+}
+
+std::string describeEmulator(std::string_view profile) {
+  const fs::path library = installedLibrary(kEmulatorLibrary);
+  return fmt::format("{} in {} of {}; ", profile, library.string(),
+                     fs::last_write_time(library).time_since_epoch().count());
+}
+
+std::string describeVisibility() {
+  std::string description;
+  for (const char* name : {"ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"}) {
+    if (const char* value = std::getenv(name)) description += fmt::format("{}={}; ", name, value);
+  }
+  return description;
+}
+
+bool allAnswered(const std::string& description) {
+  const std::optional<std::string> names = device::readCacheEntry(description);
+  if (!names || names->empty()) return false;
+  std::istringstream lines(*names);
+  for (std::string gpu; std::getline(lines, gpu);) {
+    if (!device::cachedFormat4Support(gpu).has_value()) return false;
+  }
+  return true;
+}
+
+Completion runProbe(const Emulation& emulation, const std::string& task, const char* format) {
+  Command command{.arguments = {executableFolder() / "hipshot-probe", task},
+                  .environment = preloadEnvironment(Runtime::Hipshot, emulation),
+                  .timeLimit = kProbeTimeLimit,
+                  .keepErrors = false};
+  command.environment[kFormatVariable] = format;
+  Completion completion = runChild(command);
+  if (completion.kind == Completion::Kind::TimedOut) {
+    fmt::print(stderr, "hipshot: the packet format probe hung; set {} to go without it\n",
+               kFormatVariable);
+  }
+  return completion;
+}
+
+// A failure means "no" only where the same work succeeds in a base packet.
+void probeGpu(const Emulation& emulation, const std::string& ordinal, const std::string& gpu) {
+  const Completion attempt = runProbe(emulation, ordinal, "4");
+  if (attempt.succeeded()) {
+    device::storeFormat4Support(gpu, true);
+  } else if (attempt.kind == Completion::Kind::Exited && attempt.code == kProbeDispatchFailed &&
+             runProbe(emulation, ordinal, "base").succeeded()) {
+    device::storeFormat4Support(gpu, false);
+  }
+}
+
+}  // namespace
+
+void probeFormat4Once(const Emulation& emulation) {
+  if (const char* chosen = std::getenv(kFormatVariable); chosen && *chosen) return;
+
+  // Of the emulator's options only the profile bears on the answer, and others would spoil the
+  // attempt. The number of GPUs is kept, for the variables that hide some.
+  Emulation plain;
+  std::string description;
+  if (emulation) {
+    const emulator::Options options = parseEmulatorOptions(*emulation);
+    const char* profile = options.profile == emulator::Profile::Gfx90a ? "gfx90a" : "gfx90a-ext";
+    plain = fmt::format("{},gpus={}", profile, options.gpus);
+    description = describeEmulator(profile);
+  } else {
+    description = describeRealGpus();
+    if (description.empty()) return;
+  }
+  description += describeVisibility();
+  if (allAnswered(description)) return;
+  // An answer that cannot be stored would never reach the library.
+  if (!device::writeCacheEntry(description, "")) return;
+
+  const Completion listing = runProbe(plain, "list", "base");
+  if (!listing.succeeded()) return;
+  std::istringstream lines(listing.output);
+  std::string names;
+  std::string ordinal;
+  unsigned target = 0;
+  for (std::string gpu; std::getline(lines >> ordinal >> target >> std::ws, gpu);) {
+    if (!emulation && target < kFirstFormat4Target) continue;
+    if (names.find(gpu + '\n') != std::string::npos) continue;
+    names += gpu + '\n';
+    if (!device::cachedFormat4Support(gpu).has_value()) probeGpu(plain, ordinal, gpu);
+  }
+  device::writeCacheEntry(description, names);
+}
+
+}  // namespace hipshot::tools

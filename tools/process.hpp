@@ -1,0 +1,52 @@
+// Starting other programs: in this process's place, or as a child with a time limit.
+
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace hipshot::tools {
+
+using Seconds = std::chrono::duration<double>;
+
+// Variables to set on top of this process's environment.
+using Environment = std::map<std::string, std::string>;
+
+inline constexpr unsigned kMaxChildren = 256;
+
+struct Command {
+  std::vector<std::string> arguments;  // the first is looked up in PATH unless it has a slash
+  Environment environment;
+  std::filesystem::path folder;  // empty: the current one
+  Seconds timeLimit{60};
+  bool keepErrors = true;           // standard error joins the output; otherwise it is dropped
+  size_t maxOutputBytes = 1 << 20;  // beyond this, the middle of the output is left out
+};
+
+struct Completion {
+  enum class Kind { Exited, Signalled, TimedOut };
+
+  Kind kind = Kind::Exited;
+  int code = 0;  // the exit status or the signal
+  Seconds elapsed{};
+  std::string output;
+
+  bool succeeded() const { return kind == Kind::Exited && code == 0; }
+  std::string describe() const;  // such as "exit status 3"
+};
+
+// Runs the command in a process group of its own, with no input. The whole group is killed when the
+// child ends, when its time is up and when this process is interrupted. Up to kMaxChildren threads
+// may call at once. Throws std::system_error if the program cannot be started.
+Completion runChild(const Command& command);
+
+// Becomes the program. Returns only on failure, with the value of errno.
+int replaceProcess(const std::vector<std::string>& arguments, const Environment& environment);
+
+// The folder that holds this process's executable.
+std::filesystem::path executableFolder();
+
+}  // namespace hipshot::tools
