@@ -1,0 +1,396 @@
+// The kernel driver: turns ROCr's ioctls and libdrm calls into changes of the emulated GPUs.
+
+#include "driver.hpp"
+
+#include <drm/amdgpu_drm.h>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/kfd_ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <deque>
+#include <map>
+#include <span>
+#include <system_error>
+#include <unordered_map>
+#include <utility>
+
+#include "aql_queue.hpp"
+#include "gpu.hpp"
+#include "scheduler.hpp"
+#include "sdma_queue.hpp"
+
+// libdrm leaves this type opaque. It is a buffer as one GPU has imported it.
+struct amdgpu_bo {
+  hipshot::emulator::Gpu& gpu;
+  std::shared_ptr<hipshot::emulator::Buffer> buffer;
+};
+
+namespace hipshot::emulator {
+namespace {
+
+constexpr uint64_t kApertureBytes = uint64_t{1} << 32;
+
+[[noreturn]] void fail(int error) { throw std::system_error(error, std::generic_category()); }
+
+int orErrno(int descriptor) { return descriptor < 0 ? -errno : descriptor; }
+
+// A descriptor from which `contents` can be read.
+int fileHolding(std::span<const std::byte> contents) {
+  const int file = memfd_create("hipshot-emulator-file", MFD_CLOEXEC);
+  if (file < 0) return -errno;
+  if (pwrite(file, contents.data(), contents.size(), 0) == std::ssize(contents)) return file;
+  close(file);
+  return -EIO;
+}
+
+class EmulatedDriver final : public Driver {
+ public:
+  explicit EmulatedDriver(const Options& options) : system_{options} {
+    for (unsigned index = 0; index < options.gpus; ++index)
+      gpus_.emplace_back(index, system_, file_);
+  }
+
+  int openKfd() override { return kfd_ = duplicateMemoryFile(); }
+
+  int openRenderNode(int minor) override {
+    const size_t index = minor - kFirstRenderMinor;
+    if (index >= gpus_.size()) return -ENOENT;
+    const int descriptor = duplicateMemoryFile();
+    const auto lock = scheduler_.pause();
+    renderNodes_[descriptor] = &gpus_[index];
+    return descriptor;
+  }
+
+  int openSystemFile(const char* path) override {
+    const auto file = systemFiles_.find(path);
+    if (file == systemFiles_.end()) return -ENOENT;
+    return fileHolding(std::as_bytes(std::span(file->second)));
+  }
+
+  unsigned topologyNodeCount() const override { return 1 + gpus_.size(); }
+
+  bool serves(int descriptor, unsigned long request) const override {
+    return (descriptor == kfd_ && _IOC_TYPE(request) == AMDKFD_IOCTL_BASE) ||
+           (descriptor == file_.descriptor() && request == DRM_IOCTL_AMDGPU_GEM_MMAP);
+  }
+
+  int ioctl(unsigned long request, void* argument) override {
+    try {
+      if (request == DRM_IOCTL_AMDGPU_GEM_MMAP) {
+        auto& gem = *static_cast<drm_amdgpu_gem_mmap*>(argument);
+        gem.out.addr_ptr = gem.in.handle * MemoryFile::kAlignment;
+        return 0;
+      }
+      // The size bits of a request differ between versions of ROCr.
+      return serveKfd(_IOC_NR(request), {argument});
+    } catch (const std::system_error& error) {
+      return -error.code().value();
+    } catch (const std::bad_alloc&) {
+      return -ENOMEM;
+    }
+  }
+
+  int findDevice(int renderNode, amdgpu_device_handle* device) override {
+    const auto lock = scheduler_.pause();
+    const auto node = renderNodes_.find(renderNode);
+    if (node == renderNodes_.end()) return -ENODEV;
+    *device = reinterpret_cast<amdgpu_device_handle>(node->second);
+    return 0;
+  }
+
+  int deviceDescriptor() const override { return file_.descriptor(); }
+  const char* productName() const override { return gpus_.front().product.name; }
+
+  void describeDevice(amdgpu_gpu_info* info) const override {
+    *info = {};
+    info->family_id = AMDGPU_FAMILY_AI;
+    info->gpu_counter_freq = 1'000'000 / kNanosecondsPerTick;  // kHz
+  }
+
+  int importBuffer(amdgpu_device_handle device, int dmaBuffer,
+                   amdgpu_bo_import_result* result) override {
+    Export exported{};
+    if (pread(dmaBuffer, &exported, sizeof exported, 0) != sizeof exported) return -EINVAL;
+    const auto lock = scheduler_.pause();
+    const auto found = allocations_.find(exported.handle);
+    if (exported.process != getpid() || found == allocations_.end()) return -EINVAL;
+    const std::shared_ptr<Buffer>& buffer = found->second.buffer;
+    *result = {new amdgpu_bo{*reinterpret_cast<Gpu*>(device), buffer}, buffer->size};
+    return 0;
+  }
+
+  void releaseBuffer(amdgpu_bo_handle imported) override { delete imported; }
+
+  uint32_t gemHandle(amdgpu_bo_handle imported) const override {
+    return imported->buffer->fileOffset / MemoryFile::kAlignment;
+  }
+
+  int mapBuffer(amdgpu_bo_handle imported, uint64_t offset, uint64_t size,
+                uint64_t address) override {
+    const Buffer& buffer = *imported->buffer;
+    if (offset > buffer.size || size > buffer.size - offset) return -EINVAL;
+    const auto lock = scheduler_.pause();
+    ++system_.counters.mappings;
+    imported->gpu.memory.map({address, size, buffer.host + offset}, imported->buffer);
+    return 0;
+  }
+
+  void unmapBuffer(amdgpu_bo_handle imported, uint64_t address) override {
+    const auto lock = scheduler_.pause();
+    imported->gpu.unmap(address);
+  }
+
+  HipshotEmulatorCounters counters() override {
+    const auto lock = scheduler_.pause();
+    return system_.counters;
+  }
+
+ private:
+  // Becomes a reference to whichever structure a handler takes.
+  struct Argument {
+    template <class T>
+    operator T&() const {
+      return *static_cast<T*>(pointer);
+    }
+    void* pointer;
+  };
+
+  struct Allocation {
+    std::shared_ptr<Buffer> buffer;
+    uint64_t address;  // on every GPU that maps it; zero for the virtual memory API
+    Gpu* vramOwner;    // null for system memory
+  };
+
+  // The contents of a DMA buffer's descriptor.
+  struct Export {
+    int64_t process;
+    uint64_t handle;
+  };
+
+  int duplicateMemoryFile() const { return orErrno(fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0)); }
+
+  // Events and clocks are on the paths that get timed, and do not stop the queues.
+  int serveKfd(unsigned number, Argument argument) {
+    Events& events = system_.events;
+    const uint32_t& eventId = argument;
+    switch (number) {
+      case _IOC_NR(AMDKFD_IOC_CREATE_EVENT): return events.create(argument);
+      case _IOC_NR(AMDKFD_IOC_DESTROY_EVENT): return events.destroy(eventId);
+      case _IOC_NR(AMDKFD_IOC_SET_EVENT): return events.fire(eventId);
+      case _IOC_NR(AMDKFD_IOC_RESET_EVENT): return events.reset(eventId);
+      case _IOC_NR(AMDKFD_IOC_WAIT_EVENTS): return events.wait(argument);
+      case _IOC_NR(AMDKFD_IOC_GET_CLOCK_COUNTERS): readClocks(argument); return 0;
+      default: servePaused(number, argument); return 0;
+    }
+  }
+
+  void servePaused(unsigned number, Argument argument) {
+    const auto lock = scheduler_.pause();
+    switch (number) {
+      case _IOC_NR(AMDKFD_IOC_GET_VERSION): return getVersion(argument);
+      case _IOC_NR(AMDKFD_IOC_GET_PROCESS_APERTURES_NEW): return getApertures(argument);
+      case _IOC_NR(AMDKFD_IOC_GET_TILE_CONFIG): return getTileConfig(argument);
+      case _IOC_NR(AMDKFD_IOC_SET_XNACK_MODE): return setXnackMode(argument);
+      case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY): return getAvailableMemory(argument);
+      case _IOC_NR(AMDKFD_IOC_ALLOC_MEMORY_OF_GPU): return allocate(argument);
+      case _IOC_NR(AMDKFD_IOC_FREE_MEMORY_OF_GPU): return release(argument);
+      case _IOC_NR(AMDKFD_IOC_MAP_MEMORY_TO_GPU): return map(argument);
+      case _IOC_NR(AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU): return unmap(argument);
+      case _IOC_NR(AMDKFD_IOC_EXPORT_DMABUF): return exportBuffer(argument);
+      case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): return createQueue(argument);
+      case _IOC_NR(AMDKFD_IOC_UPDATE_QUEUE): return updateQueue(argument);
+      case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE): return destroyQueue(argument);
+      // These configure hardware that has no counterpart here.
+      case _IOC_NR(AMDKFD_IOC_ACQUIRE_VM):
+      case _IOC_NR(AMDKFD_IOC_SET_MEMORY_POLICY):
+      case _IOC_NR(AMDKFD_IOC_SET_SCRATCH_BACKING_VA):
+      case _IOC_NR(AMDKFD_IOC_SET_TRAP_HANDLER):
+      case _IOC_NR(AMDKFD_IOC_SET_CU_MASK):
+      case _IOC_NR(AMDKFD_IOC_ALLOC_QUEUE_GWS): return;
+      default: fail(ENOTTY);
+    }
+  }
+
+  Gpu& gpuWithId(uint32_t id) {
+    if (id - kFirstGpuId >= gpus_.size()) fail(EINVAL);
+    return gpus_[id - kFirstGpuId];
+  }
+
+  // The GPUs that a map or unmap request lists.
+  template <class Arguments>
+  static std::span<const uint32_t> gpuIds(const Arguments& arguments) {
+    return {reinterpret_cast<const uint32_t*>(arguments.device_ids_array_ptr), arguments.n_devices};
+  }
+
+  Allocation& allocationWithHandle(uint64_t handle) {
+    const auto found = allocations_.find(handle);
+    if (found == allocations_.end()) fail(EINVAL);
+    return found->second;
+  }
+
+  Queue& queueWithId(uint32_t id) {
+    Queue* queue = scheduler_.find(id);
+    if (!queue) fail(EINVAL);
+    return *queue;
+  }
+
+  // 1.14 brought event ages and 1.15 the virtual memory API.
+  static void getVersion(kfd_ioctl_get_version_args& version) { version = {1, 16}; }
+
+  static void readClocks(kfd_ioctl_get_clock_counters_args& clocks) {
+    clocks.system_clock_counter = clocks.cpu_clock_counter = nanosecondsNow();
+    clocks.gpu_clock_counter = clocks.system_clock_counter / kNanosecondsPerTick;
+    clocks.system_clock_freq = 1'000'000'000;
+  }
+
+  void getApertures(kfd_ioctl_get_process_apertures_new_args& arguments) const {
+    auto* apertures =
+        reinterpret_cast<kfd_process_device_apertures*>(arguments.kfd_process_device_apertures_ptr);
+    const size_t room = std::exchange(arguments.num_of_nodes, gpus_.size());
+    for (size_t i = 0; i < std::min(room, gpus_.size()); ++i) {
+      // With all of user space open to the GPU, ROCr takes addresses from plain mmap.
+      apertures[i] = {.lds_base = shader::kLdsAperture,
+                      .lds_limit = shader::kLdsAperture + kApertureBytes - 1,
+                      .scratch_base = shader::kScratchAperture,
+                      .scratch_limit = shader::kScratchAperture + kApertureBytes - 1,
+                      .gpuvm_base = 0x10000,
+                      .gpuvm_limit = (uint64_t{1} << 47) - 1,
+                      .gpu_id = gpus_[i].id()};
+    }
+  }
+
+  static void getTileConfig(kfd_ioctl_get_tile_config_args& config) {
+    config.num_tile_configs = config.num_macro_tile_configs = 0;
+    config.gb_addr_config = 0x545;
+  }
+
+  // A negative mode is a query.
+  static void setXnackMode(kfd_ioctl_set_xnack_mode_args& mode) {
+    if (mode.xnack_enabled > 0) fail(EPERM);
+    mode.xnack_enabled = 0;
+  }
+
+  void getAvailableMemory(kfd_ioctl_get_available_memory_args& arguments) {
+    arguments.available = kVramBytes - gpuWithId(arguments.gpu_id).vramInUse;
+  }
+
+  void allocate(kfd_ioctl_alloc_memory_of_gpu_args& arguments) {
+    ++system_.counters.allocations;
+    Gpu& gpu = gpuWithId(arguments.gpu_id);
+    const bool isVram = (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM) != 0;
+    if (isVram && arguments.size > kVramBytes - gpu.vramInUse) fail(ENOMEM);
+    // For pinned pages, the offset comes in as their address on the host.
+    const auto buffer = (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR) != 0
+                            ? file_.pin(arguments.mmap_offset, arguments.size)
+                            : file_.allocate(arguments.size);
+    allocations_[buffer->fileOffset] = {buffer, arguments.va_addr, isVram ? &gpu : nullptr};
+    if (isVram) gpu.vramInUse += arguments.size;
+    arguments.handle = arguments.mmap_offset = buffer->fileOffset;
+  }
+
+  void release(kfd_ioctl_free_memory_of_gpu_args& arguments) {
+    const Allocation& allocation = allocationWithHandle(arguments.handle);
+    for (Gpu& gpu : gpus_) gpu.unmap(allocation.address);
+    if (allocation.vramOwner) allocation.vramOwner->vramInUse -= allocation.buffer->size;
+    allocations_.erase(arguments.handle);
+  }
+
+  void map(kfd_ioctl_map_memory_to_gpu_args& arguments) {
+    ++system_.counters.mappings;
+    const auto& [buffer, address, owner] = allocationWithHandle(arguments.handle);
+    if (address == 0) fail(EINVAL);
+    for (const uint32_t id : gpuIds(arguments)) {
+      gpuWithId(id).memory.map({address, buffer->size, buffer->host}, buffer);
+    }
+    arguments.n_success = arguments.n_devices;
+  }
+
+  void unmap(kfd_ioctl_unmap_memory_from_gpu_args& arguments) {
+    const uint64_t address = allocationWithHandle(arguments.handle).address;
+    for (const uint32_t id : gpuIds(arguments)) gpuWithId(id).unmap(address);
+    arguments.n_success = arguments.n_devices;
+  }
+
+  void exportBuffer(kfd_ioctl_export_dmabuf_args& arguments) {
+    const Export exported{getpid(), allocationWithHandle(arguments.handle).buffer->fileOffset};
+    const int descriptor = fileHolding(std::as_bytes(std::span(&exported, 1)));
+    if (descriptor < 0) fail(-descriptor);
+    arguments.dmabuf_fd = descriptor;
+  }
+
+  void createQueue(kfd_ioctl_create_queue_args& arguments) {
+    Gpu& gpu = gpuWithId(arguments.gpu_id);
+    std::unique_ptr<Queue> queue;
+    if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_COMPUTE_AQL) {
+      queue = std::make_unique<AqlQueue>(gpu, arguments);
+    } else if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_SDMA) {
+      queue = std::make_unique<SdmaQueue>(gpu, arguments);
+    } else {
+      fail(EINVAL);
+    }
+    arguments.queue_id = queue->id();
+    arguments.doorbell_offset = queue->doorbellOffset();
+    scheduler_.add(std::move(queue));
+  }
+
+  void updateQueue(kfd_ioctl_update_queue_args& arguments) {
+    queueWithId(arguments.queue_id).setSuspended(arguments.queue_percentage == 0);
+  }
+
+  void destroyQueue(kfd_ioctl_destroy_queue_args& arguments) {
+    scheduler_.remove(&queueWithId(arguments.queue_id));
+  }
+
+  System system_;
+  const std::map<std::string, std::string> systemFiles_ = systemFiles(system_.options);
+  std::atomic<int> kfd_ = -1;
+  Scheduler scheduler_{system_.options.seed};
+
+  // Guarded by the scheduler's lock.
+  MemoryFile file_;
+  std::deque<Gpu> gpus_;
+  std::unordered_map<uint64_t, Allocation> allocations_;  // by handle
+  std::unordered_map<int, Gpu*> renderNodes_;             // by descriptor, closed ones included
+};
+
+void printStatsAtExit(Driver& driver) {
+  struct Report {
+    Driver& driver;
+    pid_t process;
+  };
+  const auto print = [](int /*status*/, void* context) {
+    const std::unique_ptr<Report> report(static_cast<Report*>(context));
+    if (report->process != getpid()) return;  // a forked child inherits its parent's handlers
+    const HipshotEmulatorCounters c = report->driver.counters();
+    const std::string line = fmt::format(
+        "hipshot-emulator: base={} format3={} format4={} barriers={} agent_fences={} "
+        "system_fences={} signals={} doorbells={} other_packets={} sdma_copies={} "
+        "dispatch_queues={} allocations={} mappings={}\n",
+        c.baseDispatches, c.format3Dispatches, c.format4Dispatches, c.barriers,
+        c.agentAcquires + c.agentReleases, c.systemAcquires + c.systemReleases, c.signals,
+        c.doorbells, c.otherPackets, c.sdmaCopies, c.dispatchQueues, c.allocations, c.mappings);
+    fputs(line.c_str(), stderr);
+  };
+  on_exit(print, new Report{driver, getpid()});
+}
+
+}  // namespace
+}  // namespace hipshot::emulator
+
+hipshot::emulator::Driver* hipshotEmulatorCreateDriver() {
+  using namespace hipshot::emulator;
+  try {
+    const char* text = getenv(kOptionsVariable);
+    const Options options = parseOptions(text ? text : "");
+    Driver* driver = new EmulatedDriver(options);
+    if (options.stats) printStatsAtExit(*driver);
+    return driver;
+  } catch (const std::exception& error) {
+    fprintf(stderr, "hipshot-emulator: %s\n", error.what());
+    _exit(EXIT_FAILURE);
+  }
+}

@@ -1,0 +1,83 @@
+// Memory that the driver hands out, and each GPU's view of it.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+
+#include "shader/dispatch.hpp"
+
+namespace hipshot::emulator {
+
+using shader::MappedRange;
+
+// Pages that a GPU can be given: a piece of the memory file, or pinned pages of the process.
+struct Buffer {
+  uint64_t fileOffset = 0;  // unique and never zero, so it also serves as the buffer's handle
+  uint64_t size = 0;
+  std::byte* host = nullptr;
+};
+
+// One sparse file behind all buffers. Its descriptor stands in for the device files, so ROCr maps a
+// buffer with a plain mmap. Pages cost nothing until they are touched.
+//
+// Lifetime: outlives its buffers.
+class MemoryFile {
+ public:
+  static constexpr uint64_t kAlignment = 2 << 20;
+
+  MemoryFile();
+
+  int descriptor() const { return descriptor_; }
+
+  // These throw std::system_error.
+  std::shared_ptr<Buffer> allocate(uint64_t size);
+  std::shared_ptr<Buffer> pin(uint64_t hostAddress, uint64_t size);
+
+ private:
+  uint64_t takeOffset(uint64_t size);
+
+  int descriptor_;
+  uint64_t nextOffset_ = kAlignment;
+};
+
+// One GPU's page table. A mapping keeps its buffer alive.
+class AddressSpace {
+ public:
+  // Replaces any mapping that starts at the same address.
+  void map(MappedRange range, std::shared_ptr<Buffer> buffer = nullptr);
+  // Returns what was mapped at `address`, or an empty range.
+  MappedRange unmap(uint64_t address);
+
+  // The mapping that contains `address`, or an empty range.
+  MappedRange find(uint64_t address) {
+    MappedRange& recent = recent_[(address >> 12) % recent_.size()];
+    if (address - recent.address >= recent.size) recent = search(address);
+    return recent;
+  }
+
+  // Where the host reaches `count` objects at a GPU address; null unless one mapping holds them
+  // all.
+  template <class T>
+  T* locate(uint64_t address, uint64_t count = 1) {
+    const MappedRange range = find(address);
+    const uint64_t offset = address - range.address;
+    if (offset >= range.size || count > (range.size - offset) / sizeof(T)) return nullptr;
+    return reinterpret_cast<T*>(range.host + offset);
+  }
+
+ private:
+  struct Mapping {
+    MappedRange range;
+    std::shared_ptr<Buffer> buffer;
+  };
+
+  MappedRange search(uint64_t address) const;
+
+  std::map<uint64_t, Mapping> mappings_;
+  std::array<MappedRange, 127> recent_{};  // prime, since allocations are aligned to powers of two
+};
+
+}  // namespace hipshot::emulator
