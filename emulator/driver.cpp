@@ -348,7 +348,7 @@ class EmulatedDriver final : public Driver {
   System system_;
   const std::map<std::string, std::string> systemFiles_ = systemFiles(system_.options);
   std::atomic<int> kfd_ = -1;
-  Scheduler scheduler_{system_.options.seed};
+  Scheduler scheduler_{system_};
 
   // Guarded by the scheduler's lock.
   MemoryFile file_;

@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 namespace hipshot::emulator {
 namespace {
@@ -39,10 +40,10 @@ int Events::create(kfd_ioctl_create_event_args& arguments) {
 }
 
 int Events::destroy(uint32_t id) {
+  fire(id);
   const std::lock_guard lock(mutex_);
   Event* event = find(id);
   if (!event) return -EINVAL;
-  fire(*event);
   *event = {};
   freeIds_.push_back(id);
   return 0;
@@ -55,16 +56,34 @@ void Events::fire(Event& event) {
     if (watch->ready) continue;
     watch->ready = true;
     ++watch->waiter->readyRecords;
-    watch->waiter->wake.notify_one();
+    toWake_.push_back(watch->waiter);
+    hasWaitersToWake_ = true;
   }
 }
 
 int Events::fire(uint32_t id) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   Event* event = find(id);
   if (!event) return -EINVAL;
   fire(*event);
+  lock.unlock();
+  if (!deferring_) wakeWaiters();
   return 0;
+}
+
+void Events::deferWakeUps(bool defer) {
+  deferring_ = defer;
+  wakeWaiters();
+}
+
+// Outside the lock, because a woken thread may take the waker's core.
+void Events::wakeWaiters() {
+  if (!hasWaitersToWake_) return;
+  std::unique_lock lock(mutex_);
+  const auto waiters = std::exchange(toWake_, {});
+  hasWaitersToWake_ = false;
+  lock.unlock();
+  for (const auto& waiter : waiters) waiter->wake.notify_one();
 }
 
 int Events::reset(uint32_t id) {
@@ -94,8 +113,8 @@ void Events::reportMemoryFault(uint32_t gpuId, uint64_t address) {
 int Events::wait(kfd_ioctl_wait_events_args& arguments) {
   const std::span records(reinterpret_cast<kfd_event_data*>(arguments.events_ptr),
                           arguments.num_events);
-  Waiter waiter;
-  std::vector<Watch> watches(records.size(), {&waiter});
+  const auto waiter = std::make_shared<Waiter>();
+  std::vector<Watch> watches(records.size(), {waiter});
 
   std::unique_lock lock(mutex_);
   if (!std::ranges::all_of(records, [&](const auto& record) { return find(record.event_id); })) {
@@ -107,19 +126,19 @@ int Events::wait(kfd_ioctl_wait_events_args& arguments) {
     watches[i].ready = event.set || (seenAge != 0 && seenAge != event.age);
     event.set = event.set && !event.autoReset;
     if (watches[i].ready) {
-      ++waiter.readyRecords;
+      ++waiter->readyRecords;
     } else {
       event.watches.push_back(&watches[i]);
     }
   }
 
   const auto done = [&] {
-    return waiter.readyRecords >= (arguments.wait_for_all ? records.size() : 1);
+    return waiter->readyRecords >= (arguments.wait_for_all ? records.size() : 1);
   };
   const bool returnsAtOnce = done() || arguments.timeout == 0;
   // The timeout that means "for ever" is 49 days long.
   if (!returnsAtOnce)
-    waiter.wake.wait_for(lock, std::chrono::milliseconds(arguments.timeout), done);
+    waiter->wake.wait_for(lock, std::chrono::milliseconds(arguments.timeout), done);
   arguments.wait_result = done() ? KFD_IOC_WAIT_RESULT_COMPLETE : KFD_IOC_WAIT_RESULT_TIMEOUT;
   finishWait(records, watches);
   lock.unlock();

@@ -3,8 +3,10 @@
 
 #include <linux/kfd_ioctl.h>
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
@@ -27,8 +29,14 @@ class Events {
   void fireByLowByte(uint8_t lowByte);
   void reportMemoryFault(uint32_t gpuId, uint64_t address);
 
+  // In a virtual machine, waking a thread costs microseconds, which would be charged to the HIP
+  // call that fired the event. So while the scheduler is awake, firing leaves that to
+  // `wakeWaiters`.
+  void deferWakeUps(bool defer);
+  void wakeWaiters();
+
  private:
-  // One sleeping thread, which lives on that thread's stack.
+  // One sleeping thread. Shared, since it may have gone by the time that it is woken.
   struct Waiter {
     std::condition_variable wake;
     size_t readyRecords = 0;
@@ -36,7 +44,7 @@ class Events {
 
   // One record of a wait.
   struct Watch {
-    Waiter* waiter = nullptr;
+    std::shared_ptr<Waiter> waiter;
     bool ready = false;
   };
 
@@ -50,12 +58,15 @@ class Events {
   };
 
   Event* find(uint32_t id);
-  static void fire(Event& event);
+  void fire(Event& event);
   void finishWait(std::span<kfd_event_data> records, std::span<Watch> watches);
 
   std::mutex mutex_;
   std::vector<Event> events_{1};  // by id; 0 is no event
   std::vector<uint32_t> freeIds_;
+  std::vector<std::shared_ptr<Waiter>> toWake_;
+  std::atomic<bool> hasWaitersToWake_ = false;
+  std::atomic<bool> deferring_ = false;
 };
 
 }  // namespace hipshot::emulator

@@ -41,8 +41,8 @@ void startThreadWithoutSignals(Function function) {
 
 }  // namespace
 
-Scheduler::Scheduler(std::optional<uint64_t> seed) {
-  if (seed) random_.emplace(*seed);
+Scheduler::Scheduler(System& system) : events_(system.events) {
+  if (system.options.seed) random_.emplace(*system.options.seed);
 }
 
 std::unique_lock<std::mutex> Scheduler::pause() {
@@ -70,12 +70,14 @@ void Scheduler::remove(const Queue* queue) {
 void Scheduler::run() {
   pthread_setname_np(pthread_self(), "emulated-gpu");
   prctl(PR_SET_TIMERSLACK, 1);
+  events_.deferWakeUps(true);
   uint64_t lastWork = nanosecondsNow();
   while (true) {
     while (pausing_ != 0) std::this_thread::yield();
     std::unique_lock lock(mutex_);
     const Activity activity = random_ ? serveAtRandom(*random_) : serveInOrder();
     lock.unlock();
+    events_.wakeWaiters();
 
     const uint64_t now = nanosecondsNow();
     if (activity >= Activity::Drained) lastWork = now;
@@ -86,8 +88,10 @@ void Scheduler::run() {
       continue;
     }
     // A sleep, unlike a yield, gets the core back promptly from a host thread that spins on it.
+    events_.deferWakeUps(false);
     std::this_thread::sleep_for(
         std::chrono::nanoseconds(std::clamp(idleTime / 8, kShortestSleep, kLongestSleep)));
+    events_.deferWakeUps(true);
     // A kernel that polls may also be making progress, so it is slowed but never backed off.
     if (activity == Activity::Polling) lastWork = nanosecondsNow();
   }

@@ -16,7 +16,7 @@ namespace hipshot::emulator {
 // Lifetime: never destroyed once it has had a queue, since its thread runs until the process ends.
 class Scheduler {
  public:
-  explicit Scheduler(std::optional<uint64_t> seed);
+  explicit Scheduler(System& system);
 
   // Holds all queues between turns. That is the lock which guards the GPUs, their queues and the
   // counters: once memory is unmapped under it, no engine touches that memory again.
@@ -37,6 +37,7 @@ class Scheduler {
   Activity serveInOrder();
   Activity serveAtRandom(std::mt19937_64& random);
 
+  Events& events_;
   std::mutex mutex_;
   std::atomic<unsigned> pausing_ = 0;  // threads that want the lock, which is not fair by itself
   std::vector<Entry> entries_;
