@@ -64,7 +64,7 @@ struct LaunchDescriptor {
   uint8_t reserved0;
   uint32_t enabledUnits;
   uint16_t residencyLimit;
-  std::array<uint8_t, 4> reserved1;
+  std::array<uint16_t, 2> reserved1;
   uint16_t rotation;
   uint32_t reserved2;
   std::array<uint32_t, 8> prefetches;
@@ -76,11 +76,6 @@ template <class... Values>
                                                    fmt::format_string<Values...> cause,
                                                    Values... values) {
   throw QueueError(code, fmt::format(cause, std::move(values)...));
-}
-
-template <size_t Size>
-bool isZero(const std::array<uint8_t, Size>& bytes) {
-  return bytes == std::array<uint8_t, Size>{};
 }
 
 hsa_fence_scope_t fenceScope(uint16_t header, unsigned shift) {
@@ -164,7 +159,8 @@ void checkLaunchDescriptor(Gpu& gpu, uint64_t address) {
     reject(QueueError::kVendorPacket, "the launch descriptor has version {}, not 1",
            descriptor->version);
   }
-  if (descriptor->reserved0 != 0 || !isZero(descriptor->reserved1) || descriptor->reserved2 != 0) {
+  if ((descriptor->reserved0 | descriptor->reserved1[0] | descriptor->reserved1[1] |
+       descriptor->reserved2) != 0) {
     reject(QueueError::kVendorPacket, "reserved bits of the launch descriptor are set");
   }
 }
@@ -234,9 +230,9 @@ void decodeBarrierValue(const Packet& packet, Gpu& gpu, Command& command) {
   using enum Condition::Rule;
   constexpr std::array kRules{Equal, NotEqual, Less, AtLeast};
   const auto barrier = std::bit_cast<BarrierValuePacket>(packet);
-  if (!isZero(barrier.reserved0) || !isZero(barrier.reserved1) ||
-      barrier.condition >= kRules.size()) {
-    reject(QueueError::kVendorPacket, "reserved bits of a barrier-value packet are set");
+  // The reserved fields are not checked: AMD's runtime leaves them uninitialised.
+  if (barrier.condition >= kRules.size()) {
+    reject(QueueError::kVendorPacket, "{} is not a barrier's condition", barrier.condition);
   }
   command.counter = &HipshotEmulatorCounters::barriers;
   command.condition.rule = kRules[barrier.condition];
