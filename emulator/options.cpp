@@ -21,8 +21,9 @@ std::string_view trim(std::string_view text) {
 std::uint64_t parseNumber(std::string_view word, std::string_view digits, std::uint64_t least,
                           std::uint64_t most) {
   std::uint64_t number = 0;
-  const char* last = digits.data() + digits.size();
-  const auto [end, error] = std::from_chars(digits.data(), last, number);
+  const char* first = digits.data();
+  const char* last = first + digits.size();
+  const auto [end, error] = std::from_chars(first, last, number);
   if (error != std::errc{} || end != last || number < least || number > most) {
     refuse(word,
            "needs a whole number from " + std::to_string(least) + " to " + std::to_string(most));
