@@ -13,6 +13,11 @@ namespace hipshot::emulator::shader {
 inline constexpr uint64_t kLdsAperture = uint64_t{1} << 48;
 inline constexpr uint64_t kScratchAperture = uint64_t{2} << 48;
 
+// The size of the GPU. Runtimes size cooperative grids and hostcall buffers by it, so a launch must
+// be able to have this many waves resident, and no more.
+inline constexpr uint32_t kComputeUnits = 4;
+inline constexpr uint32_t kWavesPerComputeUnit = 32;
+
 // GPU addresses [address, address + size), which the host reaches at `host`.
 struct MappedRange {
   uint64_t address = 0;
@@ -28,7 +33,7 @@ class Machine {
   // The whole range that contains `address`, or an empty one. The cores keep using the answer until
   // that call of Dispatch::run returns, and no longer.
   virtual MappedRange translate(uint64_t address) = 0;
-  // Ticks of 100 MHz.
+  // Ticks of 100 MHz, which is also the cores' own clock rate.
   virtual uint64_t clock() = 0;
   // A wave sent an interrupt, having written a signal's mailbox. Device code keeps only the low
   // bits of the event id (as few as 8), so the mailboxes say which event is meant.

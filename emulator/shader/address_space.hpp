@@ -1,0 +1,49 @@
+// Global memory as one time slice sees it.
+#pragma once
+
+#include <array>
+
+#include "dispatch.hpp"
+#include "lanes.hpp"
+
+namespace hipshot::emulator::shader {
+
+// Faults unwind to the scheduler, which adds the instruction's offset.
+[[noreturn]] void raise(Fault::Kind kind, std::string message);
+[[noreturn]] void raiseAccess(Fault::Kind kind, U64 address, bool write, const char* reason);
+
+constexpr bool contains(const MappedRange& range, U64 address, U64 size) {
+  return address - range.address < range.size && address - range.address + size <= range.size;
+}
+
+// Remembers the machine's last few translations.
+class AddressSpace {
+ public:
+  explicit AddressSpace(Machine& machine) : machine_(machine) {}
+
+  Machine& machine() { return machine_; }
+  void forget() { known_ = 0; }
+
+  // The range that holds all of an access, or a fault.
+  MappedRange rangeOf(U64 address, U64 size, bool write) {
+    for (size_t slot = 0; slot < known_; ++slot) {
+      if (contains(ranges_[slot], address, size)) return ranges_[slot];
+    }
+    return translate(address, size, write);
+  }
+
+  const std::byte* readable(U64 address, U64 size) {
+    const MappedRange range = rangeOf(address, size, false);
+    return range.host + (address - range.address);
+  }
+
+ private:
+  MappedRange translate(U64 address, U64 size, bool write);
+
+  Machine& machine_;
+  std::array<MappedRange, 8> ranges_;
+  size_t known_ = 0;
+  size_t evictions_ = 0;
+};
+
+}  // namespace hipshot::emulator::shader

@@ -1,0 +1,23 @@
+// Decoded instructions by GPU address.
+#pragma once
+
+#include <unordered_map>
+
+#include "address_space.hpp"
+#include "instruction.hpp"
+
+namespace hipshot::emulator::shader {
+
+// An instruction is decoded when a wave first reaches it, so neither data between functions nor an
+// unknown instruction on a path not taken does any harm. Instructions never move.
+class Code {
+ public:
+  // Possibly not decoded yet.
+  Instruction* at(U64 address);
+  void decode(Instruction& instruction, AddressSpace& memory);
+
+ private:
+  std::unordered_map<U64, Instruction> instructions_;
+};
+
+}  // namespace hipshot::emulator::shader

@@ -1,0 +1,171 @@
+// What the vector unit's integer instructions compute in one lane.
+#include <limits>
+
+#include "arithmetic.hpp"
+#include "vector.hpp"
+
+namespace hipshot::emulator::shader {
+namespace {
+
+template <class T>
+T saturate(I64 exact) {
+  return static_cast<T>(
+      std::clamp<I64>(exact, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
+}
+
+U32 low24(U32 a) { return field(a, 0, 24); }
+I32 signed24(U32 a) { return signExtend(a, 24); }
+
+// `type` is the mnemonics' suffix for T.
+template <class T>
+void defineOrdered(VectorTable& table, const std::string& type) {
+  table.define<compare<T>>("v_cmp_" + type);
+  table.define<lesser<T>>("v_min_" + type);
+  table.define<greater<T>>("v_max_" + type);
+  table.define<[](T a, T b, T c) { return lesser(lesser(a, b), c); }>("v_min3_" + type);
+  table.define<[](T a, T b, T c) { return greater(greater(a, b), c); }>("v_max3_" + type);
+  table.define<[](T a, T b, T c) { return greater(lesser(a, b), lesser(greater(a, b), c)); }>(
+      "v_med3_" + type);
+  table.define<[](T a, T b) { return saturate<T>(I64{a} + b); }>("v_add_" + type + "_clamp");
+  table.define<[](T a, T b) { return saturate<T>(I64{a} - b); }>("v_sub_" + type + "_clamp");
+  table.define<[](T a, T b) { return saturate<T>(I64{b} - a); }>("v_subrev_" + type + "_clamp");
+}
+
+template <class T>
+void defineShifts(VectorTable& table) {
+  using Signed = std::make_signed_t<T>;
+  const std::string size = std::to_string(kBitCount<T>);
+  table.define<[](U32 count, T a) { return shiftLeft(a, count); }>("v_lshlrev_b" + size);
+  table.define<[](U32 count, T a) { return shiftRight(a, count); }>("v_lshrrev_b" + size);
+  table.define<[](U32 count, Signed a) { return shiftRight(a, count); }>("v_ashrrev_i" + size);
+}
+
+void defineSums(VectorTable& table) {
+  table.define<add<U32>>("v_add_u32 v_add_i32");
+  table.define<add<U16>>("v_add_u16 v_add_i16");
+  table.define<subtract<U32>>("v_sub_u32 v_sub_i32");
+  table.define<subtract<U16>>("v_sub_u16 v_sub_i16");
+  table.define<[](U32 a, U32 b) { return b - a; }>("v_subrev_u32");
+  table.define<[](U16 a, U16 b) { return subtract(b, a); }>("v_subrev_u16");
+  table.define<[](U32 a, U32 b) { return addWithCarry(a, b, false); }>("v_add_co_u32");
+  table.define<[](U32 a, U32 b) { return subtractWithBorrow(a, b, false); }>("v_sub_co_u32");
+  table.define<[](U32 a, U32 b) { return subtractWithBorrow(b, a, false); }>("v_subrev_co_u32");
+  table.define<addWithCarry>("v_addc_co_u32");
+  table.define<subtractWithBorrow>("v_subb_co_u32");
+  table.define<[](U32 a, U32 b, bool borrow) { return subtractWithBorrow(b, a, borrow); }>(
+      "v_subbrev_co_u32");
+  table.define<[](U32 a, U32 b, U32 c) { return a + b + c; }>("v_add3_u32");
+  table.define<[](U32 a, U32 b, U32 c) { return shiftLeft(a, b) + c; }>("v_lshl_add_u32");
+  table.define<[](U32 a, U32 b, U32 c) { return shiftLeft(a + b, c); }>("v_add_lshl_u32");
+  table.define<[](U32 a, U32 b, U32 c) { return (a ^ b) + c; }>("v_xad_u32");
+  table.define<[](U32 a, U32 b, U32 c) { return greater(a, b) - lesser(a, b) + c; }>("v_sad_u32");
+}
+
+void defineProducts(VectorTable& table) {
+  table.define<multiply<U32>>("v_mul_lo_u32");
+  table.define<multiplyHigh<U32>>("v_mul_hi_u32");
+  table.define<multiplyHigh<I32>>("v_mul_hi_i32");
+  table.define<[](U16 a, U16 b) -> U16 { return U32{a} * b; }>("v_mul_lo_u16");
+  table.define<[](U16 a, U16 b, U16 c) -> U16 { return U32{a} * b + c; }>(
+      "v_mad_u16 v_mad_i16 v_mad_legacy_u16 v_mad_legacy_i16");
+  table.define<[](U16 a, U16 b, U32 c) { return U32{a} * b + c; }>("v_mad_u32_u16");
+  table.define<[](I16 a, I16 b, U32 c) { return a * b + c; }>("v_mad_i32_i16");
+
+  table.define<[](U32 a, U32 b) { return low24(a) * low24(b); }>("v_mul_u32_u24");
+  table.define<[](U32 a, U32 b) { return multiply<U32>(signed24(a), signed24(b)); }>(
+      "v_mul_i32_i24");
+  table.define<[](U32 a, U32 b) { return multiplyHigh(low24(a), low24(b)); }>("v_mul_hi_u32_u24");
+  table.define<[](U32 a, U32 b) { return multiplyHigh(signed24(a), signed24(b)); }>(
+      "v_mul_hi_i32_i24");
+  table.define<[](U32 a, U32 b, U32 c) { return low24(a) * low24(b) + c; }>("v_mad_u32_u24");
+  table.define<[](U32 a, U32 b, U32 c) { return multiply<U32>(signed24(a), signed24(b)) + c; }>(
+      "v_mad_i32_i24");
+
+  // The flag is bit 64 of the exact sum.
+  table.define<[](U32 a, U32 b, U64 c) {
+    const U64 sum = U64{a} * b + c;
+    return Flagged<U64>{sum, sum < c};
+  }>("v_mad_u64_u32");
+  table.define<[](I32 a, I32 b, I64 c) {
+    const I64 product = I64{a} * b;
+    const U64 sum = bitsOf(product) + bitsOf(c);
+    return Flagged<U64>{sum, ((product ^ c) < 0) != (sum < bitsOf(c))};
+  }>("v_mad_i64_i32");
+}
+
+// Each byte of `selectors` picks a byte of high:low, the sign of one of its halves, 0 or 0xff.
+U32 permuteBytes(U32 high, U32 low, U32 selectors) {
+  const auto pick = [=](U32 position) {
+    const U32 selector = field(selectors, position, 8);
+    const U32 byte = field(selector < 4 ? low : high, selector % 4 * 8, 8);
+    const U32 sign = field(selector < 10 ? low : high, selector % 2 * 16 + 15);
+    const U32 filled = selector < 12 ? sign : selector > 12;
+    return (selector < 8 ? byte : filled * 0xff) << position;
+  };
+  return pick(0) | pick(8) | pick(16) | pick(24);
+}
+
+U32 funnelShift(U32 high, U32 low, U32 count) {
+  return static_cast<U32>((U64{high} << 32 | low) >> count % 32);
+}
+
+// Counts the bits of one half of a lane mask that belong to lower lanes.
+template <U32 kFirstLane>
+U32 countLowerLanes(U32 mask, U32 start, LaneIndex lane) {
+  const auto lower = static_cast<U32>(((U64{1} << lane.value) - 1) >> kFirstLane);
+  return start + std::popcount(mask & lower);
+}
+
+void defineBitOperations(VectorTable& table) {
+  table.define<identity<U32>>("v_mov_b32");
+  table.define<[](U32 a, U32 b, bool second) { return second ? b : a; }>("v_cndmask_b32");
+  table.define<bitNot<U32>>("v_not_b32");
+  table.define<bitAnd<U32>>("v_and_b32");
+  table.define<bitOr<U32>>("v_or_b32");
+  table.define<bitXor<U32>>("v_xor_b32");
+  table.define<bitXnor<U32>>("v_xnor_b32");
+  table.define<[](U32 a, U32 b, U32 c) { return a | b | c; }>("v_or3_b32");
+  table.define<[](U32 a, U32 b, U32 c) { return (a & b) | c; }>("v_and_or_b32");
+  table.define<[](U32 a, U32 b, U32 c) { return shiftLeft(a, b) | c; }>("v_lshl_or_b32");
+  table.define<[](U32 mask, U32 a, U32 b) { return (a & mask) | (b & ~mask); }>("v_bfi_b32");
+  table.define<[](U32 a, U32 at, U32 width) { return extractBits(a, at, width % 32); }>(
+      "v_bfe_u32");
+  table.define<[](I32 a, U32 at, U32 width) { return extractBits(a, at, width % 32); }>(
+      "v_bfe_i32");
+  table.define<bitMask<U32>>("v_bfm_b32");
+  table.define<reverseBits<U32>>("v_bfrev_b32");
+  table.define<funnelShift>("v_alignbit_b32");
+  table.define<[](U32 a, U32 b, U32 bytes) { return funnelShift(a, b, bytes * 8); }>(
+      "v_alignbyte_b32");
+  table.define<permuteBytes>("v_perm_b32");
+  table.define<[](U32 a, U32 start) { return start + std::popcount(a); }>("v_bcnt_u32_b32");
+  table.define<countLowerLanes<0>>("v_mbcnt_lo_u32_b32");
+  table.define<countLowerLanes<32>>("v_mbcnt_hi_u32_b32");
+  table.define<leadingZeros<U32>>("v_ffbh_u32");
+  table.define<leadingZeros<I32>>("v_ffbh_i32");
+  table.define<trailingZeros<U32>>("v_ffbl_b32");
+  table.define<[](U32 a, U32 b) { return saturate<U16>(a) | U32{saturate<U16>(b)} << 16; }>(
+      "v_cvt_pk_u16_u32");
+  table.define<[](I32 a, I32 b) {
+    return bitsOf(saturate<I16>(a)) | U32{bitsOf(saturate<I16>(b))} << 16;
+  }>("v_cvt_pk_i16_i32");
+}
+
+}  // namespace
+
+void defineIntegerOperations(VectorTable& table) {
+  defineOrdered<U16>(table, "u16");
+  defineOrdered<I16>(table, "i16");
+  defineOrdered<U32>(table, "u32");
+  defineOrdered<I32>(table, "i32");
+  table.define<compare<U64>>("v_cmp_u64");
+  table.define<compare<I64>>("v_cmp_i64");
+  defineShifts<U16>(table);
+  defineShifts<U32>(table);
+  defineShifts<U64>(table);
+  defineSums(table);
+  defineProducts(table);
+  defineBitOperations(table);
+}
+
+}  // namespace hipshot::emulator::shader

@@ -1,0 +1,383 @@
+// Loads, stores, atomics and the lane permutations that go through LDS's crossbar.
+#include <fmt/format.h>
+
+#include <atomic>
+#include <cmath>
+
+#include "arithmetic.hpp"
+#include "memory.hpp"
+#include "vector.hpp"
+#include "wave.hpp"
+
+namespace hipshot::emulator::shader {
+namespace {
+
+using Addresses = std::array<U64, kLanes>;
+
+// The part of a private address that all lanes share.
+U32 privateBase(const Wave& wave, const Instruction& instruction) {
+  const U32 scalar = wave.read<U32>(instruction.scalarAddress);
+  if (instruction.addressing == Addressing::kScratch) return scalar;
+
+  constexpr U32 kAddsLaneId = 23;
+  if (field(wave.scalars[instruction.scalarAddress.index + 3], kAddsLaneId) == 0) {
+    raise(Fault::Kind::kIllegalInstruction, "unimplemented access to a buffer that is not scratch");
+  }
+  // The descriptor's base and the scalar offset count the bytes of a whole wave.
+  return (scalar + wave.read<U32>(instruction.scalarOffset)) / kLanes;
+}
+
+// Gives every lane a flat address, whichever space the instruction names.
+[[gnu::always_inline]] inline void formAddresses(const Wave& wave, const Instruction& instruction,
+                                                 I64 offset, Addresses& addresses) {
+  static constexpr Lanes kZeros{};
+  const Lanes* vector =
+      instruction.vectorAddress ? &wave.vectors[instruction.vectorAddress.index] : &kZeros;
+  if (instruction.addressing == Addressing::kFlat) {
+    FOR_ALL_LANES(lane) addresses[lane] = readLane<U64>(vector, lane) + offset;
+    return;
+  }
+  U64 base = kLdsAperture;
+  auto wrapping = static_cast<U32>(offset);
+  if (instruction.addressing == Addressing::kBased) {
+    base = wave.read<U64>(instruction.scalarAddress) + offset;
+    wrapping = 0;
+  } else if (instruction.addressing != Addressing::kLds) {
+    base = kScratchAperture;
+    wrapping += privateBase(wave, instruction);
+  }
+  FOR_ALL_LANES(lane) addresses[lane] = base + static_cast<U32>((*vector)[lane] + wrapping);
+}
+
+// A range that holds an access, and how far apart the lanes' copies of that range are.
+struct Window {
+  MappedRange range;
+  U64 laneStride = 0;
+
+  std::byte* host(U64 address, U64 lane) const {
+    return range.host + (address - range.address) + lane * laneStride;
+  }
+};
+
+[[gnu::always_inline]] inline Window windowOf(const Wave& wave, U64 address, U64 size, bool write) {
+  const U64 aperture = address >> 32 << 32;
+  if (aperture == kLdsAperture) {
+    if (contains(wave.lds, address, size)) return {wave.lds};
+    raiseAccess(Fault::Kind::kAperture, address, write, "past the end of the workgroup's LDS");
+  }
+  if (aperture == kScratchAperture) {
+    if (contains(wave.scratch, address, size)) return {wave.scratch, wave.scratchStride};
+    raiseAccess(Fault::Kind::kAperture, address, write, "past the end of the work-item's stack");
+  }
+  return {wave.memory->rangeOf(address, size, write)};
+}
+
+// Where one access of each active lane lands on the host. Faults come before anything is changed.
+struct Targets {
+  std::byte* run;  // not null if all 64 lanes follow one another from here; else see `lanes`
+  std::array<std::byte*, kLanes> lanes;
+};
+
+[[gnu::always_inline]] inline void locate(const Wave& wave, const Instruction& instruction,
+                                          U32 part, U64 size, bool write, Targets& targets) {
+  const U64 active = wave.exec();
+  targets.run = nullptr;
+  if (active == 0) return;
+  Addresses addresses;
+  formAddresses(wave, instruction, instruction.offsets[part], addresses);
+  const U64 first = addresses[std::countr_zero(active)];
+  Window window = windowOf(wave, first, size, write);
+
+  if (active == kAllLanes) {
+    U64 gaps = window.laneStride;
+    for (U64 lane = 0, expected = first; lane < kLanes; ++lane, expected += size) {
+      gaps |= addresses[lane] ^ expected;
+    }
+    if (gaps == 0 && contains(window.range, first, size * kLanes)) {
+      targets.run = window.host(first, 0);
+      return;
+    }
+    U64 farthest = 0;
+    for (const U64 address : addresses)
+      farthest = std::max(farthest, address - window.range.address);
+    if (farthest <= window.range.size - size) {
+      FOR_ALL_LANES(lane) targets.lanes[lane] = window.host(addresses[lane], lane);
+      return;
+    }
+  }
+  forLanesIn(active, [&](U32 lane) {
+    const U64 address = addresses[lane];
+    if (!contains(window.range, address, size)) window = windowOf(wave, address, size, write);
+    targets.lanes[lane] = window.host(address, lane);
+  });
+}
+
+// One clone serves every access, which keeps the handlers small.
+decltype(&locate) locateOnThisHost = nullptr;
+
+// Which part of a register a narrow access moves. A load into a half keeps the other half.
+enum class Part { kWhole, kLowHalf, kHighHalf };
+
+// Each lane moves `kCount` elements of type T, one per register, `kAccesses` times.
+template <class T, U32 kCount = 1, Part kPart = Part::kWhole, U32 kAccesses = 1>
+struct Transfer {
+  static constexpr U32 kSize = sizeof(T) * kCount;
+
+  [[gnu::always_inline]] static void load(Wave& wave, const Instruction& instruction) {
+    std::array<Targets, kAccesses> targets;
+    for (U32 access = 0; access < kAccesses; ++access) {
+      locateOnThisHost(wave, instruction, access, kSize, false, targets[access]);
+    }
+    for (U32 access = 0; access < kAccesses; ++access) {
+      Lanes* registers = &wave.vectors[instruction.result.index + access * kCount];
+      if (const std::byte* run = targets[access].run) {
+        FOR_ALL_LANES(lane) {
+          for (size_t index = 0; index < kCount; ++index) {
+            T element;
+            std::memcpy(&element, run + lane * kSize + index * sizeof(T), sizeof(T));
+            place(registers[index][lane], element);
+          }
+        }
+        continue;
+      }
+      forLanesIn(wave.exec(), [&](U32 lane) {
+        // One copy, so that an aligned 64-bit value that the host is writing is never torn.
+        T elements[kCount];
+        copyWhole(elements, targets[access].lanes[lane]);
+        for (U32 index = 0; index < kCount; ++index) place(registers[index][lane], elements[index]);
+      });
+    }
+  }
+
+  [[gnu::always_inline]] static void store(Wave& wave, const Instruction& instruction) {
+    for (U32 access = 0; access < kAccesses; ++access) {
+      Targets targets;
+      locateOnThisHost(wave, instruction, access, kSize, true, targets);
+      const Lanes* registers = &wave.vectors[instruction.sources[access].index];
+      if (std::byte* run = targets.run) {
+        FOR_ALL_LANES(lane) {
+          for (size_t index = 0; index < kCount; ++index) {
+            const T element = take(registers[index][lane]);
+            std::memcpy(run + lane * kSize + index * sizeof(T), &element, sizeof(T));
+          }
+        }
+        continue;
+      }
+      forLanesIn(wave.exec(), [&](U32 lane) {
+        T elements[kCount];
+        for (U32 index = 0; index < kCount; ++index) elements[index] = take(registers[index][lane]);
+        copyWhole(targets.lanes[lane], elements);
+      });
+    }
+  }
+
+ private:
+  static void copyWhole(void* to, const void* from) {
+    if constexpr (kSize == 8) {
+      U64 value = 0;
+      std::memcpy(&value, from, kSize);
+      asm("" : "+r"(value));  // keeps the compiler from moving the words separately
+      std::memcpy(to, &value, kSize);
+    } else {
+      std::memcpy(to, from, kSize);
+    }
+  }
+  static void place(U32& word, T element) {
+    const auto extended = static_cast<U32>(I64{element});
+    if constexpr (kPart == Part::kWhole) word = extended;
+    if constexpr (kPart == Part::kLowHalf) word = (word & 0xffff0000) | (extended & 0xffff);
+    if constexpr (kPart == Part::kHighHalf) word = (word & 0xffff) | extended << 16;
+  }
+  static T take(U32 word) { return static_cast<T>(kPart == Part::kHighHalf ? word >> 16 : word); }
+};
+
+template <class Access>
+void defineLoad(MemoryTable& table, std::string_view names) {
+  table.insert(names, {widest<Access::load>(), Access::kSize});
+}
+
+template <class Access>
+void defineStore(MemoryTable& table, std::string_view names) {
+  table.insert(names, {widest<Access::store>(), Access::kSize});
+}
+
+void defineTransfers(MemoryTable& table) {
+  using enum Part;
+  defineLoad<Transfer<U8>>(table, "load_ubyte ds_read_u8");
+  defineLoad<Transfer<I8>>(table, "load_sbyte ds_read_i8");
+  defineLoad<Transfer<U16>>(table, "load_ushort ds_read_u16");
+  defineLoad<Transfer<I16>>(table, "load_sshort ds_read_i16");
+  defineLoad<Transfer<U32>>(table, "load_dword ds_read_b32");
+  defineLoad<Transfer<U32, 2>>(table, "load_dwordx2 ds_read_b64");
+  defineLoad<Transfer<U32, 3>>(table, "load_dwordx3 ds_read_b96");
+  defineLoad<Transfer<U32, 4>>(table, "load_dwordx4 ds_read_b128");
+  defineLoad<Transfer<U8, 1, kLowHalf>>(table, "load_ubyte_d16 ds_read_u8_d16");
+  defineLoad<Transfer<I8, 1, kLowHalf>>(table, "load_sbyte_d16 ds_read_i8_d16");
+  defineLoad<Transfer<U16, 1, kLowHalf>>(table, "load_short_d16 ds_read_u16_d16");
+  defineLoad<Transfer<U8, 1, kHighHalf>>(table, "load_ubyte_d16_hi ds_read_u8_d16_hi");
+  defineLoad<Transfer<I8, 1, kHighHalf>>(table, "load_sbyte_d16_hi ds_read_i8_d16_hi");
+  defineLoad<Transfer<U16, 1, kHighHalf>>(table, "load_short_d16_hi ds_read_u16_d16_hi");
+  defineLoad<Transfer<U32, 1, kWhole, 2>>(table, "ds_read2_b32");
+  defineLoad<Transfer<U32, 2, kWhole, 2>>(table, "ds_read2_b64");
+
+  defineStore<Transfer<U8>>(table, "store_byte ds_write_b8");
+  defineStore<Transfer<U16>>(table, "store_short ds_write_b16");
+  defineStore<Transfer<U32>>(table, "store_dword ds_write_b32");
+  defineStore<Transfer<U32, 2>>(table, "store_dwordx2 ds_write_b64");
+  defineStore<Transfer<U32, 3>>(table, "store_dwordx3 ds_write_b96");
+  defineStore<Transfer<U32, 4>>(table, "store_dwordx4 ds_write_b128");
+  defineStore<Transfer<U8, 1, kHighHalf>>(table, "store_byte_d16_hi ds_write_b8_d16_hi");
+  defineStore<Transfer<U16, 1, kHighHalf>>(table, "store_short_d16_hi ds_write_b16_d16_hi");
+  defineStore<Transfer<U32, 1, kWhole, 2>>(table, "ds_write2_b32");
+  defineStore<Transfer<U32, 2, kWhole, 2>>(table, "ds_write2_b64");
+}
+
+// `Update` maps the old value and the lane's data (and its second data, if it takes that) to the
+// new value. The host shares the memory, so these are real atomics.
+template <class T, auto Update>
+void atomic(Wave& wave, const Instruction& instruction) {
+  Targets targets;
+  locateOnThisHost(wave, instruction, 0, sizeof(T), true, targets);
+  forLanesIn(wave.exec(), [&](U32 lane) {
+    std::byte* host = targets.run ? targets.run + lane * sizeof(T) : targets.lanes[lane];
+    if (reinterpret_cast<uintptr_t>(host) % sizeof(T) != 0) {
+      Addresses addresses;
+      formAddresses(wave, instruction, instruction.offsets[0], addresses);
+      raiseAccess(Fault::Kind::kMemory, addresses[lane], true, "which is misaligned for an atomic");
+    }
+    const auto data = [&](U32 index) {
+      return readLane<T>(&wave.vectors[instruction.sources[index].index], lane);
+    };
+    const auto updated = [&](T old) {
+      if constexpr (std::is_invocable_v<decltype(Update), T, T>) {
+        return Update(old, data(0));
+      } else {
+        return Update(old, data(0), data(1));
+      }
+    };
+    const std::atomic_ref<T> cell(*reinterpret_cast<T*>(host));
+    T old = cell.load();
+    while (!cell.compare_exchange_weak(old, updated(old))) {
+    }
+    if (instruction.result) writeLane(&wave.vectors[instruction.result.index], lane, old);
+  });
+}
+
+template <class T, auto Update>
+void defineAtomic(MemoryTable& table, std::string_view name, std::string_view ldsName) {
+  const bool isPair = sizeof(T) == 8 && std::is_integral_v<T>;
+  table.insert(fmt::format("atomic_{}{} ds_{}{}", name, isPair ? "_x2" : "", ldsName, kBitCount<T>),
+               {atomic<T, Update>, sizeof(T)});
+}
+
+template <class T, class Float>
+void defineAtomics(MemoryTable& table) {
+  using Signed = std::make_signed_t<T>;
+  defineAtomic<T, [](T /*old*/, T data) { return data; }>(table, "swap", "wrxchg_b");
+  defineAtomic<T, [](T old, T data, T expected) { return old == expected ? data : old; }>(
+      table, "cmpswap", "cmpst_b");
+  defineAtomic<T, add<T>>(table, "add", "add_u");
+  defineAtomic<T, subtract<T>>(table, "sub", "sub_u");
+  defineAtomic<T, lesser<T>>(table, "umin", "min_u");
+  defineAtomic<T, greater<T>>(table, "umax", "max_u");
+  defineAtomic<Signed, lesser<Signed>>(table, "smin", "min_i");
+  defineAtomic<Signed, greater<Signed>>(table, "smax", "max_i");
+  defineAtomic<T, bitAnd<T>>(table, "and", "and_b");
+  defineAtomic<T, bitOr<T>>(table, "or", "or_b");
+  defineAtomic<T, bitXor<T>>(table, "xor", "xor_b");
+  defineAtomic<T, [](T old, T top) { return old >= top ? 0 : old + 1; }>(table, "inc", "inc_u");
+  defineAtomic<T, [](T old, T top) { return old == 0 || old > top ? top : old - 1; }>(table, "dec",
+                                                                                      "dec_u");
+  const std::string type = fmt::format("_f{}", kBitCount<T>);
+  defineAtomic<Float, add<Float>>(table, "add" + type, "add_f");
+  defineAtomic<Float, [](Float a, Float b) { return std::fmin(a, b); }>(table, "min" + type,
+                                                                        "min_f");
+  defineAtomic<Float, [](Float a, Float b) { return std::fmax(a, b); }>(table, "max" + type,
+                                                                        "max_f");
+}
+
+U32 addHalves(U32 a, U32 b) {
+  const auto sum = [&](U32 shift) {
+    return U32{bitsOf(add(fromBits<Half>(a >> shift), fromBits<Half>(b >> shift)))} << shift;
+  };
+  return sum(0) | sum(16);
+}
+
+// Each active lane takes `data` from the lane that `sourceOf` names; an inactive one gives zero.
+template <class SourceOf>
+void gather(Wave& wave, const Instruction& instruction, const Lanes data, SourceOf sourceOf) {
+  const U64 active = wave.exec();
+  Lanes& result = wave.vectors[instruction.result.index];
+  forLanesIn(active, [&](U32 lane) {
+    const U32 source = sourceOf(lane);
+    result[lane] = (active >> source & 1) != 0 ? data[source] : 0;
+  });
+}
+
+U32 addressedLane(const Wave& wave, const Instruction& instruction, U32 lane) {
+  return field(wave.vectors[instruction.vectorAddress.index][lane] + instruction.offsets[0], 2, 6);
+}
+
+void permuteBackward(Wave& wave, const Instruction& instruction) {
+  gather(wave, instruction, wave.vectors[instruction.sources[0].index],
+         [&](U32 lane) { return addressedLane(wave, instruction, lane); });
+}
+
+void permuteForward(Wave& wave, const Instruction& instruction) {
+  const Lanes& data = wave.vectors[instruction.sources[0].index];
+  Lanes sent{};
+  forLanesIn(wave.exec(),
+             [&](U32 lane) { sent[addressedLane(wave, instruction, lane)] = data[lane]; });
+  gather(wave, instruction, sent, identity<U32>);
+}
+
+void swizzle(Wave& wave, const Instruction& instruction) {
+  const U32 pattern = instruction.offsets[0];
+  if (pattern >= 0xc000) raise(Fault::Kind::kIllegalInstruction, "unimplemented swizzle pattern");
+  gather(wave, instruction, wave.vectors[instruction.vectorAddress.index], [=](U32 lane) -> U32 {
+    if (field(pattern, 15) != 0) return dppSourceLane(field(pattern, 0, 8), static_cast<I32>(lane));
+    const U32 masked = (lane & field(pattern, 0, 5)) | field(pattern, 5, 5);
+    return (lane & 32) | (masked ^ field(pattern, 10, 5));
+  });
+}
+
+template <size_t kWords>
+void loadScalars(Wave& wave, const Instruction& instruction) {
+  const U64 address = wave.read<U64>(instruction.scalarAddress) +
+                      wave.read<U32>(instruction.scalarOffset) + instruction.offsets[0];
+  std::memcpy(&wave.scalars[instruction.result.index],
+              wave.memory->readable(address & ~U64{3}, kWords * 4), kWords * 4);
+}
+
+// A wave that reads a clock is probably waiting for it, so it lets others run.
+void readClock(Wave& wave, const Instruction& instruction) {
+  wave.setScalar(instruction.result.index, wave.memory->machine().clock());
+  wave.state = Wave::State::kAsleep;
+}
+
+// Of all the orders that a GPU's fences can ask for, x86 lacks only a store before a later load.
+void fence(Wave& /*wave*/, const Instruction& /*instruction*/) {
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+}  // namespace
+
+void defineMemoryOperations(MemoryTable& table) {
+  locateOnThisHost = widest<locate>();
+  defineTransfers(table);
+  defineAtomics<U32, float>(table);
+  defineAtomics<U64, double>(table);
+  table.insert("atomic_pk_add_f16", {atomic<U32, addHalves>, 4});
+  table.insert("ds_bpermute_b32", {permuteBackward});
+  table.insert("ds_permute_b32", {permuteForward});
+  table.insert("ds_swizzle_b32", {swizzle});
+  table.insert("s_load_dword", {loadScalars<1>});
+  table.insert("s_load_dwordx2", {loadScalars<2>});
+  table.insert("s_load_dwordx4", {loadScalars<4>});
+  table.insert("s_load_dwordx8", {loadScalars<8>});
+  table.insert("s_load_dwordx16", {loadScalars<16>});
+  table.insert("s_memrealtime s_memtime", {readClock});
+  table.insert("wbinvl1 wbinvl1_vol wbl2 invl2 s_dcache_inv s_dcache_inv_vol s_dcache_wb", {fence});
+}
+
+}  // namespace hipshot::emulator::shader

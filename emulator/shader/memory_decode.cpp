@@ -1,0 +1,118 @@
+// The encodings of scalar, LDS, flat and buffer memory instructions.
+#include "memory.hpp"
+
+namespace hipshot::emulator::shader {
+namespace {
+
+const MemoryOperation& lookUp(const Encoded& encoded, Instruction& instruction) {
+  const auto& operation = permanent<MemoryTable, defineMemoryOperations>().at(encoded);
+  instruction.execute = operation.execute;
+  return operation;
+}
+
+Operand dataRegister(U32 index, U32 inAccumulators) {
+  return Operand::vector(index + inAccumulators * kFirstAccumulator);
+}
+
+void decodeScalarMemory(Encoded& encoded, Instruction& instruction) {
+  const U32 first = encoded.first;
+  const U32 second = encoded.second;
+  lookUp(encoded, instruction);
+  instruction.result = Operand::scalar(field(first, 6, 7));
+  instruction.scalarAddress = Operand::scalar(field(first, 0, 6) * 2);
+  const bool hasImmediate = field(first, 17) != 0;
+  if (hasImmediate) instruction.offsets[0] = signExtend(second, 21);
+  if (field(first, 14) != 0) {
+    instruction.scalarOffset = Operand::scalar(field(second, 25, 7));
+  } else if (!hasImmediate) {
+    instruction.scalarOffset = Operand::scalar(field(second, 0, 7));
+  }
+}
+
+void decodeLds(Encoded& encoded, Instruction& instruction) {
+  const U32 first = encoded.first;
+  const U32 second = encoded.second;
+  if (field(first, 16) != 0) encoded.unimplemented();  // the global data share
+  const bool returns = encoded.strip("_rtn");
+  const U32 spacing = encoded.strip("st64") ? 64 : 1;
+  const U32 size = lookUp(encoded, instruction).size;
+
+  const U32 inAccumulators = field(first, 25);
+  instruction.addressing = Addressing::kLds;
+  instruction.vectorAddress = Operand::vector(field(second, 0, 8));
+  instruction.sources = {dataRegister(field(second, 8, 8), inAccumulators),
+                         dataRegister(field(second, 16, 8), inAccumulators)};
+  instruction.result = dataRegister(field(second, 24, 8), inAccumulators);
+  if (!returns) instruction.result.kind = Operand::Kind::kNone;
+  // Unlike the other compare-and-swaps, it names the expected value first.
+  if (encoded.name.starts_with("ds_cmpst"))
+    std::swap(instruction.sources[0], instruction.sources[1]);
+
+  if (encoded.name.starts_with("ds_read2") || encoded.name.starts_with("ds_write2")) {
+    instruction.offsets = {static_cast<I32>(field(first, 0, 8) * size * spacing),
+                           static_cast<I32>(field(first, 8, 8) * size * spacing)};
+  } else {
+    instruction.offsets[0] = static_cast<I32>(field(first, 0, 16));
+  }
+}
+
+// What the flat and buffer encodings share.
+void decodeData(Encoded& encoded, Instruction& instruction, U32 result, bool returns) {
+  encoded.name.erase(0, encoded.name.find('_') + 1);
+  const U32 words = lookUp(encoded, instruction).size / 4;
+  const U32 data = field(encoded.second, 8, 8);
+  const U32 inAccumulators = field(encoded.second, 23);
+  instruction.sources = {dataRegister(data, inAccumulators),
+                         dataRegister(data + words, inAccumulators)};
+  instruction.result = dataRegister(result, inAccumulators);
+  if (!returns) instruction.result.kind = Operand::Kind::kNone;
+}
+
+void decodeFlat(Encoded& encoded, Instruction& instruction) {
+  constexpr U32 kFlatSegment = 0;
+  constexpr U32 kScratchSegment = 1;
+  constexpr U32 kNoScalar = 0x7f;
+  const U32 first = encoded.first;
+  const U32 second = encoded.second;
+  if (field(first, 13) != 0) encoded.unimplemented();  // a load straight into LDS
+  decodeData(encoded, instruction, field(second, 24, 8), field(first, 16) != 0);
+
+  const U32 segment = field(first, 14, 2);
+  const bool hasScalar = segment != kFlatSegment && field(second, 16, 7) != kNoScalar;
+  instruction.offsets[0] = signExtend(segment == kFlatSegment ? field(first, 0, 12) : first, 13);
+  if (hasScalar) instruction.scalarAddress = Operand::scalar(field(second, 16, 7));
+  if (!hasScalar || segment != kScratchSegment) {
+    instruction.vectorAddress = Operand::vector(field(second, 0, 8));
+  }
+  instruction.addressing = segment == kScratchSegment ? Addressing::kScratch
+                           : hasScalar                ? Addressing::kBased
+                                                      : Addressing::kFlat;
+}
+
+void decodeBuffer(Encoded& encoded, Instruction& instruction) {
+  const U32 first = encoded.first;
+  const U32 second = encoded.second;
+  // An index, or a load straight into LDS.
+  if (field(first, 13) != 0 || field(first, 16) != 0) encoded.unimplemented();
+  decodeData(encoded, instruction, field(second, 8, 8), field(first, 14) != 0);
+
+  instruction.addressing = Addressing::kBuffer;
+  instruction.offsets[0] = static_cast<I32>(field(first, 0, 12));
+  if (field(first, 12) != 0) instruction.vectorAddress = Operand::vector(field(second, 0, 8));
+  instruction.scalarAddress = Operand::scalar(field(second, 16, 5) * 4);
+  instruction.scalarOffset = encoded.source(field(second, 24, 8), Type::kInt32);
+}
+
+}  // namespace
+
+void decodeMemory(Encoded& encoded, Instruction& instruction) {
+  switch (encoded.first >> 26) {
+    case 0b110000: return decodeScalarMemory(encoded, instruction);
+    case 0b110110: return decodeLds(encoded, instruction);
+    case 0b110111: return decodeFlat(encoded, instruction);
+    case 0b111000: return decodeBuffer(encoded, instruction);
+    default: encoded.unimplemented();
+  }
+}
+
+}  // namespace hipshot::emulator::shader

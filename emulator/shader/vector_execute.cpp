@@ -1,0 +1,291 @@
+// Feeds a lane kernel its operands and stores its results.
+#include <algorithm>
+
+#include "vector.hpp"
+#include "wave.hpp"
+
+namespace hipshot::emulator::shader {
+namespace {
+
+// Room for a value of any type.
+using Pair = std::array<Lanes, 2>;
+
+// A lane mask is handled in two 32-bit halves, so that the loops keep to one element width.
+constexpr U32 kHalfLanes = kLanes / 2;
+
+[[gnu::always_inline]] inline void expand(U64 mask, Lanes& flags) {
+#pragma omp simd
+  for (U32 lane = 0; lane < kHalfLanes; ++lane) {
+    flags.word[lane] = field(static_cast<U32>(mask), lane);
+    flags.word[size_t{lane} + kHalfLanes] = field(mask >> 32, lane);
+  }
+}
+
+[[gnu::always_inline]] inline U64 compress(const Lanes& flags) {
+  U32 low = 0;
+  U32 high = 0;
+#pragma omp simd reduction(| : low, high)
+  for (U32 lane = 0; lane < kHalfLanes; ++lane) {
+    low |= flags[lane] << lane;
+    high |= flags[size_t{lane} + kHalfLanes] << lane;
+  }
+  return low | U64{high} << 32;
+}
+
+[[gnu::always_inline]] inline void flushSubnormals(Lanes& floats) {
+  FOR_ALL_LANES(lane) floats[lane] &= (floats[lane] & 0x7f800000) == 0 ? 0x80000000 : ~0U;
+}
+
+[[gnu::always_inline]] inline void modifySource(const Operand& source, Pair& value) {
+  Lanes& low = value[0];
+  if (source.width < 32) {
+    const U32 above = 32 - source.width - source.shift;
+    const U32 unused = 32 - source.width;
+    const U32 kept = source.signExtended ? ~0U : ~0U >> unused;
+    FOR_ALL_LANES(lane) low[lane] = (static_cast<I32>(low[lane] << above) >> unused) & kept;
+  }
+  if (source.widensHalf) {
+    FOR_ALL_LANES(lane) writeLane<float>(&low, lane, readLane<Half>(&low, lane));
+  }
+  Lanes& top = value[isWide(source.type) ? 1 : 0];
+  const U32 sign = isNarrow(source.type) ? 0x8000 : 0x80000000;
+  const U32 kept = source.absolute ? ~sign : ~0U;
+  const U32 flipped = source.negated ? sign : 0;
+  FOR_ALL_LANES(lane) top[lane] = (top[lane] & kept) ^ flipped;
+  if (source.flushed) flushSubnormals(low);
+}
+
+// The source's lanes: its own registers if they will do as they are, otherwise `spare`.
+[[gnu::always_inline]] inline const Lanes* fetch(const Wave& wave, const Operand& source,
+                                                 Pair& spare) {
+  if (source.kind == Operand::Kind::kVector) {
+    const Lanes* registers = &wave.vectors[source.index];
+    if (!source.modified) return registers;
+    spare[0] = registers[0];
+    if (isWide(source.type)) spare[1] = registers[1];
+  } else if (source.type == Type::kFlag) {
+    expand(wave.read<U64>(source), spare[0]);
+  } else if (isWide(source.type)) {
+    const U64 value = wave.read<U64>(source);
+    FOR_ALL_LANES(lane) writeLane(spare.data(), lane, value);
+  } else {
+    const U32 value = wave.read<U32>(source);
+    FOR_ALL_LANES(lane) spare[0][lane] = value;
+  }
+  if (source.modified) modifySource(source, spare);
+  return spare.data();
+}
+
+template <class T>
+void scaleAndClamp(const Instruction& instruction, Pair& value) {
+  for (U32 lane = 0; lane < kLanes; ++lane) {
+    T result = readLane<T>(value.data(), lane) * static_cast<T>(instruction.scale);
+    if (instruction.clamps) result = result > 0 ? std::min<T>(result, 1) : 0;
+    writeLane(value.data(), lane, result);
+  }
+}
+
+[[gnu::always_inline]] inline void modifyResult(const Wave& wave, const Instruction& instruction,
+                                                Pair& value) {
+  const Operand& result = instruction.result;
+  if (instruction.clamps || instruction.scale != 1) {
+    if (result.type == Type::kHalf) scaleAndClamp<Half>(instruction, value);
+    if (result.type == Type::kFloat) scaleAndClamp<float>(instruction, value);
+    if (result.type == Type::kDouble) scaleAndClamp<double>(instruction, value);
+  }
+  Lanes& low = value[0];
+  if (result.flushed) flushSubnormals(low);
+  if (result.width < 32) {
+    const U32 unused = 32 - result.width;
+    const U32 shift = result.shift;
+    const U32 written = (result.signExtended ? ~0U : ~0U >> unused) << shift;
+    const U32 kept = result.preservesRest ? ~written : 0;
+    const Lanes& old = wave.vectors[result.index];
+    FOR_ALL_LANES(lane) {
+      const U32 part = static_cast<I32>(low[lane] << unused) >> unused;
+      low[lane] = (part << shift & written) | (old[lane] & kept);
+    }
+  }
+}
+
+[[gnu::always_inline]] inline void store(Wave& wave, const Instruction& instruction, Pair& value,
+                                         U64 active) {
+  const Operand& result = instruction.result;
+  if (result.modified) modifyResult(wave, instruction, value);
+  Lanes written;
+  expand(active, written);
+  for (U32 word = 0; word < (isWide(result.type) ? 2 : 1); ++word) {
+    Lanes& target = wave.vectors[result.index + word];
+    const Lanes& source = value[word];
+    FOR_ALL_LANES(lane) target[lane] ^= (target[lane] ^ source[lane]) & -written[lane];
+  }
+}
+
+// Moves source 0 between lanes, and returns the lanes that take part.
+U64 applyDpp(const Instruction& instruction, U64 exec, const Lanes* source, Pair& moved) {
+  const U32 dpp = instruction.dpp;
+  const bool missingIsZero = field(dpp, 19) != 0;
+  const bool wide = isWide(instruction.sources[0].type);
+  U64 active = 0;
+  for (I32 lane = 0; lane < I32{kLanes}; ++lane) {
+    const I32 from = dppSourceLane(field(dpp, 8, 9), lane);
+    const bool present = from >= 0 && (exec >> from & 1) != 0;
+    moved[0][lane] = present ? source[0][from] : 0;
+    moved[1][lane] = present && wide ? source[1][from] : 0;
+    const U32 enabled = field(dpp, 28 + lane / 16) & field(dpp, 24 + lane / 4 % 4);
+    if (present || missingIsZero) active |= U64{enabled} << lane;
+  }
+  return active & exec;
+}
+
+enum class Form { kPlain, kDpp, kPacked };
+
+template <Form kForm>
+[[gnu::always_inline]] inline void execute(Wave& wave, const Instruction& instruction) {
+  std::array<Pair, 4> spare;
+  Pair value;
+  Lanes flags;
+  LaneOperands operands{.result = value.data(), .flags = &flags};
+  const auto fetchAll = [&](const Instruction& from) __attribute__((always_inline)) {
+    for (U32 index = 0; index < from.sourceCount; ++index) {
+      operands.sources[index] = fetch(wave, from.sources[index], spare[index]);
+    }
+  };
+  U64 active = wave.exec();
+  fetchAll(instruction);
+
+  if constexpr (kForm == Form::kPacked) {
+    // Both halves read their sources before either is stored.
+    Pair highValue;
+    instruction.kernel(operands);
+    fetchAll(*instruction.high);
+    operands.result = highValue.data();
+    instruction.kernel(operands);
+    store(wave, instruction, value, active);
+    store(wave, *instruction.high, highValue, active);
+    return;
+  }
+  Pair moved;
+  if constexpr (kForm == Form::kDpp) {
+    active = applyDpp(instruction, active, operands.sources[0], moved);
+    operands.sources[0] = moved.data();
+  }
+
+  const bool inPlace = active == kAllLanes && !instruction.result.modified;
+  if (inPlace) operands.result = &wave.vectors[instruction.result.index];
+  instruction.kernel(operands);
+  if (!inPlace && instruction.result) store(wave, instruction, value, active);
+  if (instruction.flagResult) {
+    const U64 mask = compress(flags) & active;
+    wave.setScalar(instruction.flagResult.index, mask);
+    if (instruction.writesExec) wave.setScalar(kExec, mask);
+  }
+}
+
+// A copy of the instruction with the wave's mode spelled out in its operands.
+Instruction underMode(const Wave& wave, const Instruction& instruction) {
+  Instruction copy{.sources = instruction.sources,
+                   .result = instruction.result,
+                   .kernel = instruction.kernel,
+                   .flagResult = instruction.flagResult,
+                   .sourceCount = instruction.sourceCount,
+                   .writesExec = instruction.writesExec,
+                   .clamps = instruction.clamps,
+                   .scale = instruction.scale,
+                   .dpp = instruction.dpp};
+  if (instruction.high) {
+    copy.high = std::make_unique<Instruction>(underMode(wave, *instruction.high));
+  }
+
+  const U32 m0 = (wave.mode & kModeIndexing) != 0 ? wave.scalars[kM0] : 0;
+  const auto adjust = [&](Operand& operand, U32 indexingBit, U32 subnormalBit) {
+    if (operand.kind == Operand::Kind::kVector && field(m0, indexingBit) != 0) {
+      operand.index = (operand.index + field(m0, 0, 8)) % kFirstAccumulator;
+    }
+    if (operand.type == Type::kFloat && field(wave.mode, subnormalBit) == 0) {
+      operand.flushed = operand.modified = true;
+    }
+    if (isFloating(operand.type) && (wave.mode & kModeRounding) != 0) {
+      raise(Fault::Kind::kIllegalInstruction, "unimplemented rounding mode");
+    }
+  };
+  for (U32 index = 0; index < 3; ++index) adjust(copy.sources[index], 12 + index, 4);
+  adjust(copy.result, 15, 5);
+  return copy;
+}
+
+template <Form kForm>
+[[gnu::noinline]] void executeUnderMode(Wave& wave, const Instruction& instruction) {
+  widest<execute<kForm>>()(wave, underMode(wave, instruction));
+}
+
+// `kRelevant` has the bits of the mode that can change what the instruction does.
+template <Form kForm, U32 kRelevant>
+[[gnu::always_inline]] inline void checkModeAndExecute(Wave& wave, const Instruction& instruction) {
+  if (((wave.mode ^ kModeFloatSubnormals) & kRelevant) != 0) [[unlikely]] {
+    executeUnderMode<kForm>(wave, instruction);
+  } else {
+    execute<kForm>(wave, instruction);
+  }
+}
+
+}  // namespace
+
+Handler vectorHandler(const Instruction& instruction) {
+  constexpr U32 kWholeMode = kModeIndexing | kModeRounding | kModeFloatSubnormals;
+  if (instruction.high) return widest<checkModeAndExecute<Form::kPacked, kWholeMode>>();
+  if (instruction.dpp != 0) return widest<checkModeAndExecute<Form::kDpp, kWholeMode>>();
+  if (isFloating(instruction.sources[0].type) || isFloating(instruction.result.type)) {
+    return widest<checkModeAndExecute<Form::kPlain, kWholeMode>>();
+  }
+  return widest<checkModeAndExecute<Form::kPlain, kModeIndexing>>();
+}
+
+I32 dppSourceLane(U32 control, I32 lane) {
+  constexpr I32 kNone = -1;
+  const I32 row = lane & ~15;
+  const I32 column = lane & 15;
+  const auto count = static_cast<I32>(control & 15);
+  if (control < 0x100) return (lane & ~3) + static_cast<I32>(field(control, lane % 4 * 2, 2));
+  switch (control & ~15U) {
+    case 0x100: return column + count < 16 ? lane + count : kNone;  // row_shl
+    case 0x110: return column >= count ? lane - count : kNone;      // row_shr
+    case 0x120: return row + ((column - count) & 15);               // row_ror
+    case 0x150: return row + count;                                 // row_newbcast
+    default: break;
+  }
+  switch (control) {
+    case 0x130: return lane < 63 ? lane + 1 : kNone;  // wave_shl
+    case 0x134: return (lane + 1) & 63;               // wave_rol
+    case 0x138: return lane - 1;                      // wave_shr
+    case 0x13c: return (lane - 1) & 63;               // wave_ror
+    case 0x140: return lane ^ 15;                     // row_mirror
+    case 0x141: return lane ^ 7;                      // row_half_mirror
+    case 0x142: return row - 1;                       // row_bcast:15
+    case 0x143: return lane >= 32 ? 31 : kNone;       // row_bcast:31
+    default: raise(Fault::Kind::kIllegalInstruction, "invalid DPP control");
+  }
+}
+
+void readFirstLane(Wave& wave, const Instruction& instruction) {
+  const U32 lane = std::countr_zero(wave.exec()) % kLanes;  // lane 0 if none is active
+  wave.scalars[instruction.result.index] = wave.vectors[instruction.sources[0].index][lane];
+}
+
+void readOneLane(Wave& wave, const Instruction& instruction) {
+  const U32 lane = wave.read<U32>(instruction.sources[1]) % kLanes;
+  wave.scalars[instruction.result.index] = wave.vectors[instruction.sources[0].index][lane];
+}
+
+void writeOneLane(Wave& wave, const Instruction& instruction) {
+  const U32 lane = wave.read<U32>(instruction.sources[1]) % kLanes;
+  wave.vectors[instruction.result.index][lane] = wave.read<U32>(instruction.sources[0]);
+}
+
+void swapRegisters(Wave& wave, const Instruction& instruction) {
+  Lanes& first = wave.vectors[instruction.sources[0].index];
+  Lanes& second = wave.vectors[instruction.result.index];
+  forLanesIn(wave.exec(), [&](U32 lane) { std::swap(first[lane], second[lane]); });
+}
+
+}  // namespace hipshot::emulator::shader
