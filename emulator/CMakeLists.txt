@@ -3,9 +3,6 @@
 add_library(emulator_options STATIC options.cpp)
 target_include_directories(emulator_options PUBLIC ${PROJECT_SOURCE_DIR} .)
 
-if(NOT EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/shader/CMakeLists.txt)
-  return()
-endif()
 add_subdirectory(shader)
 
 # ROCr's and libdrm's types, without the libraries: the emulator lies below both.
@@ -32,3 +29,8 @@ target_compile_definitions(hipshot_emulator PRIVATE
 target_compile_options(hipshot_emulator PRIVATE -fno-exceptions)
 target_link_libraries(hipshot_emulator PRIVATE emulator_headers ${CMAKE_DL_LIBS} Threads::Threads)
 add_dependencies(hipshot_emulator hipshot_emulator_gpu)
+
+if(HIPSHOT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
