@@ -1,0 +1,11 @@
+# Compiled once; linked to stock, as a user's program is, and directly to hipshot.
+add_library(branching_graph_code OBJECT branching_graph.hip)
+
+add_executable(branching_graph)
+target_link_libraries(branching_graph PRIVATE branching_graph_code)
+
+if(TARGET amdhip64)
+  add_executable(branching_graph_linked $<TARGET_OBJECTS:branching_graph_code>)
+  set_target_properties(branching_graph_linked PROPERTIES LINKER_LANGUAGE CXX)
+  target_link_libraries(branching_graph_linked PRIVATE amdhip64)
+endif()

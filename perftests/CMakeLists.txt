@@ -1,0 +1,30 @@
+# The benchmarks. Those that call HIP are linked to stock, and use only the public API.
+
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_library(perf_shapes STATIC shapes.cpp ab/rows.cpp)
+target_include_directories(perf_shapes PUBLIC .)
+target_link_libraries(perf_shapes PUBLIC fmt::fmt)
+
+add_library(perf_workload STATIC kernels.hip workload.cpp)
+target_include_directories(perf_workload PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(perf_workload PUBLIC perf_shapes hip_headers ${CMAKE_DL_LIBS})
+
+add_executable(graph-topology topology.cpp)
+target_link_libraries(graph-topology PRIVATE perf_workload CLI11::CLI11)
+
+add_executable(graph-measure ab/measure.cpp)
+target_link_libraries(graph-measure PRIVATE perf_workload Threads::Threads)
+
+add_executable(graph-floor ab/floor.cpp)
+target_link_libraries(graph-floor PRIVATE perf_shapes hsa-runtime64::hsa-runtime64)
+
+add_library(perf_comparison STATIC
+  ab/comparison.cpp ab/report_chart.cpp ab/report_json.cpp ab/report_text.cpp)
+target_link_libraries(perf_comparison PUBLIC perf_shapes hipshot_launcher
+                      PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(graph-bench ab/main.cpp)
+target_link_libraries(graph-bench PRIVATE perf_comparison CLI11::CLI11)
+add_dependencies(graph-bench graph-measure graph-floor)

@@ -1,0 +1,68 @@
+// Runs the two runtimes and the floor in turn, and holds what came of it.
+
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "process.hpp"
+#include "reading.hpp"
+#include "rows.hpp"
+#include "timing.hpp"
+
+namespace hipshot::perf {
+
+struct Method {
+  bool emulated = false;
+  unsigned rounds = 3;
+  unsigned budgetMilliseconds = 30;  // of sampling, for one row in one round
+  unsigned limitSeconds = 4;         // for the same, with its set-up
+};
+
+// One row on one runtime. After a failure it is not tried again, and has no figure.
+struct Series {
+  std::vector<Reading> rounds;
+  std::string failure;
+
+  std::optional<Reading> lowest() const;
+};
+
+struct Comparison {
+  const RowInfo* row = nullptr;
+  std::string shape;  // empty for a row without one
+  size_t nodes = 0;
+  bool includesWait = false;
+  Series stock;
+  Series hipshot;
+  Series floor;                         // for Row::Launch only
+  std::optional<double> targetSpeedup;  // at least this
+  std::optional<double> limit;          // hipshot's figure at most this
+
+  // Stock's lowest median over hipshot's.
+  std::optional<double> ratio() const;
+  // The least and the greatest ratio within one round.
+  std::optional<std::pair<double, double>> spread() const;
+  // Nothing if there is no target, or a figure is lacking to judge it by.
+  std::optional<bool> meetsTargets() const;
+};
+
+class Comparer {
+ public:
+  explicit Comparer(const Method& method);
+
+  // The rows keep the order of kRows, and either all or none of them have a shape.
+  std::vector<Comparison> compare(const Shape& shape,
+                                  const std::vector<const RowInfo*>& rows) const;
+
+ private:
+  void runRound(const tools::Environment& environment, const Shape& shape,
+                std::vector<Comparison>& comparisons, Series Comparison::* side) const;
+  void runFloor(const Shape& shape, Comparison& launch) const;
+
+  Method method_;
+  tools::Environment onStock_;
+  tools::Environment onHipshot_;
+};
+
+}  // namespace hipshot::perf
