@@ -37,10 +37,12 @@ std::string describeRealGpus() {
   return description;
 }
 
+// Another build of the emulator may name its GPUs differently.
 std::string describeEmulator(std::string_view profile) {
-  const fs::path library = installedLibrary(kEmulatorLibrary);
+  const fs::path library = installedLibrary("libhipshot-emulator-gpu.so");
+  std::error_code missing;
   return fmt::format("{} in {} of {}; ", profile, library.string(),
-                     fs::last_write_time(library).time_since_epoch().count());
+                     fs::last_write_time(library, missing).time_since_epoch().count());
 }
 
 std::string describeVisibility() {
