@@ -1,0 +1,4 @@
+target_sources(hipshot_core PRIVATE
+  batch.cpp
+  kernarg_slabs.cpp
+)

@@ -1,0 +1,105 @@
+// Pre-formed packets: what instantiating a graph makes and launching it copies.
+
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "aql/packet.hpp"
+#include "base/ref.hpp"
+
+namespace hipshot::aql {
+
+// A word of a batch that only a launch knows. It is set in the ring's copy, never in the batch.
+struct Patch {
+  enum class Kind : uint8_t {
+    Signal,         // the launch's signal number `operand`
+    QueueKernargs,  // the word plus `operand` bytes for each hardware queue before the one used
+  };
+
+  uint16_t word;  // counted from the start of the batch
+  Kind kind;
+  uint32_t operand;
+};
+
+// A logical queue of a GPU. A launch binds it to a hardware queue.
+struct Lane {
+  uint8_t device = 0;
+  uint8_t index = 0;
+
+  bool operator==(const Lane&) const = default;
+};
+
+// One contiguous, 64-byte-aligned run of finished packets for one lane, with its patches.
+//
+// Consecutive batches form a wave, which has at most one batch per lane and ends with one that
+// `endsWave`. A packet waits only for packets of its own wave or of earlier ones, so whoever
+// publishes waves whole and in order cannot make queues wait for each other in a circle.
+//
+// Lifetime:  a launch that cannot be published at once holds a reference until it is.
+// Threading: the packets and patches of a shared batch never change; an edit replaces it.
+class Batch : public RefCounted<Batch> {
+ public:
+  static constexpr uint32_t kMaxPackets = 1024;
+  static constexpr uint32_t kNoPause = UINT32_MAX;
+
+  // An empty batch with room for that many packets and patches.
+  static Ref<Batch> create(uint32_t packetCapacity, uint32_t patchCapacity);
+  Ref<Batch> clone() const;
+  static void operator delete(void* memory);
+
+  std::span<const Packet> packets() const { return {packets_, packetCount_}; }
+  std::span<Packet> packets() { return {packets_, packetCount_}; }
+  std::span<const Patch> patches() const { return {patches_, patchCount_}; }
+
+  void clear() { packetCount_ = patchCount_ = 0; }
+  void append(const Packet& packet) { packets_[packetCount_++] = packet; }
+
+  void patchLastPacket(uint32_t word, Patch::Kind kind, uint32_t operand) {
+    append({static_cast<uint16_t>((packetCount_ - 1) * Packet::kWords + word), kind, operand});
+  }
+  void append(const Patch& patch) { patches_[patchCount_++] = patch; }
+
+  Batch* next() const { return next_; }
+
+  Lane lane;
+  bool endsWave = false;
+  // Not kNoPause: the batch has no packets, and stands for this one of its program's host steps.
+  // Its patches name the signals that the host waits for.
+  uint32_t pause = kNoPause;
+
+ private:
+  friend class BatchList;
+  Batch(uint32_t packetCapacity, uint32_t patchCapacity);
+  static void* operator new(size_t size, uint32_t packetCapacity, uint32_t patchCapacity);
+
+  Batch* next_ = nullptr;
+  Batch* previous_ = nullptr;
+  Packet* packets_;
+  Patch* patches_;
+  uint32_t packetCount_ = 0;
+  uint32_t patchCount_ = 0;
+  uint32_t packetCapacity_;
+  uint32_t patchCapacity_;
+};
+
+// An intrusive list that holds a reference to each of its batches.
+class BatchList {
+ public:
+  BatchList() = default;
+  BatchList(BatchList&& other) noexcept { *this = std::move(other); }
+  BatchList& operator=(BatchList&& other) noexcept;
+  ~BatchList();
+
+  Batch* first() const { return first_; }
+  Batch* last() const { return last_; }
+
+  Batch& append(Ref<Batch> batch);
+  Batch& replace(Batch& old, Ref<Batch> successor);
+
+ private:
+  Batch* first_ = nullptr;
+  Batch* last_ = nullptr;
+};
+
+}  // namespace hipshot::aql

@@ -1,0 +1,90 @@
+// Storage for kernel arguments, shared by everything that launches on one GPU.
+
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "base/spin_lock.hpp"
+
+namespace hipshot::aql {
+
+// Hands out blocks from slabs of GPU-visible memory. Each slab serves one block size, and goes back
+// once it is empty and enough are spare. All bookkeeping is on the host, because the memory may be
+// behind the PCIe BAR, where reads are slow.
+//
+// Threading: any thread may call it.
+class KernargSlabs {
+  struct Slab;
+
+ public:
+  static constexpr size_t kGranule = 64;
+  static constexpr size_t kSlabBytes = size_t{64} * 1024;
+  // Wide loads can read past a kernel's last argument, so the end of a slab stays unused.
+  static constexpr size_t kUsableBytes = kSlabBytes - kGranule;
+
+  // Where slabs come from. Memory is page-aligned; `allocate` throws when there is none.
+  struct Source {
+    std::function<void*(size_t bytes)> allocate;
+    std::function<void(void*)> free;
+  };
+
+  // Aligned to the largest power of two, from 64 bytes to a page, that divides its size.
+  struct Block {
+    std::byte* address = nullptr;
+    Slab* slab = nullptr;
+  };
+
+  // Holds the slabs' lock, so that a graph's many blocks cost one acquisition.
+  class Access {
+   public:
+    explicit Access(KernargSlabs& slabs) : slabs_(slabs), lock_(slabs.lock_) {}
+    Block allocate(size_t bytes);
+    // The GPU must be done with it. A null block is ignored.
+    void free(Block block) noexcept;
+
+   private:
+    KernargSlabs& slabs_;
+    std::scoped_lock<SpinLock> lock_;
+  };
+
+  explicit KernargSlabs(Source source) : source_(std::move(source)) {}
+  KernargSlabs(const KernargSlabs&) = delete;
+  KernargSlabs& operator=(const KernargSlabs&) = delete;
+  // Every block must have been freed.
+  ~KernargSlabs();
+
+ private:
+  static constexpr size_t kMaxSpareSlabs = 256;
+
+  struct Slab {
+    std::byte* memory = nullptr;
+    size_t granulesPerBlock = 0;
+    uint32_t live = 0;
+    uint32_t capacity = 0;
+    uint32_t untouched = 0;       // blocks from this one on have never been handed out
+    std::vector<uint16_t> freed;  // first granules; has room for every block
+    Slab* previous = nullptr;     // in its list of open or spare slabs
+    Slab* next = nullptr;
+  };
+
+  static bool isOversized(size_t granules) { return granules * kGranule > kUsableBytes; }
+  Slab*& openSlabs(size_t granules) { return open_[isOversized(granules) ? 0 : granules]; }
+  Slab* openSlab(size_t granules);
+  void retire(Slab* slab) noexcept;
+  static void link(Slab*& list, Slab* slab);
+  static void unlink(Slab*& list, Slab* slab);
+
+  Source source_;
+  SpinLock lock_;
+  // By granules per block, the slabs with room. An oversized block fills a slab of its own, which
+  // only passes through list 0.
+  std::array<Slab*, kSlabBytes / kGranule> open_{};
+  Slab* spare_ = nullptr;
+  size_t spareCount_ = 0;
+};
+
+}  // namespace hipshot::aql

@@ -1,0 +1,6 @@
+target_sources(hipshot_core PRIVATE
+  error.cpp
+  hsa.cpp
+  log.cpp
+  settings.cpp
+)

@@ -1,0 +1,17 @@
+// Settings come from the environment. docs/settings.md lists them all.
+
+#pragma once
+
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+
+namespace hipshot {
+
+// The position in `choices` of the variable's value, ignoring case and surrounding blanks. Nothing
+// if it is unset or blank, or if it is none of them, which is reported.
+std::optional<size_t> chosenSetting(const char* variable,
+                                    std::initializer_list<std::string_view> choices);
+
+}  // namespace hipshot

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+
+namespace hipshot {
+
+// Lets std::visit take one lambda per alternative.
+template <class... Cases>
+struct Overloaded : Cases... {
+  using Cases::operator()...;
+};
+template <class... Cases>
+Overloaded(Cases...) -> Overloaded<Cases...>;
+
+// The process's one T, made on first use and never destroyed: programs call HIP from their static
+// destructors, and our threads run until the process ends.
+template <class T>
+T& immortal() {
+  static T* const instance = new T;
+  return *instance;
+}
+
+constexpr size_t divideRoundingUp(size_t value, size_t divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+constexpr size_t roundUp(size_t value, size_t multiple) {
+  return divideRoundingUp(value, multiple) * multiple;
+}
+
+}  // namespace hipshot

@@ -1,0 +1,99 @@
+#include "device/device.hpp"
+
+#include <fmt/format.h>
+
+#include <vector>
+
+#include "base/log.hpp"
+#include "device/format_cache.hpp"
+#include "device/quirks.hpp"
+
+namespace hipshot::device {
+namespace {
+
+constinit std::atomic<const Error*> firstFault = nullptr;
+
+uint32_t groupSegmentBytes(hsa_agent_t gpu) {
+  std::vector<hsa_amd_memory_pool_t> pools;
+  check(hsa_amd_agent_iterate_memory_pools(gpu, appendTo<decltype(pools)>, &pools),
+        "list memory pools");
+  for (const hsa_amd_memory_pool_t pool : pools) {
+    if (poolInfo<hsa_amd_segment_t>(pool, HSA_AMD_MEMORY_POOL_INFO_SEGMENT) ==
+        HSA_AMD_SEGMENT_GROUP) {
+      return poolInfo<size_t>(pool, HSA_AMD_MEMORY_POOL_INFO_SIZE);
+    }
+  }
+  return 0;
+}
+
+aql::KernargSlabs::Source kernargSource(const Device& device, bool inDeviceMemory) {
+  const auto allocate = [&device, inDeviceMemory](size_t bytes) {
+    return (inDeviceMemory ? allocateRaw(device.pools.coarseGrained, bytes)
+                           : allocateRaw(device.hostPools.kernarg, bytes, {&device.agent, 1}))
+        .release();
+  };
+  return {allocate, FreeRawMemory{}};
+}
+
+aql::DispatchEncoder makeEncoder(const Device& device) {
+  const std::optional<aql::DispatchFormat> forced = forcedDispatchFormat();
+  const aql::DispatchFormat format =
+      forced ? *forced
+             : defaultDispatchFormat(device.isa, cachedFormat4Support(device.agent) == true);
+  if (format != aql::DispatchFormat::Ext4) return {format, nullptr};
+  // One descriptor of defaults serves every dispatch, for the life of the process.
+  void* memory = kernargSource(device, false).allocate(sizeof(aql::LaunchDescriptor));
+  return {format, new (memory) aql::LaunchDescriptor};
+}
+
+}  // namespace
+
+Device::Device(int ordinal, hsa_agent_t agent)
+    : ordinal(ordinal),
+      agent(agent),
+      nearestCpu(agentInfo<hsa_agent_t>(agent, HSA_AMD_AGENT_INFO_NEAREST_CPU)),
+      isa(Isa::of(agent)),
+      pools(Pools::of(agent)),
+      hostPools(Pools::of(nearestCpu)),
+      hasLargeBar(canReach(nearestCpu, pools.coarseGrained)),
+      computeUnits(agentInfo<uint32_t>(agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)),
+      maxGroupBytes(groupSegmentBytes(agent)),
+      acquireBetweenKernels(device::acquireBetweenKernels(isa)),
+      encoder(makeEncoder(*this)),
+      queues(*this),
+      eagerKernargs(kernargSource(*this, false)),
+      graphKernargs(kernargSource(*this, hasLargeBar)) {
+  if (!hasLargeBar) return;
+  flushProbe_ = allocateRaw(pools.coarseGrained, 1);
+  if (hasUsableHdpFlush(isa)) {
+    hdpFlush_ =
+        agentInfo<hsa_amd_hdp_flush_t>(agent, HSA_AMD_AGENT_INFO_HDP_FLUSH).HDP_MEM_FLUSH_CNTL;
+  }
+}
+
+// Writes through the BAR are posted: they can still be on their way when the GPU starts. A read
+// from the same device cannot pass them.
+void Device::flushGraphKernargs() const {
+  if (!hasLargeBar) return;
+  _mm_sfence();
+  volatile std::byte* probe = flushProbe_.get();
+  *probe = std::byte{0};
+  _mm_mfence();
+  [[maybe_unused]] const std::byte readBack = *probe;
+  if (hdpFlush_ != nullptr) {
+    *hdpFlush_ = 1;
+    [[maybe_unused]] const uint32_t flushed = *hdpFlush_;
+  }
+}
+
+void Device::recordFault(hipError_t code, const std::string& cause) const {
+  auto fault = std::make_unique<Error>(code, fmt::format("GPU {}: {}", ordinal, cause));
+  const Error* none = nullptr;
+  if (firstFault.compare_exchange_strong(none, fault.get())) report(fault.release()->what());
+}
+
+void throwIfFaulted() {
+  if (const Error* fault = firstFault.load(std::memory_order_acquire)) throw Error(*fault);
+}
+
+}  // namespace hipshot::device

@@ -1,0 +1,82 @@
+// The GPUs of this process.
+
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "aql/kernarg_slabs.hpp"
+#include "aql/packet.hpp"
+#include "base/error.hpp"
+#include "device/isa.hpp"
+#include "device/queue_pool.hpp"
+#include "device/raw_memory.hpp"
+
+namespace hipshot::device {
+
+// One GPU. It lives as long as the process, and any thread may use it.
+class Device {
+ public:
+  static constexpr int kMaxDevices = 64;
+
+  Device(int ordinal, hsa_agent_t agent);
+
+  const int ordinal;
+  const hsa_agent_t agent;
+  const hsa_agent_t nearestCpu;
+  const Isa isa;
+  const Pools pools;
+  const Pools hostPools;   // of the nearest CPU
+  const bool hasLargeBar;  // the host can address all of the GPU's memory
+  const uint32_t computeUnits;
+  const uint32_t maxGroupBytes;  // LDS per workgroup
+  const aql::Scope acquireBetweenKernels;
+  const aql::DispatchEncoder encoder;
+
+  QueuePool queues;
+
+  // Arguments that are used once sit in host memory, which needs no flush.
+  aql::KernargSlabs eagerKernargs;
+  // Those of graphs sit in device memory where the BAR allows it. A thread that writes some calls
+  // _mm_sfence(), and someone calls flushGraphKernargs() before they are launched.
+  aql::KernargSlabs graphKernargs;
+  void flushGraphKernargs() const;
+
+  std::atomic<uint32_t> stackBytes = 1024;              // hipLimitStackSize
+  std::atomic<unsigned> flags = hipDeviceScheduleSpin;  // hipSetDeviceFlags
+
+  // A fault stops queues for good, and other GPUs may be waiting for those. So the first fault is
+  // reported and kept for the whole process.
+  void recordFault(hipError_t code, const std::string& cause) const;
+
+ private:
+  volatile uint32_t* hdpFlush_ = nullptr;
+  RawMemory flushProbe_;  // device memory, whose read-back follows all earlier BAR writes
+};
+
+// Every wait calls it, so that none outlasts a fault.
+void throwIfFaulted();
+
+// Every GPU, by ordinal. The first call starts ROCr; without a GPU all throw hipErrorNoDevice.
+std::span<Device* const> all();
+std::span<const hsa_agent_t> allAgents();
+
+// Throws hipErrorInvalidDevice for an ordinal that is out of range.
+Device& at(int ordinal);
+
+// The one T that a higher layer keeps for a device, built from it on first use and never destroyed.
+template <class T>
+T& stateOf(Device& device) {
+  static constinit std::array<std::atomic<T*>, Device::kMaxDevices> states{};
+  static constinit std::mutex making;
+  std::atomic<T*>& state = states[device.ordinal];
+  if (state.load(std::memory_order_acquire) == nullptr) [[unlikely]] {
+    const std::scoped_lock lock(making);
+    if (state.load() == nullptr) state.store(new T(device));
+  }
+  return *state.load(std::memory_order_relaxed);
+}
+
+}  // namespace hipshot::device

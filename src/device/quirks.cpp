@@ -1,0 +1,36 @@
+#include "device/quirks.hpp"
+
+#include "base/settings.hpp"
+
+namespace hipshot::device {
+
+using aql::DispatchFormat;
+
+std::optional<DispatchFormat> forcedDispatchFormat() {
+  static const auto chosen = chosenSetting("HIPSHOT_DISPATCH_FORMAT", {"base", "3", "4"});
+  if (!chosen) return std::nullopt;
+  return std::array{DispatchFormat::Base, DispatchFormat::Ext3, DispatchFormat::Ext4}[*chosen];
+}
+
+DispatchFormat defaultDispatchFormat(const Isa& isa, bool takesFormat4) {
+  if (takesFormat4) return DispatchFormat::Ext4;
+  return isa.major == 12 && isa.minor >= 5 ? DispatchFormat::Ext3 : DispatchFormat::Base;
+}
+
+aql::Scope acquireBetweenKernels(const Isa& isa) {
+  const bool agentIsEnough =
+      (isa.major >= 9 && isa.major <= 11) || (isa.major == 12 && isa.minor == 5);
+  return agentIsEnough ? aql::Scope::Agent : aql::Scope::System;
+}
+
+bool hasUsableHdpFlush(const Isa& isa) {
+  if (isa.major == 9) return isa.minor > 0 || isa.stepping == 8 || isa.stepping == 10;
+  return isa.isAtLeast(10, 3);
+}
+
+uint32_t maxPrivateBytes(const Isa& isa) {
+  if (isa.major >= 12) return 2'097'080;
+  return isa.major == 11 ? 262'072 : 131'004;
+}
+
+}  // namespace hipshot::device

@@ -1,0 +1,27 @@
+// Every choice that depends on the kind of GPU.
+
+#pragma once
+
+#include <optional>
+
+#include "aql/packet.hpp"
+#include "device/isa.hpp"
+
+namespace hipshot::device {
+
+// HIPSHOT_DISPATCH_FORMAT, if set.
+std::optional<aql::DispatchFormat> forcedDispatchFormat();
+
+// A GPU stops its queue on a format that it does not take, so format 4 needs a probe's yes.
+aql::DispatchFormat defaultDispatchFormat(const Isa& isa, bool takesFormat4);
+
+// The acquire fence between dependent kernels. Agent scope is known to be enough on some families.
+aql::Scope acquireBetweenKernels(const Isa& isa);
+
+// Whether writing the HDP flush register pushes the host's BAR writes out to device memory.
+bool hasUsableHdpFlush(const Isa& isa);
+
+// The most scratch that a work-item can have.
+uint32_t maxPrivateBytes(const Isa& isa);
+
+}  // namespace hipshot::device

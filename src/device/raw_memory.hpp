@@ -1,0 +1,35 @@
+// Memory straight from ROCr's pools. memory/ keeps track of what programs allocate.
+
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "base/hsa.hpp"
+
+namespace hipshot::device {
+
+// An agent's pools. One that it lacks has a null handle.
+struct Pools {
+  hsa_amd_memory_pool_t coarseGrained{};  // coherent at fences
+  hsa_amd_memory_pool_t fineGrained{};    // coherent at every access
+  hsa_amd_memory_pool_t extendedScope{};  // fine-grained and uncached
+  hsa_amd_memory_pool_t kernarg{};        // host only: uncached, for what the GPU's front end reads
+
+  static Pools of(hsa_agent_t agent);
+};
+
+// Whether `agent` can be given access to memory from `pool`.
+bool canReach(hsa_agent_t agent, hsa_amd_memory_pool_t pool);
+
+struct FreeRawMemory {
+  void operator()(void* address) const { hsa_amd_memory_pool_free(address); }
+};
+using RawMemory = std::unique_ptr<std::byte, FreeRawMemory>;
+
+// Page-aligned memory that the pool's owner and `visitors` can use.
+RawMemory allocateRaw(hsa_amd_memory_pool_t pool, size_t bytes,
+                      std::span<const hsa_agent_t> visitors = {});
+
+}  // namespace hipshot::device

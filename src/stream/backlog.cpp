@@ -1,0 +1,120 @@
+// A channel's backlog: work that waits on the host for room in a ring, for a host call, or for
+// another backlog.
+
+#include "stream/callback_threads.hpp"
+#include "stream/channel.hpp"
+#include "stream/host_work.hpp"
+
+namespace hipshot::stream {
+
+bool Channel::tryPublish(const aql::Packet& packet) {
+  device::Queue& queue = *queue_.load(std::memory_order_relaxed);
+  const std::scoped_lock lock(queue.lock);
+  if (!queue.ring.hasRoom(1)) return false;
+  queue.ring.publish(packet);
+  return true;
+}
+
+void Channel::publish(const aql::Packet& packet) {
+  if (backlog_.empty() && tryPublish(packet)) [[likely]] {
+    return;
+  }
+  defer([this, words = packet.words] {
+    return tryPublish({words}) ? Progress::Done : Progress::Polling;
+  });
+}
+
+void Channel::publishWake() {
+  aql::Packet packet = aql::barrier();
+  packet.setCompletion(pump::wakeSignal());
+  publish(packet);
+}
+
+void Channel::defer(std::function<Progress()> attempt, size_t weight) {
+  if (backlog_.empty()) askPump();
+  backlog_.push_back({std::move(attempt), weight});
+  backlogWeight_.fetch_add(weight, std::memory_order_release);
+}
+
+void Channel::deferUntilAwaitable(const Ref<Marker>& marker) {
+  if (&marker->channel() == this || marker->isAwaitable()) return;
+  defer([marker] { return marker->isAwaitable() ? Progress::Done : Progress::Polling; });
+}
+
+// Marks a marker as published once everything given to the channel so far is.
+void Channel::announce(const Ref<Marker>& marker) {
+  if (backlog_.empty()) return marker->markPublished();
+  defer([marker] {
+    marker->markPublished();
+    return Progress::Done;
+  });
+}
+
+void Channel::afterReaching(uint64_t ticket, std::function<void()> cleanup) {
+  const std::scoped_lock lock(lock_);
+  askPump();
+  publishWake();
+  cleanups_.emplace(ticket, std::move(cleanup));
+}
+
+void Channel::askPump() {
+  if (isPumped_) return pump::wake();
+  pump::add([this] { return pumpOnce(); });
+  isPumped_ = true;
+}
+
+Progress Channel::pumpOnce() {
+  decltype(cleanups_) due;
+  Progress progress{};
+  {
+    const std::scoped_lock lock(lock_);
+    progress = drainLocked();
+    while (!cleanups_.empty() && hasReached(cleanups_.begin()->first)) {
+      due.insert(due.end(), cleanups_.extract(cleanups_.begin()));
+    }
+    if (progress == Progress::Done && !cleanups_.empty()) progress = Progress::Sleeping;
+    isPumped_ = progress != Progress::Done;
+  }
+  for (const auto& [ticket, cleanup] : due) cleanup();
+  return progress;
+}
+
+Progress Channel::drain() {
+  const std::scoped_lock lock(lock_);
+  return drainLocked();
+}
+
+Progress Channel::drainLocked() {
+  while (!backlog_.empty()) {
+    const Progress progress = backlog_.front().attempt();
+    if (progress != Progress::Done) return progress;
+    backlogWeight_.fetch_sub(backlog_.front().weight, std::memory_order_release);
+    backlog_.pop_front();
+  }
+  return Progress::Done;
+}
+
+// Starts the work, and is done once it has finished. Nothing behind it is published meanwhile.
+Progress Channel::attemptOnHost(const Ref<const Work>& work) {
+  if (hostTask_ == HostTask::Running) return Progress::Sleeping;
+  if (std::exchange(hostTask_, HostTask::None) == HostTask::Finished) return Progress::Done;
+  try {
+    runOnCallbackThread([this, work] {
+      try {
+        runOnHost(work->operation());
+      } catch (...) {
+        const Error error = currentError();
+        device_.recordFault(error.code(), error.what());
+      }
+      const std::scoped_lock lock(lock_);
+      hostTask_ = HostTask::Finished;
+      if (drainLocked() == Progress::Polling) pump::wake();
+    });
+  } catch (const std::exception&) {
+    return Progress::Polling;  // No thread can be had just now.
+  }
+  hostTask_ = HostTask::Running;
+  return Progress::Sleeping;
+}
+
+}  // namespace hipshot::stream

@@ -1,0 +1,235 @@
+// A channel's eager work, and how the host learns of its progress.
+
+#include "stream/channel.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include "base/utility.hpp"
+#include "stream/lowering.hpp"
+
+namespace hipshot::stream {
+
+using aql::Scope;
+
+Channel::Channel(device::Device& device)
+    : device_(device), commonSignals_{timeline_.handle(), pump::wakeSignal()} {}
+
+void Channel::open() { queue_ = &device_.queues.join(); }
+
+void Channel::close() { device_.queues.leave(*queue_); }
+
+std::unique_lock<SpinLock> Channel::admit() {
+  const auto hasRoom = [this] {
+    return backlogWeight_.load(std::memory_order_relaxed) < kBacklogLimit;
+  };
+  if (!hasRoom()) [[unlikely]] {
+    waitUntil(hasRoom);
+  }
+  return std::unique_lock(lock_);
+}
+
+Point Channel::dispatch(const Operation& operation, bool settle) {
+  const Lowering lowering(operation);
+  const size_t bytes = lowering.blockBytes();
+  const auto lock = admit();
+  return submit(lowering, allocateKernargs(bytes, size_t{1} << std::countr_zero(bytes | 4096)),
+                settle);
+}
+
+Point Channel::dispatchWithData(Copy copy, bool settle) {
+  const std::byte* data = copy.from.address;
+  copy.from.reach = Reach::Mapped;
+  const size_t blockBytes = Lowering(copy).blockBytes();
+  const auto lock = admit();
+  std::byte* block = allocateKernargs(blockBytes + copy.extent.width, 1);
+  copy.from.address = block + blockBytes;
+  std::memcpy(copy.from.address, data, copy.extent.width);
+  const Operation operation = copy;
+  return submit(Lowering(operation), block, settle);
+}
+
+Point Channel::submit(const Lowering& lowering, std::byte* block, bool settle) {
+  lowering.writeArguments(block, queue_.load(std::memory_order_relaxed));
+  aql::Packet packet = lowering.packet(block);
+  const uint64_t observation = hostObservations.load(std::memory_order_relaxed);
+  if (std::exchange(acquiredAtObservation_, observation) != observation) {
+    packet.widen({.acquire = Scope::System});
+  }
+  if (settle) packet.widen({.release = Scope::System});
+  if (settle || owesTicket_) {
+    publishWithTicket(packet);
+  } else {
+    publish(packet);
+  }
+  openTail();
+  tailIsSettled_ = settle;
+  return settle ? Point{this, issued_} : Point{};
+}
+
+// Arguments fill one chunk after another. The first packet that uses a new chunk carries a ticket,
+// which frees the chunk before it.
+std::byte* Channel::allocateKernargs(size_t bytes, size_t alignment) {
+  alignment = std::max(alignment, aql::KernargSlabs::kGranule);
+  const size_t padding = -reinterpret_cast<uintptr_t>(kernargCursor_) & (alignment - 1);
+  if (padding + bytes < static_cast<size_t>(kernargEnd_ - kernargCursor_)) [[likely]] {
+    return std::exchange(kernargCursor_, kernargCursor_ + padding + bytes) + padding;
+  }
+
+  aql::KernargSlabs::Access slabs(device_.eagerKernargs);
+  while (!fullKernargChunks_.empty() && hasReached(fullKernargChunks_.front().freeAt)) {
+    slabs.free(fullKernargChunks_.front().block);
+    fullKernargChunks_.pop_front();
+  }
+  if (kernargChunk_.address != nullptr) {
+    fullKernargChunks_.push_back({kernargChunk_, issued_ + 1});
+    owesTicket_ = true;
+    kernargChunk_ = {};
+    kernargCursor_ = kernargEnd_ = nullptr;
+  }
+  const size_t chunkBytes = std::max(bytes, aql::KernargSlabs::kUsableBytes);
+  kernargChunk_ = slabs.allocate(chunkBytes);
+  kernargCursor_ = kernargChunk_.address + bytes;
+  kernargEnd_ = kernargChunk_.address + chunkBytes;
+  return kernargChunk_.address;
+}
+
+void Channel::publishWithTicket(aql::Packet packet) {
+  packet.setCompletion(timeline_.handle());
+  publish(packet);
+  ++issued_;
+  owesTicket_ = false;
+}
+
+void Channel::openTail() {
+  tailIsSettled_ = false;
+  if (tailMarker_) tailMarker_ = nullptr;
+}
+
+void Channel::callOnHost(Ref<const Work> work) {
+  const auto lock = admit();
+  const Point earlierWork = settleLocked();
+  if (!earlierWork.isReached()) publishWake();
+  defer([this, earlierWork, work = std::move(work)] {
+    return earlierWork.isReached() ? attemptOnHost(work) : Progress::Sleeping;
+  });
+  openTail();
+  oweSystemAcquire();
+  settleLocked();  // Now, while it costs the caller nothing, so that a query needs no packet.
+}
+
+Ref<Marker> Channel::record(Scope release) {
+  const auto lock = admit();
+  return recordLocked(release);
+}
+
+Ref<Marker> Channel::recordLocked(Scope release) {
+  auto marker = makeRef<Marker>(*this);
+  aql::Packet packet = aql::barrier({.release = release});
+  packet.setCompletion(marker->signal());
+  publish(packet);
+  announce(marker);
+  if (release == Scope::System) tailMarker_ = marker;
+  return marker;
+}
+
+void Channel::waitFor(const Ref<Marker>& marker) {
+  if (&marker->channel() == this) return;
+  const auto lock = admit();
+  oweSystemAcquire();
+  if (marker->isReached()) return;
+
+  while (!awaitedMarkers_.empty() && hasReached(awaitedMarkers_.front().until)) {
+    awaitedMarkers_.pop_front();
+  }
+  awaitedMarkers_.push_back({marker, issued_ + 1});
+  deferUntilAwaitable(marker);
+  publishWithTicket(aql::barrier({}, marker->signal()));
+  openTail();
+}
+
+void Channel::follow(Channel& other) {
+  if (&other == this) return;
+  Ref<Marker> tail;
+  {
+    const std::scoped_lock lock(other.lock_);
+    if (!other.isIdle() && !other.isAheadOf(*this)) tail = other.markTail();
+  }
+  if (tail) return waitFor(tail);
+  const std::scoped_lock lock(lock_);
+  oweSystemAcquire();
+}
+
+void Channel::follow(Point point) {
+  if (point.channel == this || point.isReached()) return;
+  Channel& other = *point.channel;
+  Ref<Marker> tail;
+  {
+    const std::scoped_lock lock(other.lock_);
+    if (other.isAheadOf(*this)) return;
+    if (other.tailIsSettled_ && other.issued_ == point.ticket) tail = other.markTail();
+  }
+  if (tail) return waitFor(tail);
+  // A marker would come after later work there, and not every GPU can wait for a count.
+  const auto lock = admit();
+  defer([point] { return point.isReached() ? Progress::Done : Progress::Polling; });
+  openTail();
+}
+
+// All of this channel's work is already in the ring that `other` will add to.
+bool Channel::isAheadOf(const Channel& other) const {
+  return backlog_.empty() && queue_.load() == other.queue_.load();
+}
+
+Ref<Marker> Channel::markTail() { return tailMarker_ ? tailMarker_ : recordLocked(Scope::System); }
+
+bool Channel::isIdle() const {
+  return tailMarker_ ? tailMarker_->isReached() : tailIsSettled_ && hasReached(issued_);
+}
+
+Point Channel::settle() {
+  const std::scoped_lock lock(lock_);
+  return settleLocked();
+}
+
+Point Channel::settleLocked() {
+  if (!tailIsSettled_) {
+    publishWithTicket(aql::barrier({.release = Scope::System}));
+    openTail();
+    tailIsSettled_ = true;
+  }
+  return {this, issued_};
+}
+
+Channel::Tail Channel::tail() {
+  const std::scoped_lock lock(lock_);
+  return tailMarker_ ? Tail{.marker = tailMarker_} : Tail{.point = settleLocked()};
+}
+
+void Channel::synchronize() {
+  const Tail end = tail();
+  waitUntil([&] { return end.isReached(); });
+}
+
+bool Channel::query() {
+  // Kernels carry no signal, so it takes a new packet to learn that they have finished. If the GPU
+  // has nothing else in its ring, the answer is worth the time of that packet.
+  constexpr std::chrono::microseconds kPacketTime{500};
+  bool worthWaiting = false;
+  {
+    const std::scoped_lock lock(lock_);
+    if (!tailMarker_ && !tailIsSettled_ && backlog_.empty()) {
+      device::Queue& queue = *queue_;
+      const std::scoped_lock ringLock(queue.lock);
+      worthWaiting = queue.ring.isEmpty();
+    }
+  }
+  const Tail end = tail();
+  if (worthWaiting) {
+    const auto deadline = std::chrono::steady_clock::now() + kPacketTime;
+    waitUntil([&] { return end.isReached() || std::chrono::steady_clock::now() > deadline; });
+  }
+  return observe(end.isReached());
+}
+
+}  // namespace hipshot::stream

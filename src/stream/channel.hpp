@@ -1,0 +1,206 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "aql/signal.hpp"
+#include "stream/host_wait.hpp"
+#include "stream/marker.hpp"
+#include "stream/program.hpp"
+#include "stream/pump.hpp"
+
+namespace hipshot::stream {
+
+class Channel;
+class Lowering;
+
+// A place in a channel's work that the host can ask about, at any later time. It owns nothing. The
+// null point has been reached.
+struct Point {
+  Channel* channel = nullptr;
+  uint64_t ticket = 0;
+
+  bool isReached() const;
+  void wait() const;
+};
+
+// Work that runs in order on one hardware queue: a stream without HIP's rules.
+//
+// Progress:  one signal, the timeline, counts the packets that carry it. Each has a ticket, and
+//            they complete in order, so the signal is never armed again.
+// Backlog:   no call waits for the GPU. What cannot be published yet joins the backlog, with all
+//            later work, and the pump drains it. Past kBacklogLimit, callers do wait.
+// Deadlock:  a packet is published only after those that it waits for, so everything in a ring can
+//            finish and a full ring always empties. Waits for the host stay in the backlog.
+// Lifetime:  channels are reused but never destroyed, which is what keeps points valid.
+// Threading: any thread may call it. None holds the locks of two channels.
+class Channel {
+ public:
+  // In packets of eager work, and in batches and signals of launches.
+  static constexpr size_t kBacklogLimit = size_t{1} << 20;
+  // The most bytes that dispatchWithData() takes.
+  static constexpr size_t kMaxInlineData = size_t{32} * 1024;
+
+  explicit Channel(device::Device& device);
+
+  device::Device& device() const { return device_; }
+
+  // It starts or stops counting as a user of a hardware queue. Only an idle channel is opened.
+  void open();
+  void close();
+
+  // With `settle`, the dispatch also does what settle() does, and its point is returned.
+  Point dispatch(const Operation& operation, bool settle = false);
+  // A copy from contiguous pageable memory, which is read before the call returns.
+  Point dispatchWithData(Copy copy, bool settle);
+  // `work` must be routed to the host.
+  void callOnHost(Ref<const Work> work);
+  Ref<Marker> record(aql::Scope release);
+  void waitFor(const Ref<Marker>& marker);
+  // Later work waits for all that `other` has been given so far, or up to `point`.
+  void follow(Channel& other);
+  void follow(Point point);
+  // The program's home must be this channel's device.
+  Point launch(const Program& program);
+
+  // A point that is reached when all work so far has finished and the host can see its results.
+  Point settle();
+  void synchronize();
+  bool query();
+
+  // Runs `cleanup`, which must not block, on the pump once `ticket` is reached.
+  void afterReaching(uint64_t ticket, std::function<void()> cleanup);
+
+  bool hasReached(uint64_t ticket) const {
+    if (ticket <= reached_.load(std::memory_order_acquire)) return true;
+    const auto reached = static_cast<uint64_t>(INT64_MAX - timeline_.value());
+    reached_.store(reached, std::memory_order_release);
+    return ticket <= reached;
+  }
+
+  bool hasBacklog() const { return backlogWeight_.load(std::memory_order_acquire) != 0; }
+
+  // Blocks the calling thread, which drains the backlog meanwhile.
+  template <class Finished>
+  void waitUntil(Finished finished, bool maySleep = false) {
+    Backoff backoff(maySleep || (device_.flags & hipDeviceScheduleBlockingSync) != 0);
+    while (!observe(finished())) {
+      if (hasBacklog()) drain();
+      backoff.pause();
+    }
+  }
+
+ private:
+  struct Deferred {
+    std::function<Progress()> attempt;
+    size_t weight;
+  };
+
+  struct KernargChunk {
+    aql::KernargSlabs::Block block;
+    uint64_t freeAt;  // ticket
+  };
+
+  struct AwaitedMarker {
+    Ref<Marker> marker;
+    uint64_t until;  // ticket
+  };
+
+  // What one launch in flight needs besides its program.
+  struct LaunchSignals {
+    std::vector<hsa_signal_t> byNumber;
+    std::vector<aql::Signal> owned;
+    std::vector<Ref<Marker>> markers;
+    uint64_t freeAt = 0;  // ticket
+    LaunchSignals* next = nullptr;  // in a circle, in order of use
+  };
+
+  // Reached when all work so far has finished and the host can see its results.
+  struct Tail {
+    Point point;
+    Ref<Marker> marker;
+
+    bool isReached() const { return marker ? marker->isReached() : point.isReached(); }
+  };
+
+  enum class HostTask : uint8_t { None, Running, Finished };
+
+  // Takes the lock for new work, once the backlog is below its limit.
+  std::unique_lock<SpinLock> admit();
+  Tail tail();
+  Progress drain();
+  Progress pumpOnce();
+
+  // These need the lock.
+  Point submit(const Lowering& lowering, std::byte* block, bool settle);
+  std::byte* allocateKernargs(size_t bytes, size_t alignment);
+  void publishWithTicket(aql::Packet packet);
+  Point settleLocked();
+  bool isIdle() const;
+  bool isAheadOf(const Channel& other) const;
+  Ref<Marker> markTail();
+  Ref<Marker> recordLocked(aql::Scope release);
+  void openTail();
+  void oweSystemAcquire() { acquiredAtObservation_ = UINT64_MAX; }
+
+  // In backlog.cpp; these need the lock too.
+  void publish(const aql::Packet& packet);
+  bool tryPublish(const aql::Packet& packet);
+  void publishWake();
+  void defer(std::function<Progress()> attempt, size_t weight = 1);
+  void deferUntilAwaitable(const Ref<Marker>& marker);
+  void announce(const Ref<Marker>& marker);
+  void askPump();
+  Progress drainLocked();
+  Progress attemptOnHost(const Ref<const Work>& work);
+
+  // In launch.cpp; these need the lock too.
+  LaunchSignals& takeSignals(const Program& program);
+  void bindEvents(const Program& program, LaunchSignals& set);
+  void deferLaunch(const Program& program, const aql::Batch* from, const hsa_signal_t* signals);
+  template <class Cursor>
+  Progress advance(Cursor& cursor, const std::vector<Ref<const Work>>& hostSteps,
+                   const hsa_signal_t* signals);
+  bool tryPublishWave(std::span<const aql::Batch* const> wave, const hsa_signal_t* signals);
+  device::Queue& queueOf(aql::Lane lane) const;
+
+  device::Device& device_;
+  const aql::Signal timeline_{INT64_MAX};  // counts down
+  const std::array<hsa_signal_t, Program::kFirstOwnSignal> commonSignals_;
+  mutable std::atomic<uint64_t> reached_ = 0;  // may lag behind the timeline
+  std::atomic<size_t> backlogWeight_ = 0;
+  std::atomic<device::Queue*> queue_ = nullptr;
+
+  SpinLock lock_;
+  uint64_t issued_ = 0;  // the latest ticket
+  // What stands behind all work with a system release: the latest ticket, a marker, or nothing.
+  bool tailIsSettled_ = true;
+  Ref<Marker> tailMarker_;
+  // The next dispatch acquires at system scope unless this is still the current count.
+  uint64_t acquiredAtObservation_ = UINT64_MAX;
+
+  std::byte* kernargCursor_ = nullptr;
+  std::byte* kernargEnd_ = nullptr;
+  bool owesTicket_ = false;  // a full chunk is freed by the next ticket
+  aql::KernargSlabs::Block kernargChunk_;
+  std::deque<KernargChunk> fullKernargChunks_;
+  std::deque<AwaitedMarker> awaitedMarkers_;
+  std::deque<LaunchSignals> allLaunchSignals_;
+  LaunchSignals* launchSignals_ = nullptr;  // the set used last; its successor is the oldest
+
+  std::deque<Deferred> backlog_;
+  HostTask hostTask_ = HostTask::None;  // of the backlog's first entry
+  std::multimap<uint64_t, std::function<void()>> cleanups_;
+  bool isPumped_ = false;
+};
+
+inline bool Point::isReached() const { return channel == nullptr || channel->hasReached(ticket); }
+
+inline void Point::wait() const {
+  if (channel != nullptr) channel->waitUntil([this] { return isReached(); });
+}
+
+}  // namespace hipshot::stream

@@ -1,0 +1,73 @@
+#include "stream/channel_pool.hpp"
+
+#include <list>
+#include <mutex>
+
+namespace hipshot::stream {
+namespace {
+
+class ChannelPool {
+ public:
+  explicit ChannelPool(device::Device& device) : device_(device) {}
+
+  PooledChannel& take() {
+    const std::scoped_lock lock(mutex_);
+    if (!returned_.empty() && !returned_.front()->settle().isReached()) {
+      // One that stalls must not hide the idle ones behind it.
+      returned_.splice(returned_.end(), returned_, returned_.begin());
+    }
+    if (returned_.empty() || !returned_.front()->settle().isReached()) {
+      auto added = std::make_unique<PooledChannel>(device_);
+      returned_.push_front(added.get());
+      added->older = newest_;
+      newest_ = added.release();
+    }
+    returned_.front()->open();
+    lent_.splice(lent_.end(), returned_, returned_.begin());
+    return *lent_.back();
+  }
+
+  void giveBack(PooledChannel& channel) noexcept {
+    channel.close();
+    const std::scoped_lock lock(mutex_);
+    returned_.splice(returned_.end(), lent_, lent_.begin());
+    returned_.back() = &channel;
+  }
+
+  PooledChannel* newest() const { return newest_; }
+
+ private:
+  device::Device& device_;
+  std::atomic<PooledChannel*> newest_ = nullptr;
+  std::mutex mutex_;
+  std::list<PooledChannel*> returned_;  // oldest first
+  std::list<PooledChannel*> lent_;      // only their list nodes, so that returning one cannot fail
+};
+
+}  // namespace
+
+void ReturnChannel::operator()(PooledChannel* channel) const noexcept {
+  device::stateOf<ChannelPool>(channel->device()).giveBack(*channel);
+}
+
+ChannelLease leaseChannel(device::Device& device) {
+  return ChannelLease(&device::stateOf<ChannelPool>(device).take());
+}
+
+PooledChannel* newestChannel(device::Device& device) {
+  return device::stateOf<ChannelPool>(device).newest();
+}
+
+void synchronize(device::Device& device) {
+  // All are asked before any is waited for, so that the round trips overlap.
+  PooledChannel* const newest = newestChannel(device);
+  for (PooledChannel* channel = newest; channel != nullptr; channel = channel->older) {
+    channel->settle();
+  }
+  for (PooledChannel* channel = newest; channel != nullptr; channel = channel->older) {
+    channel->synchronize();
+  }
+  device::throwIfFaulted();
+}
+
+}  // namespace hipshot::stream

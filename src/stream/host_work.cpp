@@ -1,0 +1,214 @@
+#include "stream/host_work.hpp"
+
+#include <cstring>
+#include <list>
+#include <optional>
+
+#include "base/utility.hpp"
+#include "stream/channel_pool.hpp"
+#include "stream/lowering.hpp"
+
+namespace hipshot::stream {
+namespace {
+
+std::byte* addressIn(const Region& region, size_t x, size_t y, size_t z) {
+  return region.address + z * region.slicePitch + y * region.rowPitch + x;
+}
+
+template <class Visit>
+void forEachRow(const Extent& extent, Visit visit) {
+  for (size_t z = 0; z < extent.depth; ++z) {
+    for (size_t y = 0; y < extent.height; ++y) visit(y, z);
+  }
+}
+
+void copyOnCpu(const Region& to, const Region& from, const Extent& extent) {
+  forEachRow(extent, [&](size_t y, size_t z) {
+    std::memmove(addressIn(to, 0, y, z), addressIn(from, 0, y, z), extent.width);
+  });
+}
+
+// Two pinned buffers that every GPU can reach: one is filled while the other is emptied.
+class Staging {
+ public:
+  static constexpr size_t kBufferBytes = size_t{1} << 20;
+
+  explicit Staging(device::Device& device) : spare_(device::stateOf<Spare>(device)) {
+    std::unique_lock lock(spare_.mutex);
+    if (spare_.buffers.empty()) {
+      lock.unlock();
+      memory_.push_back(
+          device::allocateRaw(device.hostPools.fineGrained, 2 * kBufferBytes, device::allAgents()));
+    } else {
+      memory_.splice(memory_.end(), spare_.buffers, spare_.buffers.begin());
+    }
+  }
+  Staging(const Staging&) = delete;
+  Staging& operator=(const Staging&) = delete;
+  ~Staging() {
+    const std::scoped_lock lock(spare_.mutex);
+    spare_.buffers.splice(spare_.buffers.begin(), memory_);
+  }
+
+  Region buffer(size_t which, const Extent& extent) const {
+    return {memory_.front().get() + which * kBufferBytes, extent.width,
+            extent.width * extent.height, Reach::Mapped};
+  }
+
+ private:
+  struct Spare {
+    explicit Spare(device::Device& /*device*/) {}
+    std::mutex mutex;
+    std::list<device::RawMemory> buffers;
+  };
+
+  Spare& spare_;
+  std::list<device::RawMemory> memory_;
+};
+
+// Whoever can reach one side of a staged copy: the CPU, the copy's GPU, or the memory's owner.
+class Mover {
+ public:
+  Mover(const Region& side, Channel& ofCopy) {
+    if (side.reach == Reach::Foreign) lease_ = leaseChannel(device::at(side.owner));
+    if (side.reach != Reach::Pageable) channel_ = lease_ ? lease_.get() : &ofCopy;
+  }
+
+  bool isCpu() const { return channel_ == nullptr; }
+
+  Point start(Region to, Region from, const Extent& extent) const {
+    if (isCpu()) {
+      copyOnCpu(to, from, extent);
+      return {};
+    }
+    for (Region* side : {&to, &from}) {
+      if (side->reach == Reach::Foreign) side->reach = Reach::Local;
+    }
+    return channel_->dispatch(Copy{&channel_->device(), to, from, extent}, true);
+  }
+
+ private:
+  ChannelLease lease_;
+  Channel* channel_ = nullptr;
+};
+
+// Calls visit(x, y, z, piece) for boxes that tile `whole` and fit a staging buffer.
+template <class Visit>
+void forEachPiece(const Extent& whole, Visit visit) {
+  const size_t width = std::min(whole.width, Staging::kBufferBytes);
+  const size_t height = std::min(whole.height, Staging::kBufferBytes / width);
+  const size_t depth = std::min(whole.depth, Staging::kBufferBytes / (width * height));
+  for (size_t z = 0; z < whole.depth; z += depth) {
+    for (size_t y = 0; y < whole.height; y += height) {
+      for (size_t x = 0; x < whole.width; x += width) {
+        visit(x, y, z,
+              Extent{std::min(width, whole.width - x), std::min(height, whole.height - y),
+                     std::min(depth, whole.depth - z)});
+      }
+    }
+  }
+}
+
+void run(const Copy& copy) {
+  if (copy.to.reach == Reach::Pageable && copy.from.reach == Reach::Pageable) {
+    return copyOnCpu(copy.to, copy.from, copy.extent);
+  }
+  copyInStages(copy, *leaseChannel(*copy.device));
+}
+
+void run(Fill fill) {
+  if (fill.to.reach == Reach::Foreign) {
+    fill.device = &device::at(fill.to.owner);
+    fill.to.reach = Reach::Local;
+    return leaseChannel(*fill.device)->dispatch(fill, true).wait();
+  }
+  const uint32_t pattern = patternOf(fill);
+  forEachRow(fill.extent, [&](size_t y, size_t z) {
+    for (size_t x = 0; x < fill.extent.width; x += fill.elementBytes) {
+      std::memcpy(addressIn(fill.to, x, y, z), &pattern, fill.elementBytes);
+    }
+  });
+}
+
+bool isSatisfied(const WordAccess& wait, uint64_t word) {
+  const uint64_t width = ~uint64_t{0} >> (64 - 8 * wait.bytes);
+  const uint64_t mask = wait.mask & width;
+  const uint64_t value = wait.value & width;
+  switch (wait.kind) {
+    case WordAccess::Kind::WaitGte: return (word & mask) >= value;
+    case WordAccess::Kind::WaitEq: return (word & mask) == value;
+    case WordAccess::Kind::WaitAnd: return (word & mask & value) != 0;
+    case WordAccess::Kind::WaitNor: return (~(word | value) & mask) != 0;
+    case WordAccess::Kind::Write: break;
+  }
+  return true;
+}
+
+void run(const WordAccesses& words) {
+  for (const WordAccess& access : words.accesses) {
+    uint64_t word = access.value;
+    const Region local = {.address = reinterpret_cast<std::byte*>(&word), .reach = Reach::Pageable};
+    if (access.kind == WordAccess::Kind::Write) {
+      run(Copy{words.device, access.word, local, {access.bytes}});
+      continue;
+    }
+    for (Backoff backoff(true);; backoff.pause()) {
+      word = 0;
+      run(Copy{words.device, local, access.word, {access.bytes}});
+      if (observe(isSatisfied(access, word))) break;
+    }
+  }
+}
+
+}  // namespace
+
+void runOnHost(const Operation& operation) {
+  std::visit(Overloaded{
+                 [](const HostCall& call) { call.function(call.data); },
+                 [](const Copy& copy) { run(copy); },
+                 [](const Fill& fill) { run(fill); },
+                 [](const WordAccesses& words) { run(words); },
+                 [](const auto&) { fail(hipErrorUnknown, "this operation is not for the host"); },
+             },
+             operation);
+}
+
+void copyInStages(const Copy& copy, Channel& channel) {
+  const Staging staging(*copy.device);
+  const Mover in(copy.from, channel);
+  const Mover out(copy.to, channel);
+
+  struct Piece {
+    Region to;
+    Extent extent;
+    size_t buffer;
+    Point arrival;
+  };
+  std::array<Point, 2> emptied;
+  const auto deliver = [&](const Piece& piece) {
+    piece.arrival.wait();
+    emptied[piece.buffer] =
+        out.start(piece.to, staging.buffer(piece.buffer, piece.extent), piece.extent);
+  };
+
+  // A GPU is given the next piece to fetch before the last one is delivered, so that both overlap.
+  std::optional<Piece> fetching;
+  size_t buffer = 0;
+  forEachPiece(copy.extent, [&](size_t x, size_t y, size_t z, const Extent& extent) {
+    Region from = copy.from;
+    Region to = copy.to;
+    from.address = addressIn(from, x, y, z);
+    to.address = addressIn(to, x, y, z);
+    buffer ^= 1;
+    emptied[buffer].wait();
+    const Piece piece = {to, extent, buffer,
+                         in.start(staging.buffer(buffer, extent), from, extent)};
+    if (in.isCpu()) return deliver(piece);
+    if (fetching) deliver(*fetching);
+    fetching = piece;
+  });
+  if (fetching) deliver(*fetching);
+  for (const Point& point : emptied) point.wait();
+}
+
+}  // namespace hipshot::stream

@@ -1,0 +1,19 @@
+// The operations that no single kernel can carry out.
+
+#pragma once
+
+#include "stream/operation.hpp"
+
+namespace hipshot::stream {
+
+class Channel;
+
+// Carries out an operation that is routed to the host, and returns when it has finished. All work
+// that it depends on must have finished, and be visible to the host.
+void runOnHost(const Operation& operation);
+
+// Copies through pinned buffers, and returns when that has finished. The kernels of the copy's own
+// GPU go to `channel`, so only the CPU and other GPUs run ahead of its earlier work.
+void copyInStages(const Copy& copy, Channel& channel);
+
+}  // namespace hipshot::stream

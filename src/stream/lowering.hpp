@@ -1,0 +1,64 @@
+#pragma once
+
+#include "aql/packet.hpp"
+#include "stream/blit_arguments.hpp"
+#include "stream/operation.hpp"
+
+namespace hipshot::stream {
+
+// An operation as the one kernel dispatch that carries it out. Eager launches and instantiation
+// both get their arguments and packets here.
+class Lowering {
+ public:
+  // The operation's route must dispatch, and it must outlive the lowering.
+  explicit Lowering(const Operation& operation);
+  Lowering(const Lowering&) = delete;
+  Lowering& operator=(const Lowering&) = delete;
+
+  // Whether the arguments hold for one hardware queue only.
+  bool needsQueue() const { return launch_->kernel->needsQueue; }
+  size_t blockBytes() const { return launch_->kernel->blockBytes(launch_->cooperative); }
+
+  void writeArguments(std::byte* block, const device::Queue* queue) const {
+    launch_->kernel->writeArguments(block, launch_->arguments,
+                                    {launch_->geometry, launch_->dynamicGroupBytes,
+                                     launch_->cooperative, queue ? queue->handle : nullptr});
+  }
+
+  // Its fences suffice after and before other work of the same GPU.
+  aql::Packet packet(const std::byte* block) const {
+    const code::Kernel& kernel = *launch_->kernel;
+    const device::Device& device = *kernel.device;
+    const uint32_t stackBytes =
+        kernel.usesDynamicStack ? device.stackBytes.load(std::memory_order_relaxed) : 0;
+    return device.encoder.encode({
+        .geometry = launch_->geometry,
+        .privateBytes = std::max(kernel.privateBytes, stackBytes),
+        .groupBytes = kernel.groupBytes + launch_->dynamicGroupBytes,
+        .kernelDescriptor = kernel.descriptor,
+        .kernargs = block,
+        .fences = {readsOutside_ ? aql::Scope::System : device.acquireBetweenKernels,
+                   writesOutside_ ? aql::Scope::System : aql::Scope::Agent},
+    });
+  }
+
+ private:
+  void lower(const Copy& copy);
+  void lower(const Fill& fill);
+  blit::Sweep planSweep(const device::Device& device, const Extent& extent);
+
+  const KernelLaunch* launch_;
+  // Memory outside the GPU can change, and be looked at, with no call to HIP.
+  bool readsOutside_ = false;
+  bool writesOutside_ = false;
+  KernelLaunch blit_;
+  union {
+    blit::CopyArguments copy_;
+    blit::FillArguments fill_;
+  };
+};
+
+// The element of a fill, repeated to four bytes.
+uint32_t patternOf(const Fill& fill);
+
+}  // namespace hipshot::stream

@@ -1,0 +1,39 @@
+#include "stream/operation.hpp"
+
+#include "base/utility.hpp"
+
+namespace hipshot::stream {
+
+Route routeOf(const Operation& operation) {
+  using Kind = Route::Kind;
+  const auto on = [](const device::Device* device, Kind kind) {
+    return Route{kind, static_cast<uint8_t>(device->ordinal)};
+  };
+  const auto reachable = [](const Region& region) {
+    return region.reach == Reach::Local || region.reach == Reach::Mapped;
+  };
+  return std::visit(
+      Overloaded{
+          [](const Nothing&) { return Route{}; },
+          [&](const KernelLaunch& launch) {
+            return on(launch.kernel->device,
+                      launch.cooperative ? Kind::CooperativeDispatch : Kind::Dispatch);
+          },
+          [&](const Copy& copy) {
+            return reachable(copy.to) && reachable(copy.from) ? on(copy.device, Kind::Dispatch)
+                                                              : Route{Kind::Host};
+          },
+          [&](const Fill& fill) {
+            return reachable(fill.to) ? on(fill.device, Kind::Dispatch) : Route{Kind::Host};
+          },
+          [](const HostCall&) { return Route{Kind::Host}; },
+          [](const EventRecord&) { return Route{Kind::EventRecord}; },
+          [](const EventWait&) { return Route{Kind::EventWait}; },
+          // A kernel that spun on a word would hold up every stream that shares its queue,
+          // perhaps the one that is to write it.
+          [](const WordAccesses&) { return Route{Kind::Host}; },
+      },
+      operation);
+}
+
+}  // namespace hipshot::stream

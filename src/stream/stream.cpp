@@ -1,0 +1,160 @@
+#include "stream/stream.hpp"
+
+#include "base/handle_table.hpp"
+#include "stream/cooperative.hpp"
+#include "stream/event.hpp"
+#include "stream/host_work.hpp"
+
+namespace hipshot::stream {
+
+struct NullStream {
+  explicit NullStream(device::Device& device) : stream(device, hipStreamDefault, 0) {}
+  Stream stream;
+};
+
+namespace {
+
+constinit HandleTable<Stream, hipStream_t, HandleKind::Stream> handles;
+
+// By device. Null until the null stream is first used, which many programs never do.
+constinit std::array<std::atomic<PooledChannel*>, device::Device::kMaxDevices> nullChannels{};
+
+// Plain pointers, so that they stay usable in static destructors, which run after the main thread's
+// own have.
+constinit thread_local std::array<Stream*, device::Device::kMaxDevices> perThreadStreams{};
+
+struct EndPerThreadStreams {
+  ~EndPerThreadStreams() {
+    for (Stream*& stream : perThreadStreams) {
+      if (stream != nullptr) std::exchange(stream, nullptr)->destroy();
+    }
+  }
+};
+
+// Makes `waiter` follow `leader` if that has had work since `followedAt`. The count is updated
+// afterwards, so that another thread cannot slip work in ahead of the wait.
+void followNewWork(Channel& waiter, PooledChannel& leader, std::atomic<uint64_t>& followedAt) {
+  const uint64_t submissions = leader.legacySubmissions.load(std::memory_order_acquire);
+  if (submissions == followedAt.load(std::memory_order_acquire)) return;
+  waiter.follow(leader);
+  followedAt.store(submissions, std::memory_order_release);
+}
+
+// The program may reuse pageable memory as soon as the call returns, so these cannot be deferred.
+Point copyNow(const Copy& copy, Channel& channel, bool wait) {
+  const bool fromPageable = copy.from.reach == Reach::Pageable;
+  const bool toGpu = copy.to.reach == Reach::Local || copy.to.reach == Reach::Mapped;
+  if (fromPageable && copy.to.reach == Reach::Pageable) {
+    channel.synchronize();
+    runOnHost(copy);
+    return {};
+  }
+  // A host call in the backlog may be about to write the source.
+  if ((fromPageable && channel.hasBacklog()) || copy.from.reach == Reach::Foreign ||
+      copy.to.reach == Reach::Foreign) {
+    channel.synchronize();
+  }
+  if (fromPageable && toGpu && copy.extent.height * copy.extent.depth == 1 &&
+      copy.extent.width <= Channel::kMaxInlineData) {
+    return channel.dispatchWithData(copy, wait);
+  }
+  copyInStages(copy, channel);
+  return {};
+}
+
+bool touchesPageable(const Copy& copy) {
+  return copy.from.reach == Reach::Pageable || copy.to.reach == Reach::Pageable;
+}
+
+// Returns the operation's end if `wait` is set and it has not finished yet.
+Point enqueue(const Operation& operation, Channel& channel, bool wait) {
+  const Route route = routeOf(operation);
+  switch (route.kind) {
+    case Route::Kind::Nothing: break;
+    case Route::Kind::Dispatch: return channel.dispatch(operation, wait);
+    case Route::Kind::CooperativeDispatch:
+      takeCooperativeTurn(channel, uint64_t{1} << route.device,
+                          [&] { channel.dispatch(operation); });
+      break;
+    case Route::Kind::Host:
+      if (const auto* copy = std::get_if<Copy>(&operation); copy && touchesPageable(*copy)) {
+        return copyNow(*copy, channel, wait);
+      }
+      channel.callOnHost(Work::create(operation));
+      break;
+    case Route::Kind::EventRecord: {
+      Event& event = *std::get<EventRecord>(operation).event;
+      event.setMarker(channel.record(event.releaseScope()));
+      break;
+    }
+    case Route::Kind::EventWait:
+      if (const Ref<Marker> marker = std::get<EventWait>(operation).event->marker()) {
+        channel.waitFor(marker);
+      }
+      break;
+  }
+  return wait ? channel.settle() : Point{};
+}
+
+}  // namespace
+
+Stream::Stream(device::Device& device, unsigned flags, int priority)
+    : channel_(leaseChannel(device)), flags_(flags), priority_(priority) {}
+
+Stream& Stream::create(device::Device& device, unsigned flags, int priority) {
+  std::unique_ptr<Stream> stream(new Stream(device, flags, priority));
+  stream->handle_ = handles.insert(stream.get());
+  return *stream.release();
+}
+
+Stream* Stream::find(hipStream_t handle) { return handles.find(handle); }
+
+Stream& Stream::nullOf(device::Device& device) {
+  Stream& stream = device::stateOf<NullStream>(device).stream;
+  std::atomic<PooledChannel*>& known = nullChannels[device.ordinal];
+  if (known.load(std::memory_order_acquire) == nullptr) known = stream.channel_.get();
+  return stream;
+}
+
+Stream& Stream::perThreadOf(device::Device& device) {
+  Stream*& stream = perThreadStreams[device.ordinal];
+  if (stream == nullptr) {
+    thread_local const EndPerThreadStreams atThreadExit;
+    stream = &create(device, hipStreamDefault, 0);
+  }
+  return *stream;
+}
+
+void Stream::destroy() {
+  handles.erase(handle_);
+  delete this;
+}
+
+void Stream::submit(const Operation& operation, bool wait) {
+  if (captured.capture) return captured.capture->record(*this, operation);
+  Point end;
+  withChannel([&](Channel& channel) { end = enqueue(operation, channel, wait); });
+  end.wait();
+}
+
+void Stream::followLegacyWork() {
+  if (isNull()) {
+    for (PooledChannel* other = newestChannel(device()); other != nullptr; other = other->older) {
+      if (other != channel_.get()) followNewWork(*channel_, *other, other->followedByNullAt);
+    }
+  } else if (PooledChannel* null = nullChannels[device().ordinal].load(std::memory_order_acquire)) {
+    followNewWork(*channel_, *null, channel_->followedNullAt);
+  }
+}
+
+void Stream::synchronize() {
+  if (isNull()) followLegacyWork();
+  channel_->synchronize();
+}
+
+bool Stream::query() {
+  if (isNull()) followLegacyWork();
+  return channel_->query();
+}
+
+}  // namespace hipshot::stream

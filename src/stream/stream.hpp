@@ -1,0 +1,63 @@
+#pragma once
+
+#include "stream/capture.hpp"
+#include "stream/channel_pool.hpp"
+#include "stream/operation.hpp"
+
+namespace hipshot::stream {
+
+// A HIP stream: a channel, with the rules of the legacy null stream and of capture.
+//
+// Lifetime:  it may be destroyed with work in flight, which runs on.
+// Threading: any thread may give it work.
+class Stream {
+ public:
+  static Stream& create(device::Device& device, unsigned flags, int priority);
+  static Stream* find(hipStream_t handle);
+  // The legacy stream, which waits for the device's blocking streams, and they for it.
+  static Stream& nullOf(device::Device& device);
+  // The calling thread's default stream, a blocking one that ends with the thread.
+  static Stream& perThreadOf(device::Device& device);
+  void destroy();
+
+  hipStream_t handle() const { return handle_; }  // null for the null stream
+  device::Device& device() const { return channel_->device(); }
+  unsigned flags() const { return flags_; }
+  int priority() const { return priority_; }
+  bool isNull() const { return handle_ == nullptr; }
+  bool isBlocking() const { return (flags_ & hipStreamNonBlocking) == 0; }
+
+  // Enqueues the operation, or captures it. A copy to pageable memory, or a large one from it, has
+  // finished when this returns.
+  void submit(const Operation& operation) { submit(operation, false); }
+  // Enqueues the operation and waits for it.
+  void run(const Operation& operation) { submit(operation, true); }
+
+  // Calls `enqueue` with the channel, as one piece of the stream's work.
+  template <class Enqueue>
+  void withChannel(Enqueue&& enqueue) {
+    if (isBlocking()) followLegacyWork();
+    enqueue(static_cast<Channel&>(*channel_));
+    if (isBlocking()) channel_->legacySubmissions.fetch_add(1, std::memory_order_release);
+  }
+
+  void synchronize();
+  bool query();
+
+  // Set while the stream is being captured.
+  CapturePlace captured;
+
+ private:
+  friend struct NullStream;
+  Stream(device::Device& device, unsigned flags, int priority);
+
+  void submit(const Operation& operation, bool wait);
+  void followLegacyWork();
+
+  ChannelLease channel_;
+  const unsigned flags_;
+  const int priority_;
+  hipStream_t handle_ = nullptr;
+};
+
+}  // namespace hipshot::stream
