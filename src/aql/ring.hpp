@@ -1,7 +1,7 @@
 #pragma once
 
+#include <emmintrin.h>
 #include <hsa/hsa.h>
-#include <immintrin.h>
 
 #include <atomic>
 #include <cstring>

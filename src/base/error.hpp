@@ -3,10 +3,10 @@
 
 #pragma once
 
-#include <hip/hip_runtime_api.h>
-
 #include <stdexcept>
 #include <string>
+
+#include "base/hip.hpp"
 
 namespace hipshot {
 

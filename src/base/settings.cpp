@@ -26,7 +26,7 @@ std::optional<size_t> chosenSetting(const char* variable,
   });
   if (chosen != choices.end()) return chosen - choices.begin();
   report(fmt::format("ignoring {}={}: use one of {}", variable, value,
- fmt::join(choices.begin(), choices.end(), ", ")));
+                     fmt::join(choices.begin(), choices.end(), ", ")));
   return std::nullopt;
 }
 

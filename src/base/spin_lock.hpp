@@ -1,10 +1,10 @@
 #pragma once
 
-#include <immintrin.h>
+#include <emmintrin.h>
+#include <sched.h>
 
 #include <atomic>
 #include <mutex>
-#include <thread>
 
 namespace hipshot {
 
@@ -15,7 +15,7 @@ class SpinLock {
   void lock() {
     while (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
       for (int spins = 0; held_.load(std::memory_order_relaxed); ++spins) {
-        spins < kSpinsBeforeYield ? _mm_pause() : std::this_thread::yield();
+        if (spins < kSpinsBeforeYield) { _mm_pause(); } else { sched_yield(); }
       }
     }
   }

@@ -16,7 +16,8 @@ target_sources(hipshot_core PRIVATE
 )
 
 # The copy and fill kernels, for each of AMD's current GPUs that the device compiler knows.
-execute_process(COMMAND ${HIPSHOT_DEVICE_COMPILER} --target=amdgcn-amd-amdhsa --print-supported-cpus
+execute_process(COMMAND ${HIPSHOT_DEVICE_COMPILER} --target=amdgcn-amd-amdhsa -nogpulib
+                        --print-supported-cpus
                 ERROR_VARIABLE known_gpus OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "gfx(9[0-9a-f][0-9a-f]|1[0-9][0-9][0-9a-f])" known_gpus "${known_gpus}")
 list(REMOVE_DUPLICATES known_gpus)

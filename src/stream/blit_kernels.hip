@@ -4,8 +4,7 @@
 #include "stream/blit_arguments.hpp"
 
 #define DEVICE __attribute__((device, always_inline))
-#define KERNEL \
-  extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, kMaxWorkgroupSize)))
+#define KERNEL extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, kMaxWorkgroupSize)))
 
 using namespace hipshot::stream::blit;
 

@@ -3,6 +3,7 @@
 #include "stream/channel.hpp"
 
 #include <bit>
+#include <chrono>
 #include <cstring>
 
 #include "base/utility.hpp"
@@ -15,7 +16,11 @@ using aql::Scope;
 Channel::Channel(device::Device& device)
     : device_(device), commonSignals_{timeline_.handle(), pump::wakeSignal()} {}
 
-void Channel::open() { queue_ = &device_.queues.join(); }
+void Channel::open() {
+  queue_ = &device_.queues.join();
+  const std::scoped_lock lock(lock_);
+  oweSystemAcquire();
+}
 
 void Channel::close() { device_.queues.leave(*queue_); }
 
@@ -129,7 +134,11 @@ Ref<Marker> Channel::recordLocked(Scope release) {
   packet.setCompletion(marker->signal());
   publish(packet);
   announce(marker);
-  if (release == Scope::System) tailMarker_ = marker;
+  if (release == Scope::System) {
+    tailMarker_ = marker;
+  } else {
+    openTail();
+  }
   return marker;
 }
 
@@ -193,7 +202,7 @@ Point Channel::settle() {
 }
 
 Point Channel::settleLocked() {
-  if (!tailIsSettled_) {
+  if (!tailIsSettled_ || tailMarker_) {
     publishWithTicket(aql::barrier({.release = Scope::System}));
     openTail();
     tailIsSettled_ = true;

@@ -114,7 +114,7 @@ class Channel {
     std::vector<hsa_signal_t> byNumber;
     std::vector<aql::Signal> owned;
     std::vector<Ref<Marker>> markers;
-    uint64_t freeAt = 0;  // ticket
+    uint64_t freeAt = 0;            // ticket
     LaunchSignals* next = nullptr;  // in a circle, in order of use
   };
 

@@ -2,12 +2,12 @@
 
 #pragma once
 
-#include <immintrin.h>
+#include <emmintrin.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include <atomic>
-#include <chrono>
 #include <cstdint>
-#include <thread>
 
 #include "device/device.hpp"
 
@@ -34,15 +34,16 @@ class Backoff {
     if (rounds_ < kSpins) {
       _mm_pause();
     } else if (rounds_ < kSpins + kYields || !maySleep_) {
-      std::this_thread::yield();
+      sched_yield();
     } else {
-      std::this_thread::sleep_for(kNap);
+      nap();
     }
   }
 
-  static constexpr std::chrono::microseconds kNap{50};
+  static void nap() { usleep(kNapMicroseconds); }
 
  private:
+  static constexpr useconds_t kNapMicroseconds = 50;
   static constexpr uint64_t kSpins = 128;
   static constexpr uint64_t kYields = 256;
 

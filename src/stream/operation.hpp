@@ -5,14 +5,13 @@
 
 #pragma once
 
-#include <hip/hip_runtime_api.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <variant>
 
 #include "aql/packet.hpp"
+#include "base/hip.hpp"
 #include "code/kernel.hpp"
 #include "device/device.hpp"
 

@@ -52,7 +52,7 @@ class Pump {
         return progress == Progress::Done;
       });
       if (polling) {
-        std::this_thread::sleep_for(Backoff::kNap);
+        Backoff::nap();
       } else if (!jobs.empty()) {
         hsa_signal_wait_scacquire(wake_.handle(), HSA_SIGNAL_CONDITION_NE, wakeUps, longestSleep_,
                                   HSA_WAIT_STATE_BLOCKED);

@@ -1,0 +1,8 @@
+// HIP's types and prototypes. The library takes them through this file alone.
+
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+
+// HIP defines this as nothing for host compilers, which breaks the standard library's attributes.
+#undef __noinline__

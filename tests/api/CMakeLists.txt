@@ -1,0 +1,35 @@
+# Tests of the public API. They are linked to stock, as a user's program is, and `hipshot run` puts
+# either runtime under them.
+
+add_library(api_test_support OBJECT support.hip)
+target_include_directories(api_test_support PUBLIC . ${PROJECT_SOURCE_DIR})
+target_link_libraries(api_test_support PUBLIC Catch2::Catch2WithMain ${CMAKE_DL_LIBS})
+
+set(HIPSHOT_TEST_GPU "--emulate=gpus=2,seed=1" CACHE STRING
+    "What `hipshot run` is told in the API tests; empty for the machine's own GPUs")
+
+# Runs a test program on hipshot in each dispatch format and, as the check on the emulator and on the
+# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4.
+function(add_api_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg NEW_IN_6_4 "" "")
+  add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE api_test_support)
+  set(program ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:${name}>)
+  foreach(format base 3 4)
+    add_test(NAME ${name}.format_${format} COMMAND hipshot run ${program})
+    set_tests_properties(${name}.format_${format} PROPERTIES
+      ENVIRONMENT HIPSHOT_DISPATCH_FORMAT=${format} TIMEOUT 300)
+  endforeach()
+  if(arg_NEW_IN_6_4)
+    target_link_libraries(${name} PRIVATE amdhip64)
+  else()
+    add_test(NAME ${name}.stock COMMAND hipshot run --stock ${program})
+    set_tests_properties(${name}.stock PROPERTIES TIMEOUT 300)
+  endif()
+endfunction()
+
+add_subdirectory(code)
+add_subdirectory(graph)
+add_subdirectory(launch)
+add_subdirectory(memory)
+add_subdirectory(runtime)
