@@ -1,1 +1,4 @@
 add_subdirectory(tools)
+find_package(Catch2 3.3 REQUIRED)
+
+add_subdirectory(api)

@@ -15,7 +15,11 @@ class SpinLock {
   void lock() {
     while (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
       for (int spins = 0; held_.load(std::memory_order_relaxed); ++spins) {
-        if (spins < kSpinsBeforeYield) { _mm_pause(); } else { sched_yield(); }
+        if (spins < kSpinsBeforeYield) {
+          _mm_pause();
+        } else {
+          sched_yield();
+        }
       }
     }
   }

@@ -124,7 +124,8 @@ class KernelParams {
 // Adds a kernel node of one work-item.
 template <class... Parameters>
 hipGraphNode_t addKernel(hipGraph_t graph, const std::vector<hipGraphNode_t>& dependencies,
-                         void (*kernel)(Parameters...), std::type_identity_t<Parameters>... values) {
+                         void (*kernel)(Parameters...),
+                         std::type_identity_t<Parameters>... values) {
   const KernelParams<Parameters...> launch(kernel, values...);
   hipGraphNode_t node = nullptr;
   REQUIRE_OK(hipGraphAddKernelNode(&node, graph, dependencies.data(), dependencies.size(),
