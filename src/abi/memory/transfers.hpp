@@ -1,0 +1,49 @@
+// The one place where HIP's descriptions of copies, fills and word accesses become validated
+// operations, for streams and for graph nodes alike, and where they are described again.
+//
+// `runner` is the device of the stream that is given the work. Graph nodes pass kForNode: the GPU
+// is then the owner of the device memory involved, or else the current one, and the stricter rules
+// of nodes apply. Each function returns a stream::Copy or stream::Fill, or stream::Nothing for work
+// of size zero where HIP allows that.
+
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "stream/operation.hpp"
+
+namespace hipshot::abi {
+
+inline constexpr device::Device* kForNode = nullptr;
+
+stream::Operation copyOf(device::Device* runner, void* to, const void* from, size_t bytes,
+                         hipMemcpyKind kind);
+stream::Operation copyOf(device::Device* runner, const hipMemcpy3DParms& params);
+stream::Operation copyOf(device::Device* runner, const HIP_MEMCPY3D& params);
+
+// The symbol is that of `runner`, or for a node that of the current device.
+stream::Operation copyToSymbol(device::Device* runner, const void* symbol, const void* from,
+                               size_t bytes, size_t offset, hipMemcpyKind kind);
+stream::Operation copyFromSymbol(device::Device* runner, void* to, const void* symbol, size_t bytes,
+                                 size_t offset, hipMemcpyKind kind);
+
+stream::Operation fillOf(device::Device* runner, const hipMemsetParams& params);
+// `extent.width` counts bytes.
+stream::Operation fillOf(device::Device* runner, const hipPitchedPtr& to, const hipExtent& extent,
+                         uint32_t value, unsigned elementBytes);
+
+// For a stream::WordAccesses of `runner`, which a node takes to be the current device.
+stream::WordAccess wordAccessOf(device::Device& runner, const hipStreamBatchMemOpParams& params);
+std::vector<stream::WordAccess> wordAccessesOf(device::Device& runner,
+                                               std::span<const hipStreamBatchMemOpParams> params);
+
+// Descriptions of the same work, for the getters of nodes that keep none of their own. Offsets are
+// folded into the pointers, an array appears as its pitched memory, and the slices of a fill count
+// as rows.
+hipMemcpy3DParms memcpyParamsOf(const stream::Copy& copy);
+HIP_MEMCPY3D driverMemcpyParamsOf(const stream::Copy& copy);
+hipMemsetParams memsetParamsOf(const stream::Fill& fill);
+hipStreamBatchMemOpParams memOpParamsOf(const stream::WordAccess& access);
+
+}  // namespace hipshot::abi

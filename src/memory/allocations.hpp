@@ -1,0 +1,73 @@
+// The table of all memory that programs have from HIP or have made known to it, by address.
+//
+// Threading: any thread may call it, and a repeated lookup takes no lock. As everywhere in HIP, a
+//            program must not free memory while another of its threads passes that to a call.
+
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+
+#include "device/device.hpp"
+
+namespace hipshot::memory {
+
+enum class Kind : uint8_t {
+  // In one GPU's memory:
+  Device,
+  Variable,       // a device variable, which its module owns
+  StreamOrdered,  // from a pool
+  Graph,          // an allocation node's
+  // In the host's memory, and mapped for every GPU:
+  Pinned,
+  Registered,  // the program's own pages
+  Managed,
+  ManagedVariable,
+};
+
+// What is known of a piece of memory. It does not own the memory.
+struct Description {
+  Kind kind = Kind::Device;
+  device::Device* device = nullptr;  // its owner; for host memory, the device that was current
+  std::byte* address = nullptr;      // for GPUs
+  size_t bytes = 0;
+  std::byte* hostAddress = nullptr;  // of registered memory, where the CPU has it
+  unsigned flags = 0;                // as the program gave them
+};
+
+class Allocation : public Description {
+ public:
+  Allocation(const Description& description, uint64_t id) : Description(description), id(id) {}
+
+  bool isOnHost() const { return kind >= Kind::Pinned; }
+  bool isManaged() const { return kind >= Kind::Managed; }
+
+  // How far a pointer into it, the CPU's or the GPUs', lies from its start.
+  size_t offsetOf(const void* pointer) const {
+    const auto from = [pointer](const std::byte* start) {
+      return reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(start);
+    };
+    return from(address) < bytes ? from(address) : from(hostAddress);
+  }
+
+  std::byte* cpuAddress() const { return kind == Kind::Registered ? hostAddress : address; }
+
+  const uint64_t id;                     // never used again
+  std::atomic<uint64_t> peers = 0;       // the other GPUs that it is mapped for, one bit for each
+  std::atomic<bool> syncMemops = false;  // HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
+};
+
+// `description.bytes` is not zero. The result lives until it is removed. Throws
+// hipErrorHostMemoryAlreadyRegistered if the range overlaps one in the table.
+Allocation& enter(const Description& description);
+void remove(const Allocation& allocation);
+
+// The allocation that holds the byte at `pointer`. Null for pageable host memory.
+Allocation* find(const void* pointer);
+
+// `visit` must not use the table.
+void forEachAllocation(const std::function<void(Allocation&)>& visit);
+
+}  // namespace hipshot::memory
