@@ -4,7 +4,6 @@
 //   hipshot-probe ORDINAL   runs one dispatch there, in the format that the environment selects
 
 #include <fmt/format.h>
-#include <hip/hip_runtime_api.h>
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 
@@ -14,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/hip.hpp"
 #include "device/format_cache.hpp"
 #include "format_probe.hpp"
 

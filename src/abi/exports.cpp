@@ -1,0 +1,58 @@
+// Gives every export a weak stub that refuses the call, so that a preloaded process never falls
+// through to stock. A definition in any other file replaces its stub.
+
+#include "abi/exports.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+
+#include "abi/call.hpp"
+#include "base/log.hpp"
+
+namespace hipshot::abi {
+namespace {
+
+constexpr hipError_t kStatus = hipErrorNotSupported;
+constexpr int kRtcStatus = 11;  // HIPRTC_ERROR_INTERNAL_ERROR; hiprtc has no "not supported".
+constexpr const char* kText = "not supported";
+constexpr void* kNothing = nullptr;
+
+[[gnu::cold, gnu::noinline]] void refuse(const char* name, std::atomic_flag& reported) noexcept {
+  thisThread.lastError = hipErrorNotSupported;
+  if (reported.test_and_set()) return;
+  char message[256];
+  std::snprintf(message, sizeof message, "%s is not supported", name);
+  report(message);
+}
+
+}  // namespace
+
+// A stub ignores its arguments, so it needs the symbol's name but not its prototype.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+#define EXPORT(version, symbol, failure)                                       \
+  [[gnu::weak]] std::decay_t<decltype(failure)> entry_##symbol() asm(#symbol); \
+  std::decay_t<decltype(failure)> entry_##symbol() {                           \
+    static constinit std::atomic_flag reported;                                \
+    refuse(#symbol, reported);                                                 \
+    return failure;                                                            \
+  }
+#include "abi/exports.def"
+#undef EXPORT
+// NOLINTEND(bugprone-reserved-identifier)
+
+void* findExport(std::string_view name) {
+  struct Export {
+    std::string_view name;
+    void* address;
+  };
+  static const Export exports[] = {
+#define EXPORT(version, symbol, failure) {#symbol, reinterpret_cast<void*>(&entry_##symbol)},
+#include "abi/exports.def"
+#undef EXPORT
+  };
+  const Export* found = std::ranges::find(exports, name, &Export::name);
+  return found != std::end(exports) ? found->address : nullptr;
+}
+
+}  // namespace hipshot::abi

@@ -1,0 +1,3 @@
+target_sources(amdhip64 PRIVATE
+  version.cpp
+)

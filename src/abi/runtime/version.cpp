@@ -1,0 +1,3 @@
+#include <hipshot/hipshot.h>
+
+const char* hipshotVersion() { return HIPSHOT_VERSION; }
