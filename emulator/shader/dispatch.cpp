@@ -95,6 +95,7 @@ struct Cores::State {
   std::shared_ptr<Code> code = std::make_shared<Code>();
   std::atomic<bool> codeIsStale = false;
   std::vector<std::unique_ptr<Workgroup>> idle;
+  GridBarriers gridBarriers;
   U64 instructionCount = 0;
 };
 
@@ -245,6 +246,8 @@ class Dispatch::Scheduler {
       wave.hardwareId = index / 4 | index % 4 << 4 | unit << 8;
       wave.code = code_.get();
       wave.memory = &memory_;
+      wave.gridBarriers = &cores_.gridBarriers;
+      wave.releasesOnArrival.reset();
       wave.lds = {kLdsAperture, ldsSize, group.lds.get()};
       wave.scratch = {kScratchAperture, stackSize, group.scratch.get() + stride * kLanes * index};
       wave.scratchStride = stride;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "arithmetic.hpp"
+#include "code.hpp"
 #include "memory.hpp"
 #include "vector.hpp"
 #include "wave.hpp"
@@ -341,6 +342,35 @@ void swizzle(Wave& wave, const Instruction& instruction) {
   });
 }
 
+GridBarrier& gridBarrierOf(Wave& wave, const Instruction& instruction) {
+  const U32 index = field(wave.scalars[kM0], 16, 6) + instruction.offsets[0];
+  return (*wave.gridBarriers)[index % wave.gridBarriers->size()];
+}
+
+// The count comes in the address register.
+void armGridBarrier(Wave& wave, const Instruction& instruction) {
+  gridBarrierOf(wave, instruction).stillToWait =
+      wave.vectors[instruction.vectorAddress.index][wave.firstActiveLane()];
+}
+
+// A waiting wave executes this again and again.
+void waitAtGridBarrier(Wave& wave, const Instruction& instruction) {
+  GridBarrier& barrier = gridBarrierOf(wave, instruction);
+  if (!wave.releasesOnArrival) {
+    wave.releasesOnArrival = barrier.releases;
+    if (barrier.stillToWait-- == 0) {
+      ++barrier.releases;
+      armGridBarrier(wave, instruction);
+    }
+  }
+  if (wave.releasesOnArrival == barrier.releases) {
+    wave.pc = wave.code->at(instruction.address);
+    wave.state = Wave::State::kAsleep;
+  } else {
+    wave.releasesOnArrival.reset();
+  }
+}
+
 template <size_t kWords>
 void loadScalars(Wave& wave, const Instruction& instruction) {
   const U64 address = wave.read<U64>(instruction.scalarAddress) +
@@ -371,6 +401,8 @@ void defineMemoryOperations(MemoryTable& table) {
   table.insert("ds_bpermute_b32", {permuteBackward});
   table.insert("ds_permute_b32", {permuteForward});
   table.insert("ds_swizzle_b32", {swizzle});
+  table.insert("ds_gws_init", {armGridBarrier});
+  table.insert("ds_gws_barrier", {waitAtGridBarrier});
   table.insert("s_load_dword", {loadScalars<1>});
   table.insert("s_load_dwordx2", {loadScalars<2>});
   table.insert("s_load_dwordx4", {loadScalars<4>});

@@ -32,7 +32,8 @@ void decodeScalarMemory(Encoded& encoded, Instruction& instruction) {
 void decodeLds(Encoded& encoded, Instruction& instruction) {
   const U32 first = encoded.first;
   const U32 second = encoded.second;
-  if (field(first, 16) != 0) encoded.unimplemented();  // the global data share
+  const bool isGlobal = field(first, 16) != 0;
+  if (isGlobal && !encoded.name.starts_with("ds_gws_")) encoded.unimplemented();
   const bool returns = encoded.strip("_rtn");
   const U32 spacing = encoded.strip("st64") ? 64 : 1;
   const U32 size = lookUp(encoded, instruction).size;

@@ -268,7 +268,7 @@ I32 dppSourceLane(U32 control, I32 lane) {
 }
 
 void readFirstLane(Wave& wave, const Instruction& instruction) {
-  const U32 lane = std::countr_zero(wave.exec()) % kLanes;  // lane 0 if none is active
+  const U32 lane = wave.firstActiveLane();
   wave.scalars[instruction.result.index] = wave.vectors[instruction.sources[0].index][lane];
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <optional>
 
 #include "address_space.hpp"
 #include "instruction.hpp"
@@ -9,6 +10,14 @@
 namespace hipshot::emulator::shader {
 
 class Code;
+
+// One counter of the global wave sync, the barrier between workgroups. It outlives launches: a
+// runtime sets it with a kernel of its own before a cooperative launch.
+struct GridBarrier {
+  U32 stillToWait = 0;  // the wave that arrives after that many releases them all
+  U32 releases = 0;
+};
+using GridBarriers = std::array<GridBarrier, 64>;
 
 // As on hardware, registers and memory start with whatever their last user left.
 struct Wave {
@@ -22,6 +31,8 @@ struct Wave {
 
   Code* code = nullptr;
   AddressSpace* memory = nullptr;
+  GridBarriers* gridBarriers = nullptr;
+  std::optional<U32> releasesOnArrival;  // while it waits at a grid barrier
   MappedRange lds;
   MappedRange scratch;  // lane 0's; each further lane's lies scratchStride higher on the host
   U64 scratchStride = 0;
@@ -46,6 +57,8 @@ struct Wave {
                                                   : static_cast<T>(operand.constant);
   }
   U64 exec() const { return scalar<U64>(kExec); }
+  // Lane 0 if none is active.
+  U32 firstActiveLane() const { return std::countr_zero(exec()) % kLanes; }
 };
 
 }  // namespace hipshot::emulator::shader
