@@ -9,11 +9,11 @@
 namespace hipshot::abi {
 
 // Also takes null, hipStreamLegacy and hipStreamPerThread, which mean the current device's.
-inline stream::Stream& streamOf(hipStream_t handle) {
+inline stream::Stream& streamOf(hipStream_t handle,
+                                hipError_t ifUnknown = hipErrorContextIsDestroyed) {
   if (stream::Stream* stream = stream::Stream::find(handle)) return *stream;
   if (handle == hipStreamPerThread) return stream::Stream::perThreadOf(currentDevice());
-  require(handle == nullptr || handle == hipStreamLegacy, hipErrorContextIsDestroyed,
-          "no stream has that handle");
+  require(handle == nullptr || handle == hipStreamLegacy, ifUnknown, "no stream has that handle");
   return stream::Stream::nullOf(currentDevice());
 }
 

@@ -1,3 +1,7 @@
 target_sources(amdhip64 PRIVATE
-  version.cpp
+  errors.cpp
+  events.cpp
+  half.cpp
+  library.cpp
+  streams.cpp
 )

@@ -1,0 +1,91 @@
+#include <bit>
+
+#include "abi/handles.hpp"
+#include "stream/host_wait.hpp"
+
+using namespace hipshot;
+using namespace hipshot::abi;
+
+namespace {
+
+void checkEventFlags(unsigned flags) {
+  constexpr unsigned kReleases =
+      hipEventReleaseToDevice | hipEventReleaseToSystem | hipEventDisableSystemFence;
+  constexpr unsigned kOthers = hipEventBlockingSync | hipEventDisableTiming | hipEventInterprocess;
+  require((flags & ~(kReleases | kOthers)) == 0, "unknown event flags");
+  require(std::popcount(flags & kReleases) <= 1, "an event has one kind of release");
+  require((flags & hipEventInterprocess) == 0 || (flags & hipEventDisableTiming) != 0,
+          "an interprocess event cannot be timed");
+}
+
+Ref<stream::Marker> timedMarkerOf(const stream::Event& event) {
+  require((event.flags() & hipEventDisableTiming) == 0, hipErrorInvalidHandle,
+          "the event was created without timing");
+  Ref<stream::Marker> marker = event.marker();
+  require(static_cast<bool>(marker), hipErrorInvalidHandle, "the event has not been recorded");
+  return marker;
+}
+
+}  // namespace
+
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
+  return call([&] {
+    hipEvent_t& created = deref(event);
+    checkEventFlags(flags);
+    created = stream::Event::create(currentDevice(), flags);
+  });
+}
+
+hipError_t hipEventCreate(hipEvent_t* event) {
+  return hipEventCreateWithFlags(event, hipEventDefault);
+}
+
+hipError_t hipEventDestroy(hipEvent_t event) {
+  return call([&] {
+    eventOf(event, event == nullptr ? hipErrorInvalidHandle : hipErrorContextIsDestroyed).destroy();
+  });
+}
+
+hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigned flags) {
+  return call([&] {
+    require(flags == hipEventRecordDefault || flags == hipEventRecordExternal,
+            "unknown record flags");
+    stream::Event& recorded = eventOf(event);
+    stream::Stream& target = streamOf(stream);
+    require(&recorded.device() == &target.device() || target.captured.capture,
+            hipErrorInvalidHandle, "the event and the stream belong to different GPUs");
+    target.submit(stream::EventRecord{&recorded});
+  });
+}
+
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  return hipEventRecordWithFlags(event, stream, hipEventRecordDefault);
+}
+
+hipError_t hipEventRecord_spt(hipEvent_t event, hipStream_t stream) {
+  return hipEventRecord(event, perThreadIfNull(stream));
+}
+
+hipError_t hipEventQuery(hipEvent_t event) {
+  return call([&] { return eventOf(event).query() ? hipSuccess : hipErrorNotReady; });
+}
+
+hipError_t hipEventSynchronize(hipEvent_t event) {
+  return call([&] { eventOf(event).synchronize(); });
+}
+
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
+  return call([&] {
+    float& elapsed = deref(milliseconds);
+    const stream::Event& first = eventOf(start);
+    const stream::Event& second = eventOf(stop);
+    require(&first.device() == &second.device(), hipErrorInvalidHandle,
+            "the events belong to different GPUs");
+    const Ref<stream::Marker> from = timedMarkerOf(first);
+    const Ref<stream::Marker> to = timedMarkerOf(second);
+    if (!stream::observe(from->isReached() && to->isReached())) return hipErrorNotReady;
+    const auto nanoseconds = static_cast<int64_t>(to->nanoseconds() - from->nanoseconds());
+    elapsed = static_cast<float>(static_cast<double>(nanoseconds) / 1e6);
+    return hipSuccess;
+  });
+}

@@ -1,0 +1,65 @@
+// What the library says about itself: its versions and its entry points.
+
+#include <hipshot/hipshot.h>
+
+#include <string_view>
+
+#include "abi/call.hpp"
+#include "abi/exports.hpp"
+
+using namespace hipshot;
+using namespace hipshot::abi;
+
+namespace {
+
+// The release whose ABI the library has, whichever headers it is built with: 6.4.3.
+constexpr int kHipVersion = 6'04'43484;
+
+// Two names stand for their R0600 forms in programs built for ROCm 6.0 or later.
+std::string_view symbolFor(std::string_view name, int hipVersion) {
+  if (hipVersion < 600) return name;
+  if (name == "hipGetDeviceProperties") return "hipGetDevicePropertiesR0600";
+  return name == "hipChooseDevice" ? "hipChooseDeviceR0600" : name;
+}
+
+}  // namespace
+
+const char* hipshotVersion() { return HIPSHOT_VERSION; }
+
+hipError_t hipInit(unsigned flags) {
+  return call([&] { require(flags == 0, "hipInit takes no flags"); });
+}
+
+// It needs no GPU.
+hipError_t hipRuntimeGetVersion(int* version) {
+  if (version == nullptr) return thisThread.lastError = hipErrorInvalidValue;
+  *version = kHipVersion;
+  return thisThread.lastError = hipSuccess;
+}
+
+hipError_t hipDriverGetVersion(int* version) { return hipRuntimeGetVersion(version); }
+
+hipError_t hipGetProcAddress(const char* name, void** address, int hipVersion, uint64_t /*flags*/,
+                             hipDriverProcAddressQueryResult* status) {
+  return call([&] {
+    require(name != nullptr && *name != '\0', "the name is null or empty");
+    deref(address) = findExport(symbolFor(name, hipVersion));
+    const bool found = *address != nullptr;
+    if (status != nullptr) {
+      *status = found ? HIP_GET_PROC_ADDRESS_SUCCESS : HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
+    }
+    require(found, "no entry point has that name");
+  });
+}
+
+// What debuggers show of the runtime.
+extern "C" const char* amd_dbgapi_get_build_name() { return "hipshot " HIPSHOT_VERSION; }
+extern "C" const char* amd_dbgapi_get_git_hash() { return ""; }
+extern "C" size_t amd_dbgapi_get_build_id() { return 0; }
+
+// The library holds no precompiled header for hiprtc.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" void __hipGetPCH(const char** header, unsigned* size) {
+  *header = nullptr;
+  *size = 0;
+}

@@ -1,3 +1,0 @@
-#include <hipshot/hipshot.h>
-
-const char* hipshotVersion() { return HIPSHOT_VERSION; }
