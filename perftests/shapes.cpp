@@ -66,7 +66,7 @@ void addRandom(Nodes& nodes, size_t count, std::uint64_t seed) {
     Ids dependencies(1 + random() % 3);
     for (auto& id : dependencies) id = node - 1 - random() % std::min<size_t>(node, 32);
     std::ranges::sort(dependencies);
-    dependencies.erase(std::unique(dependencies.begin(), dependencies.end()), dependencies.end());
+    dependencies.erase(std::ranges::unique(dependencies).begin(), dependencies.end());
     addChain(nodes, 1, dependencies);
   }
 }

@@ -6,6 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <numeric>
 
+#include "affinity.hpp"
 #include "timing.hpp"
 #include "workload.hpp"
 
@@ -102,6 +103,8 @@ int run(int argc, char** argv) {
   app.add_flag("--upload", settings.upload, "Call hipGraphUpload before the first launch");
   CLI11_PARSE(app, argc, argv);
 
+  Workload(parseShape("chain:1")).warmUp(makeStream());
+  separateFromEmulator();
   for (const std::string& name : settings.shapes) {
     measure(referenceShape(name, settings.length, settings.width), settings);
     std::fflush(stdout);

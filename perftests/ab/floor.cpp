@@ -15,6 +15,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "affinity.hpp"
 #include "reading.hpp"
 #include "timing.hpp"
 
@@ -95,8 +96,11 @@ double measure(size_t count, size_t nodes, Microseconds budget) {
     while (hsa_signal_load_scacquire(packet.completion_signal) != 0) std::this_thread::yield();
   };
 
+  finish();
+  separateFromEmulator();
+
   const size_t length = burstLength(nodes);
-  const bool fits = count * length < kRingPackets / 4 * 3;
+  const bool fits = count * length < kRingPackets - kRingPackets / 4;
   const double time = medianWithin(budget, [&] {
     const double burst = timeOf([&] {
       for (size_t launch = 0; launch < length; ++launch) {

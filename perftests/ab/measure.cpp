@@ -16,6 +16,7 @@
 #include <latch>
 #include <span>
 
+#include "affinity.hpp"
 #include "reading.hpp"
 #include "rows.hpp"
 #include "timing.hpp"
@@ -51,6 +52,8 @@ class Bench {
   Bench(const Shape& shape, Microseconds budget)
       : workload_(shape), nodes_(shape.nodes.size()), budget_(budget) {
     workload_.warmUp(stream_);
+    firstKernelDone_ = Clock::now();
+    separateFromEmulator();
   }
 
   Reading measure(Row row, Clock::time_point started) {
@@ -86,7 +89,7 @@ class Bench {
       case Row::EagerCopy: return {eager(Node::Kind::Copy)};
       case Row::EagerFill: return {eager(Node::Kind::Fill)};
       case Row::EventWait: return {recordAndWait()};
-      case Row::StartUp: return {Microseconds(Clock::now() - started).count()};
+      case Row::StartUp: return {Microseconds(firstKernelDone_ - started).count()};
     }
     throw std::logic_error("a row has no measurement");
   }
@@ -300,6 +303,7 @@ class Bench {
   Workload workload_;
   size_t nodes_;
   Microseconds budget_;
+  Clock::time_point firstKernelDone_;
 };
 
 [[noreturn]] void run(std::span<char*> words) {

@@ -102,8 +102,8 @@ TEST_CASE_METHOD(Scratch, "graph-topology takes a length, a width and a kernel d
                "--length=3", "--width=2", "--kernel-us=5", "--repeats=4", "--upload"});
   requireExit(completion, 0);
   CHECK_THAT(completion.output, ContainsSubstring("parallel, 6 nodes"));
-  // One kernel to warm up; then the first launch, the repeats, and as many between events.
-  CHECK(statistic(completion, "format4") == 1 + 6 * (1 + 4 + 4));
+  // Two kernels to warm up; then the first launch, the repeats, and as many between events.
+  CHECK(statistic(completion, "format4") == 2 + 6 * (1 + 4 + 4));
 }
 
 }  // namespace

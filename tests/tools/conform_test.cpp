@@ -19,7 +19,7 @@ class Conform : public Scratch {
 // The text with each run of blanks as one.
 std::string squeezed(std::string text) {
   const auto bothBlank = [](char left, char right) { return left == ' ' && right == ' '; };
-  text.erase(std::unique(text.begin(), text.end(), bothBlank), text.end());
+  text.erase(std::ranges::unique(text, bothBlank).begin(), text.end());
   return text;
 }
 
