@@ -1,7 +1,5 @@
 #include "aql/batch.hpp"
 
-#include <algorithm>
-
 #include "base/utility.hpp"
 
 namespace hipshot::aql {
@@ -28,44 +26,28 @@ Ref<Batch> Batch::create(uint32_t packetCapacity, uint32_t patchCapacity) {
                                Batch(packetCapacity, patchCapacity));
 }
 
-Ref<Batch> Batch::clone() const {
+Ref<Batch> Batch::emptyCopy() const {
   Ref<Batch> copy = create(packetCapacity_, patchCapacity_);
   copy->lane = lane;
   copy->endsWave = endsWave;
   copy->pause = pause;
-  copy->packetCount_ = packetCount_;
-  copy->patchCount_ = patchCount_;
-  std::ranges::copy(packets(), copy->packets_);
-  std::ranges::copy(patches(), copy->patches_);
   return copy;
 }
 
-BatchList& BatchList::operator=(BatchList&& other) noexcept {
-  std::swap(first_, other.first_);
-  std::swap(last_, other.last_);
-  return *this;
-}
-
 BatchList::~BatchList() {
-  while (first_ != nullptr) std::exchange(first_, first_->next_)->release();
+  for (Batch* batch = first(); batch != nullptr;) std::exchange(batch, batch->next())->release();
 }
 
 Batch& BatchList::append(Ref<Batch> batch) {
-  Batch* added = batch.leak();
-  added->previous_ = last_;
-  (last_ != nullptr ? last_->next_ : first_) = added;
-  last_ = added;
-  return *added;
+  list_.insert(*batch);
+  return *batch.leak();
 }
 
 Batch& BatchList::replace(Batch& old, Ref<Batch> successor) {
-  Batch* added = successor.leak();
-  added->previous_ = old.previous_;
-  added->next_ = old.next_;
-  (old.previous_ != nullptr ? old.previous_->next_ : first_) = added;
-  (old.next_ != nullptr ? old.next_->previous_ : last_) = added;
+  list_.insert(*successor, &old);
+  list_.remove(old);
   old.release();
-  return *added;
+  return *successor.leak();
 }
 
 }  // namespace hipshot::aql

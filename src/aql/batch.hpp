@@ -6,6 +6,7 @@
 #include <span>
 
 #include "aql/packet.hpp"
+#include "base/intrusive_list.hpp"
 #include "base/ref.hpp"
 
 namespace hipshot::aql {
@@ -40,12 +41,12 @@ struct Lane {
 // Threading: the packets and patches of a shared batch never change; an edit replaces it.
 class Batch : public RefCounted<Batch> {
  public:
-  static constexpr uint32_t kMaxPackets = 1024;
   static constexpr uint32_t kNoPause = UINT32_MAX;
 
   // An empty batch with room for that many packets and patches.
   static Ref<Batch> create(uint32_t packetCapacity, uint32_t patchCapacity);
-  Ref<Batch> clone() const;
+  // Another with the same room and role, to be filled anew.
+  Ref<Batch> emptyCopy() const;
   static void operator delete(void* memory);
 
   std::span<const Packet> packets() const { return {packets_, packetCount_}; }
@@ -56,11 +57,13 @@ class Batch : public RefCounted<Batch> {
   void append(const Packet& packet) { packets_[packetCount_++] = packet; }
 
   void patchLastPacket(uint32_t word, Patch::Kind kind, uint32_t operand) {
-    append({static_cast<uint16_t>((packetCount_ - 1) * Packet::kWords + word), kind, operand});
+    patches_[patchCount_++] = {static_cast<uint16_t>((packetCount_ - 1) * Packet::kWords + word),
+                               kind, operand};
   }
-  void append(const Patch& patch) { patches_[patchCount_++] = patch; }
 
-  Batch* next() const { return next_; }
+  void addHostWait(uint32_t signal) { patches_[patchCount_++] = {0, Patch::Kind::Signal, signal}; }
+
+  Batch* next() const { return links_.next; }
 
   Lane lane;
   bool endsWave = false;
@@ -73,8 +76,7 @@ class Batch : public RefCounted<Batch> {
   Batch(uint32_t packetCapacity, uint32_t patchCapacity);
   static void* operator new(size_t size, uint32_t packetCapacity, uint32_t patchCapacity);
 
-  Batch* next_ = nullptr;
-  Batch* previous_ = nullptr;
+  Links<Batch> links_;
   Packet* packets_;
   Patch* patches_;
   uint32_t packetCount_ = 0;
@@ -87,19 +89,17 @@ class Batch : public RefCounted<Batch> {
 class BatchList {
  public:
   BatchList() = default;
-  BatchList(BatchList&& other) noexcept { *this = std::move(other); }
-  BatchList& operator=(BatchList&& other) noexcept;
+  BatchList(const BatchList&) = delete;
+  BatchList& operator=(const BatchList&) = delete;
   ~BatchList();
 
-  Batch* first() const { return first_; }
-  Batch* last() const { return last_; }
+  Batch* first() const { return list_.first(); }
 
   Batch& append(Ref<Batch> batch);
   Batch& replace(Batch& old, Ref<Batch> successor);
 
  private:
-  Batch* first_ = nullptr;
-  Batch* last_ = nullptr;
+  IntrusiveList<Batch, &Batch::links_> list_;
 };
 
 }  // namespace hipshot::aql

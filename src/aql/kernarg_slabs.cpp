@@ -9,51 +9,49 @@ namespace hipshot::aql {
 
 KernargSlabs::Block KernargSlabs::Access::allocate(size_t bytes) {
   const size_t granules = std::max<size_t>(divideRoundingUp(bytes, kGranule), 1);
-  Slab*& open = slabs_.openSlabs(granules);
-  if (open == nullptr) link(open, slabs_.openSlab(granules));
-  Slab* slab = open;
+  SlabList& open = slabs_.openSlabs(granules);
+  if (open.empty()) open.insert(slabs_.openSlab(granules));
+  Slab& slab = *open.first();
 
   size_t firstGranule = 0;
-  if (slab->freed.empty()) {
-    firstGranule = slab->untouched++ * granules;
+  if (slab.freed.empty()) {
+    firstGranule = slab.untouched++ * granules;
   } else {
-    firstGranule = slab->freed.back();
-    slab->freed.pop_back();
+    firstGranule = slab.freed.back();
+    slab.freed.pop_back();
   }
-  if (++slab->live == slab->capacity) unlink(open, slab);
-  return {slab->memory + firstGranule * kGranule, slab};
+  if (++slab.live == slab.capacity) open.remove(slab);
+  return {slab.memory + firstGranule * kGranule, &slab};
 }
 
 void KernargSlabs::Access::free(Block block) noexcept {
-  Slab* slab = block.slab;
-  if (slab == nullptr) return;
-  Slab*& open = slabs_.openSlabs(slab->granulesPerBlock);
-  if (slab->live == slab->capacity) link(open, slab);
-  if (--slab->live == 0) {
-    unlink(open, slab);
+  if (block.slab == nullptr) return;
+  Slab& slab = *block.slab;
+  SlabList& open = slabs_.openSlabs(slab.granulesPerBlock);
+  if (slab.live == slab.capacity) open.insert(slab);
+  if (--slab.live == 0) {
+    open.remove(slab);
     slabs_.retire(slab);
   } else {
-    slab->freed.push_back(static_cast<uint16_t>((block.address - slab->memory) / kGranule));
+    slab.freed.push_back(static_cast<uint16_t>((block.address - slab.memory) / kGranule));
   }
 }
 
 KernargSlabs::~KernargSlabs() {
-  while (Slab* slab = spare_) {
-    spare_ = slab->next;
-    source_.free(slab->memory);
-    delete slab;
+  while (Slab* slab = spare_.first()) {
+    spare_.remove(*slab);
+    discard(*slab);
   }
 }
 
-KernargSlabs::Slab* KernargSlabs::openSlab(size_t granules) {
+KernargSlabs::Slab& KernargSlabs::openSlab(size_t granules) {
   const size_t blockBytes = granules * kGranule;
   const size_t capacity = std::max<size_t>(kUsableBytes / blockBytes, 1);
-  Slab* slab = spare_;
+  Slab* slab = spare_.first();
   if (slab != nullptr && !isOversized(granules)) {
     slab->freed.clear();
     slab->freed.reserve(capacity);
-    unlink(spare_, slab);
-    --spareCount_;
+    spare_.remove(*slab);
   } else {
     auto fresh = std::make_unique<Slab>();
     fresh->freed.reserve(capacity);
@@ -64,29 +62,20 @@ KernargSlabs::Slab* KernargSlabs::openSlab(size_t granules) {
   slab->granulesPerBlock = granules;
   slab->capacity = static_cast<uint32_t>(capacity);
   slab->untouched = 0;
-  return slab;
+  return *slab;
 }
 
-void KernargSlabs::retire(Slab* slab) noexcept {
-  if (spareCount_ < kMaxSpareSlabs && !isOversized(slab->granulesPerBlock)) {
-    link(spare_, slab);
-    ++spareCount_;
+void KernargSlabs::retire(Slab& slab) noexcept {
+  if (spare_.size() < kMaxSpareSlabs && !isOversized(slab.granulesPerBlock)) {
+    spare_.insert(slab, spare_.first());
   } else {
-    source_.free(slab->memory);
-    delete slab;
+    discard(slab);
   }
 }
 
-void KernargSlabs::link(Slab*& list, Slab* slab) {
-  slab->previous = nullptr;
-  slab->next = list;
-  if (list != nullptr) list->previous = slab;
-  list = slab;
-}
-
-void KernargSlabs::unlink(Slab*& list, Slab* slab) {
-  (slab->previous != nullptr ? slab->previous->next : list) = slab->next;
-  if (slab->next != nullptr) slab->next->previous = slab->previous;
+void KernargSlabs::discard(Slab& slab) const noexcept {
+  source_.free(slab.memory);
+  delete &slab;
 }
 
 }  // namespace hipshot::aql

@@ -8,6 +8,7 @@
 #include <functional>
 #include <vector>
 
+#include "base/intrusive_list.hpp"
 #include "base/spin_lock.hpp"
 
 namespace hipshot::aql {
@@ -67,24 +68,22 @@ class KernargSlabs {
     uint32_t capacity = 0;
     uint32_t untouched = 0;       // blocks from this one on have never been handed out
     std::vector<uint16_t> freed;  // first granules; has room for every block
-    Slab* previous = nullptr;     // in its list of open or spare slabs
-    Slab* next = nullptr;
+    Links<Slab> links;            // in a list of open or spare slabs
   };
+  using SlabList = IntrusiveList<Slab, &Slab::links>;
 
   static bool isOversized(size_t granules) { return granules * kGranule > kUsableBytes; }
-  Slab*& openSlabs(size_t granules) { return open_[isOversized(granules) ? 0 : granules]; }
-  Slab* openSlab(size_t granules);
-  void retire(Slab* slab) noexcept;
-  static void link(Slab*& list, Slab* slab);
-  static void unlink(Slab*& list, Slab* slab);
+  SlabList& openSlabs(size_t granules) { return open_[isOversized(granules) ? 0 : granules]; }
+  Slab& openSlab(size_t granules);
+  void retire(Slab& slab) noexcept;
+  void discard(Slab& slab) const noexcept;
 
   Source source_;
   SpinLock lock_;
   // By granules per block, the slabs with room. An oversized block fills a slab of its own, which
   // only passes through list 0.
-  std::array<Slab*, kSlabBytes / kGranule> open_{};
-  Slab* spare_ = nullptr;
-  size_t spareCount_ = 0;
+  std::array<SlabList, kSlabBytes / kGranule> open_{};
+  SlabList spare_;
 };
 
 }  // namespace hipshot::aql

@@ -1,0 +1,7 @@
+target_sources(hipshot_core PRIVATE
+  exec.cpp
+  graph.cpp
+  plan.cpp
+  schedule.cpp
+  topology.cpp
+)

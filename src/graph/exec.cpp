@@ -1,0 +1,177 @@
+#include "graph/exec.hpp"
+
+#include <algorithm>
+
+#include "base/handle_table.hpp"
+#include "base/utility.hpp"
+#include "stream/cooperative.hpp"
+
+namespace hipshot::graph {
+namespace {
+
+using stream::Work;
+
+constinit HandleTable<Exec, hipGraphExec_t, HandleKind::Exec> handles;
+
+// Deletes the object now, or unprompted once `lastUse` is reached. If it throws, the caller still
+// owns the object.
+template <class T>
+void deleteAfter(stream::Point lastUse, T* object) {
+  if (lastUse.isReached()) {
+    delete object;
+  } else {
+    lastUse.channel->afterReaching(lastUse.ticket, [object] { delete object; });
+  }
+}
+
+// HIP's rules for what an update may change in a node.
+hipGraphExecUpdateResult judgeChange(const Work& older, const Work& newer) {
+  return std::visit(Overloaded{
+                        [](const stream::KernelLaunch& was, const stream::KernelLaunch& is) {
+                          return was.kernel->device == is.kernel->device
+                                     ? hipGraphExecUpdateSuccess
+                                     : hipGraphExecUpdateErrorUnsupportedFunctionChange;
+                        },
+                        [](const stream::Copy& was, const stream::Copy& is) {
+                          return was.kind == is.kind ? hipGraphExecUpdateSuccess
+                                                     : hipGraphExecUpdateErrorParametersChanged;
+                        },
+                        [](const auto&, const auto&) { return hipGraphExecUpdateSuccess; },
+                    },
+                    older.operation(), newer.operation());
+}
+
+stream::Route routeOf(const Ref<const Work>& work) {
+  return work ? work->route() : stream::Route{};
+}
+
+}  // namespace
+
+Exec::Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& current,
+           uint64_t flags)
+    : topology_(graph, nodes), flags_(flags) {
+  std::vector<Plan::Task> tasks(nodes.size());
+  for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
+    if (nodes[vertex] != nullptr) tasks[vertex].work = nodes[vertex]->work;
+  }
+  plan_ = std::make_unique<Plan>(topology_, std::move(tasks), current);
+}
+
+hipGraphExec_t Exec::instantiate(const Graph& graph, device::Device& current, uint64_t flags) {
+  std::vector<const Node*> nodes;
+  std::unique_ptr<Exec> exec(new Exec(graph, nodes, current, flags));
+  exec->handle_ = handles.insert(exec.get());
+  return exec.release()->handle_;
+}
+
+Exec* Exec::find(hipGraphExec_t handle) { return handles.find(handle); }
+
+void Exec::destroy() {
+  hipGraphExec_t handle = handle_;
+  deleteAfter(lastLaunch_, this);
+  handles.erase(handle);
+}
+
+void Exec::launch(stream::Stream& stream) {
+  const std::scoped_lock lock(lock_);
+  stream.withChannel([this](stream::Channel& channel) {
+    if (&channel.device() == &plan_->home()) [[likely]] {
+      return launchOn(channel);
+    }
+    const stream::ChannelLease atHome = stream::leaseChannel(plan_->home());
+    atHome->follow(channel);
+    launchOn(*atHome);
+    channel.follow(*atHome);
+  });
+}
+
+void Exec::launchOn(stream::Channel& channel) {
+  if (lastLaunch_.channel != &channel) channel.follow(lastLaunch_);
+  const auto enqueue = [&] { lastLaunch_ = plan_->launch(channel); };
+  if (plan_->cooperativeDevices() == 0) [[likely]] {
+    return enqueue();
+  }
+  stream::takeCooperativeTurn(channel, plan_->cooperativeDevices(), enqueue);
+}
+
+void Exec::upload() {
+  const std::scoped_lock lock(lock_);
+  plan_->prepare();
+}
+
+Vertex Exec::vertexOf(const Node& node) const {
+  const std::optional<Vertex> vertex = topology_.vertexOf(node);
+  if (!vertex) fail(hipErrorInvalidValue, "the node is not part of that executable graph");
+  return *vertex;
+}
+
+Ref<const Work> Exec::workOf(Vertex vertex) const {
+  const std::scoped_lock lock(lock_);
+  return plan_->tasks()[vertex].work;
+}
+
+void Exec::setWork(Vertex vertex, Ref<const Work> work) {
+  Plan::Change change = {vertex, std::move(work)};
+  const std::scoped_lock lock(lock_);
+  const Ref<const Work>& now = plan_->tasks()[vertex].work;
+  if (!now || !change.work || !doTheSame(*now, *change.work)) apply({&change, 1});
+}
+
+bool Exec::isEnabled(Vertex vertex) const {
+  const std::scoped_lock lock(lock_);
+  return plan_->tasks()[vertex].enabled;
+}
+
+void Exec::setEnabled(Vertex vertex, bool enabled) {
+  const std::scoped_lock lock(lock_);
+  plan_->setEnabled(vertex, enabled);
+}
+
+std::optional<Exec::UpdateFailure> Exec::update(const Graph& graph) {
+  return update(topology_.root(), graph);
+}
+
+std::optional<Exec::UpdateFailure> Exec::updateChild(Vertex child, const Graph& graph) {
+  return update(topology_.scopeOf(child), graph);
+}
+
+std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, const Graph& graph) {
+  std::vector<const Node*> nodes;
+  const Topology newer(graph, nodes);
+  std::vector<Vertex> olderOf;
+  if (const std::optional<Mismatch> mismatch = pairVertices(topology_, scope, newer, olderOf)) {
+    return UpdateFailure{mismatch->reason, mismatch->vertex ? nodes[*mismatch->vertex] : nullptr};
+  }
+
+  std::vector<Plan::Change> changes;
+  const std::scoped_lock lock(lock_);
+  for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
+    const Node* node = nodes[vertex];
+    if (node == nullptr || !node->work) continue;
+    const Work& older = *plan_->tasks()[olderOf[vertex]].work;
+    if (doTheSame(older, *node->work)) continue;
+    const hipGraphExecUpdateResult verdict = judgeChange(older, *node->work);
+    if (verdict != hipGraphExecUpdateSuccess) return UpdateFailure{verdict, node};
+    if (changes.empty()) changes.reserve(nodes.size() - vertex);
+    changes.push_back({olderOf[vertex], node->work});
+  }
+  if (!changes.empty()) apply(changes);
+  return std::nullopt;
+}
+
+// A change of route, as when a copy turns from pinned to pageable memory, needs a new schedule.
+void Exec::apply(std::span<Plan::Change> changes) {
+  const bool keepsRoutes = std::ranges::all_of(changes, [this](const Plan::Change& change) {
+    return routeOf(change.work) == routeOf(plan_->tasks()[change.vertex].work);
+  });
+  if (keepsRoutes) return plan_->apply(changes);
+
+  std::vector<Plan::Task> tasks = plan_->tasks();
+  for (Plan::Change& change : changes) tasks[change.vertex].work = std::move(change.work);
+  auto successor = std::make_unique<Plan>(topology_, std::move(tasks), plan_->home());
+  deleteAfter(plan_->lastLaunch(), plan_.get());
+  std::ignore = plan_.release();
+  plan_ = std::move(successor);
+}
+
+}  // namespace hipshot::graph

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "graph/plan.hpp"
+#include "stream/stream.hpp"
+
+namespace hipshot::graph {
+
+// An executable graph. It does not depend on its template, and owns no queue or pool.
+//
+// Ordering:  its launches run one after another, whatever their streams.
+// Edits:     one applies wholly or not at all, waits for no GPU and changes no launch already made.
+// Lifetime:  it may be destroyed with launches in flight, and goes when they have finished.
+// Threading: any thread may launch or edit it.
+class Exec {
+ public:
+  struct UpdateFailure {
+    hipGraphExecUpdateResult reason;
+    const Node* node;  // of the newer graph; may be null
+  };
+
+  // `current` is the calling thread's device.
+  static hipGraphExec_t instantiate(const Graph& graph, device::Device& current, uint64_t flags);
+  static Exec* find(hipGraphExec_t handle);
+  void destroy();
+
+  uint64_t flags() const { return flags_; }
+
+  void launch(stream::Stream& stream);
+  // Does now whatever the next launch would have to do first.
+  void upload();
+
+  // Throws unless the node was in the template when it was instantiated.
+  Vertex vertexOf(const Node& node) const;
+  Ref<const stream::Work> workOf(Vertex vertex) const;
+  void setWork(Vertex vertex, Ref<const stream::Work> work);
+  bool isEnabled(Vertex vertex) const;
+  void setEnabled(Vertex vertex, bool enabled);
+
+  // Takes all work from a graph of the same shape: as the whole exec, or as the child in a vertex.
+  std::optional<UpdateFailure> update(const Graph& graph);
+  std::optional<UpdateFailure> updateChild(Vertex child, const Graph& graph);
+
+ private:
+  Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& current,
+       uint64_t flags);
+
+  void launchOn(stream::Channel& channel);
+  std::optional<UpdateFailure> update(const Topology::Scope& scope, const Graph& graph);
+  void apply(std::span<Plan::Change> changes);
+
+  mutable SpinLock lock_;
+  stream::Point lastLaunch_;
+  std::unique_ptr<Plan> plan_;
+  const Topology topology_;
+  const uint64_t flags_;
+  hipGraphExec_t handle_ = nullptr;
+};
+
+}  // namespace hipshot::graph

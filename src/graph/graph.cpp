@@ -1,0 +1,210 @@
+#include "graph/graph.hpp"
+
+#include <algorithm>
+
+#include "base/handle_table.hpp"
+
+namespace hipshot::graph {
+namespace {
+
+constinit HandleTable<Graph, hipGraph_t, HandleKind::Graph> graphHandles;
+constinit HandleTable<Node, hipGraphNode_t, HandleKind::Node> nodeHandles;
+
+template <class T>
+bool hasDuplicates(std::span<const T> items) {
+  constexpr size_t kWorthSorting = 16;
+  if (items.size() < kWorthSorting) {
+    for (size_t i = 1; i < items.size(); ++i) {
+      if (std::ranges::count(items.first(i), items[i]) != 0) return true;
+    }
+    return false;
+  }
+  std::vector<T> sorted(items.begin(), items.end());
+  std::ranges::sort(sorted);
+  return std::ranges::adjacent_find(sorted) != sorted.end();
+}
+
+}  // namespace
+
+Node* Node::find(hipGraphNode_t handle) { return nodeHandles.find(handle); }
+
+Graph* Graph::find(hipGraph_t handle) { return graphHandles.find(handle); }
+
+OwnedGraph Graph::create() {
+  OwnedGraph graph(new Graph);
+  graph->handle_ = graphHandles.insert(graph.get());
+  return graph;
+}
+
+void DestroyGraph::operator()(Graph* graph) const noexcept {
+  while (graph != nullptr) {
+    if (graph->handle_ != nullptr) graphHandles.erase(graph->handle_);
+    nodeHandles.eraseAll(graph->nodes_, [](const Node& node) { return node.handle; });
+    for (Node* node = graph->nodes_.first(); node != nullptr;) {
+      if (Graph* child = node->child) {
+        child->nextToDestroy_ = std::exchange(graph->nextToDestroy_, child);
+      }
+      std::destroy_at(std::exchange(node, node->siblings.next));
+    }
+    delete std::exchange(graph, graph->nextToDestroy_);
+  }
+}
+
+Node& Graph::member(hipGraphNode_t handle) const {
+  Node* node = Node::find(handle);
+  require(node != nullptr, "no node has that handle");
+  require(node->graph == this, "the node belongs to another graph");
+  return *node;
+}
+
+Node& Graph::addNode(hipGraphNodeType type, Ref<const stream::Work> work,
+                     std::span<const hipGraphNode_t> dependencies) {
+  for (hipGraphNode_t dependency : dependencies) member(dependency);
+  require(!hasDuplicates(dependencies), "a dependency is given twice");
+  edgePool_.reserve(dependencies.size());
+  Node& node = createNode(type, std::move(work), nextSerial_);
+  for (hipGraphNode_t dependency : dependencies) link(*Node::find(dependency), node);
+  return node;
+}
+
+Node& Graph::createNode(hipGraphNodeType type, Ref<const stream::Work> work, uint64_t serial) {
+  Node& node = nodePool_.create();
+  try {
+    node.handle = nodeHandles.insert(&node);
+  } catch (...) {
+    nodePool_.destroy(node);
+    throw;
+  }
+  node.graph = this;
+  node.type = type;
+  node.slot = freeSlots_.empty() ? nodes_.size() : freeSlots_.back();
+  if (!freeSlots_.empty()) freeSlots_.pop_back();
+  node.serial = serial;
+  nextSerial_ = serial + 1;
+  node.work = std::move(work);
+  nodes_.insert(node);
+  ++rootCount_;
+  return node;
+}
+
+Node& Graph::addChildNode(const Graph& child, std::span<const hipGraphNode_t> dependencies) {
+  OwnedGraph copy = child.clone();
+  Node& node = addNode(hipGraphNodeTypeGraph, nullptr, dependencies);
+  adopt(node, std::move(copy));
+  return node;
+}
+
+void Graph::replaceChild(Node& node, const Graph& child) { adopt(node, child.clone()); }
+
+void Graph::adopt(Node& node, OwnedGraph child) {
+  child->parent_ = &node;
+  const OwnedGraph replaced(std::exchange(node.child, child.release()));
+}
+
+void Graph::destroyNode(Node& node) {
+  freeSlots_.push_back(node.slot);
+  while (Edge* edge = node.incoming.first()) unlink(*edge);
+  while (Edge* edge = node.outgoing.first()) unlink(*edge);
+  --rootCount_;
+  nodes_.remove(node);
+  nodeHandles.erase(node.handle);
+  const OwnedGraph child(node.child);
+  nodePool_.destroy(node);
+}
+
+void Graph::addEdges(std::span<const hipGraphNode_t> from, std::span<const hipGraphNode_t> to) {
+  for (size_t i = 0; i < from.size(); ++i) {
+    require(&member(from[i]) != &member(to[i]), "a node cannot depend on itself");
+  }
+  edgePool_.reserve(from.size());
+  // Linking as we go also finds an edge that is given twice.
+  for (size_t i = 0; i < from.size(); ++i) {
+    if (findEdge(member(from[i]), member(to[i])) != nullptr) {
+      while (i-- > 0) unlink(*findEdge(member(from[i]), member(to[i])));
+      fail(hipErrorInvalidValue, "the edge exists already");
+    }
+    link(member(from[i]), member(to[i]));
+  }
+}
+
+void Graph::removeEdges(std::span<const hipGraphNode_t> from, std::span<const hipGraphNode_t> to) {
+  std::vector<Edge*> edges(from.size());
+  for (size_t i = 0; i < from.size(); ++i) {
+    edges[i] = findEdge(member(from[i]), member(to[i]));
+    require(edges[i] != nullptr, "there is no such edge");
+  }
+  require(!hasDuplicates<Edge*>(edges), "an edge is given twice");
+  for (Edge* edge : edges) unlink(*edge);
+}
+
+// Searches the shorter of the two lists, so that a fan of any width costs one step.
+Edge* Graph::findEdge(const Node& from, const Node& to) {
+  if (from.outgoing.size() < to.incoming.size()) {
+    return std::ranges::find(from.outgoing, &to, &Edge::to).item;
+  }
+  return std::ranges::find(to.incoming, &from, &Edge::from).item;
+}
+
+void Graph::link(Node& from, Node& to) {
+  Edge& edge = edgePool_.create();
+  edge.from = &from;
+  edge.to = &to;
+  if (to.incoming.empty()) --rootCount_;
+  from.outgoing.insert(edge);
+  to.incoming.insert(edge);
+  ++edgeCount_;
+}
+
+void Graph::unlink(Edge& edge) {
+  edge.from->outgoing.remove(edge);
+  edge.to->incoming.remove(edge);
+  if (edge.to->incoming.empty()) ++rootCount_;
+  --edgeCount_;
+  edgePool_.destroy(edge);
+}
+
+OwnedGraph Graph::clone() const {
+  OwnedGraph root = create();
+  std::vector<std::pair<Graph*, const Graph*>> pending = {{root.get(), this}};
+  while (!pending.empty()) {
+    const auto [copy, original] = pending.back();
+    pending.pop_back();
+    copy->copyNodesFrom(*original);
+    Node* copied = copy->nodes_.first();
+    for (const Node& node : original->nodes_) {
+      if (node.child != nullptr) {
+        adopt(*copied, create());
+        pending.emplace_back(copied->child, node.child);
+      }
+      copied = copied->siblings.next;
+    }
+  }
+  return root;
+}
+
+// All but their child graphs.
+void Graph::copyNodesFrom(const Graph& original) {
+  original_ = original.handle_;
+  copies_.reserve(original.nodes_.size());
+  std::vector<Node*> copyInSlot(original.slotCount());
+  for (const Node& node : original.nodes_) {
+    Node& copy = createNode(node.type, node.work, node.serial);
+    if (node.notes) copy.notes = std::make_unique<NodeNotes>(*node.notes);
+    copies_.push_back({node.serial, copy.handle});
+    copyInSlot[node.slot] = &copy;
+  }
+  for (const Node& node : original.nodes_) {
+    for (const Edge& edge : node.incoming) {
+      link(*copyInSlot[edge.from->slot], *copyInSlot[node.slot]);
+    }
+  }
+}
+
+Node* Graph::findCopyOf(const Node& original) const {
+  if (original.graph->handle_ != original_) return nullptr;
+  const auto copy = std::ranges::lower_bound(copies_, original.serial, {}, &CopiedNode::serial);
+  const bool wasCopied = copy != copies_.end() && copy->serial == original.serial;
+  return wasCopied ? Node::find(copy->handle) : nullptr;
+}
+
+}  // namespace hipshot::graph

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+namespace hipshot::graph {
+
+// Stable storage for one graph's nodes or edges: a few allocations, however many there are.
+template <class T>
+class Pool {
+ public:
+  Pool() = default;
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+  // Destroys no objects.
+  ~Pool() {
+    while (newestChunk_ != nullptr) delete[] std::exchange(newestChunk_, newestChunk_->next);
+  }
+
+  // Makes sure that that many calls of create() cannot fail.
+  void reserve(size_t count) {
+    while (freeCount_ + (end_ - unused_) < count) grow();
+  }
+
+  T& create() {
+    reserve(1);
+    Cell* cell = unused_;
+    if (firstFree_ != nullptr) {
+      cell = std::exchange(firstFree_, firstFree_->next);
+      --freeCount_;
+    } else {
+      ++unused_;
+    }
+    return *new (cell) T;
+  }
+
+  void destroy(T& object) {
+    object.~T();
+    release(reinterpret_cast<Cell*>(&object));
+  }
+
+ private:
+  // Chunks grow from the first size to one that malloc still serves from its heap.
+  static constexpr size_t kFirstChunkCells = 8;
+  static constexpr size_t kMaxChunkCells = 512;
+
+  union Cell {
+    Cell* next;  // free cell; in a chunk's first cell, chunk
+    alignas(T) std::byte storage[sizeof(T)];
+  };
+
+  void release(Cell* cell) {
+    cell->next = std::exchange(firstFree_, cell);
+    ++freeCount_;
+  }
+
+  void grow() {
+    auto* chunk = new Cell[nextChunkCells_];
+    while (unused_ != end_) release(unused_++);
+    chunk->next = std::exchange(newestChunk_, chunk);
+    unused_ = chunk + 1;
+    end_ = chunk + nextChunkCells_;
+    nextChunkCells_ = std::min(nextChunkCells_ * 4, kMaxChunkCells);
+  }
+
+  Cell* newestChunk_ = nullptr;
+  Cell* unused_ = nullptr;
+  Cell* end_ = nullptr;
+  Cell* firstFree_ = nullptr;
+  size_t freeCount_ = 0;
+  size_t nextChunkCells_ = kFirstChunkCells;
+};
+
+}  // namespace hipshot::graph

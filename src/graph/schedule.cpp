@@ -1,0 +1,295 @@
+#include "graph/schedule.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "base/utility.hpp"
+#include "stream/program.hpp"
+
+namespace hipshot::graph {
+namespace {
+
+using stream::Program;
+using stream::Route;
+using Kind = Route::Kind;
+
+constexpr uint32_t kLanesPerDevice = device::QueuePool::kQueues;
+
+// Level by level, so that branches advance together. A launch publishes nothing past a host step
+// until that has run, so host steps come as late as they can.
+std::vector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
+  const size_t size = topology.size();
+  std::vector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
+  const std::span unmet(scratch.data(), size);
+  const std::span firstDependent(scratch.data() + size, size + 1);
+  const std::span dependents(scratch.data() + 2 * size + 1, topology.edgeCount());
+  for (Vertex vertex = 0; vertex < size; ++vertex) {
+    unmet[vertex] = topology.dependenciesOf(vertex).size();
+    for (const Vertex dependency : topology.dependenciesOf(vertex)) ++firstDependent[dependency];
+  }
+  std::partial_sum(firstDependent.begin(), firstDependent.end(), firstDependent.begin());
+  for (Vertex vertex = size; vertex-- > 0;) {
+    for (const Vertex dependency : topology.dependenciesOf(vertex)) {
+      dependents[--firstDependent[dependency]] = vertex;
+    }
+  }
+
+  std::vector<Vertex> order;
+  order.reserve(size);
+  order.push_back(topology.root().entry);
+  std::vector<Vertex> onHost;
+  for (size_t next = 0, nextOnHost = 0; next < order.size(); ++next) {
+    for (uint32_t i = firstDependent[order[next]]; i < firstDependent[order[next] + 1]; ++i) {
+      const Vertex dependent = dependents[i];
+      if (--unmet[dependent] != 0) continue;
+      (routes[dependent].kind == Kind::Host ? onHost : order).push_back(dependent);
+    }
+    if (next + 1 == order.size() && nextOnHost < onHost.size()) {
+      order.push_back(onHost[nextOnHost++]);
+    }
+  }
+  require(order.size() == size, "the graph has a cycle");
+  return order;
+}
+
+// Assigns lanes and waits, with vector clocks. A step's time is its position in the order, from 1.
+// A clock holds, for each lane, the time of the latest step there that is known to have finished.
+// A wait for what the clock already shows is implied, and dropped.
+class Placer {
+ public:
+  Placer(const Topology& topology, std::span<const Route> routes, std::span<const Vertex> order,
+         uint8_t homeDevice, Schedule& schedule)
+      : topology_(topology), routes_(routes), order_(order), schedule_(schedule) {
+    firstLaneOf_.fill(kNoLanes);
+    addLanes(homeDevice);
+    for (const Route& route : routes) {
+      if (route.dispatches() && firstLaneOf_[route.device] == kNoLanes) addLanes(route.device);
+    }
+    clocks_.resize((topology.size() + lanes_.size() + 1) * lanes_.size());
+  }
+
+  void placeAll() {
+    for (now_ = 1; now_ <= order_.size(); ++now_) place(order_[now_ - 1]);
+  }
+
+ private:
+  using Time = uint32_t;
+  using Clock = std::span<Time>;
+  static constexpr uint16_t kNoLanes = UINT16_MAX;
+
+  struct LaneState {
+    aql::Lane lane;
+    Time last = 0;
+    uint32_t steps = 0;
+    // The host may have written memory, before the launch or in a host step, and no dispatch that
+    // this lane has waited for has acquired since.
+    bool owesAcquire = true;
+  };
+
+  void addLanes(uint8_t device) {
+    firstLaneOf_[device] = lanes_.size();
+    lanes_.reserve(lanes_.size() + kLanesPerDevice);
+    for (uint8_t index = 0; index < kLanesPerDevice; ++index) lanes_.push_back({{device, index}});
+  }
+
+  Clock clock(size_t index) { return {&clocks_[index * lanes_.size()], lanes_.size()}; }
+  Clock clockOfLane(size_t lane) { return clock(topology_.size() + lane); }
+  Clock clockOfHost() { return clockOfLane(lanes_.size()); }
+  Vertex vertexAt(Time time) const { return order_[time - 1]; }
+
+  static void merge(Clock into, Clock other) {
+    for (size_t lane = 0; lane < into.size(); ++lane)
+      into[lane] = std::max(into[lane], other[lane]);
+  }
+
+  void place(Vertex vertex) {
+    const Route route = routes_[vertex];
+    const Clock needed = clock(vertex);
+    for (const Vertex dependency : topology_.dependenciesOf(vertex))
+      merge(needed, clock(dependency));
+    if (lastOnHost_ != 0) merge(needed, clockOfHost());
+    if (route.kind == Kind::CooperativeDispatch) {  // Two such grids at once can deadlock.
+      merge(needed, clock(std::exchange(lastCooperative_, vertex)));
+    }
+
+    Step& step = schedule_.steps[vertex];
+    step.kind = route.kind;
+    step.firstWait = schedule_.waits.size();
+    if (route.kind == Kind::Host) {
+      placeOnHost(needed);
+    } else if (route.kind != Kind::Nothing) {
+      placeOnLane(step, chooseLane(route.dispatches() ? firstLaneOf_[route.device] : 0, needed),
+                  needed);
+      if (!route.dispatches()) bindEvent(vertex, step);
+    } else if (vertex == topology_.root().entry) {
+      placeOnLane(step, 0, needed);
+    } else if (vertex == topology_.root().exit) {
+      placeOnLane(step, 0, needed);
+      step.acquiresSystem |= lanes_[0].owesAcquire;
+      step.releasesSystem = true;
+      step.signal = Program::kDoneSignal;
+    }
+    step.waitCount = schedule_.waits.size() - step.firstWait;
+  }
+
+  // Best is a lane whose steps all precede this one anyway; then the fewest waits; then, if it must
+  // queue behind unrelated work, the least of that.
+  size_t chooseLane(size_t firstLane, Clock needed) {
+    const auto costOf = [&](size_t lane) {
+      const Clock known = clockOfLane(lane);
+      uint32_t waits = 0;
+      for (size_t other = 0; other < known.size(); ++other) waits += needed[other] > known[other];
+      const bool isBusy = lanes_[lane].last > needed[lane];
+      return std::tuple(isBusy, waits, isBusy ? lanes_[lane].steps : 0);
+    };
+    size_t best = firstLane;
+    auto leastCost = costOf(best);
+    constexpr decltype(leastCost) kFree{};
+    for (size_t lane = firstLane + 1; lane < firstLane + kLanesPerDevice && leastCost != kFree;
+         ++lane) {
+      if (const auto cost = costOf(lane); cost < leastCost) {
+        best = lane;
+        leastCost = cost;
+      }
+    }
+    return best;
+  }
+
+  void placeOnLane(Step& step, size_t index, Clock needed) {
+    LaneState& lane = lanes_[index];
+    const Clock known = clockOfLane(index);
+    step.lane = lane.lane;
+    waitForMissing(known, needed, [&](Step& producer, Time time) {
+      if (producer.lane.device != step.lane.device) {
+        producer.releasesSystem = step.acquiresSystem = true;
+      } else if (producer.dispatches() && time > lastOnHost_) {
+        lane.owesAcquire = false;
+      }
+    });
+    if (step.dispatches()) step.acquiresSystem |= std::exchange(lane.owesAcquire, false);
+    known[index] = lane.last = now_;
+    ++lane.steps;
+    std::ranges::copy(known, needed.begin());
+  }
+
+  void placeOnHost(Clock needed) {
+    waitForMissing(clockOfHost(), needed, [](Step& producer, Time /*time*/) {
+      producer.releasesSystem = producer.wakesHost = true;
+    });
+    // Whatever is published afterwards knows what the host knew.
+    for (size_t lane = 0; lane < lanes_.size(); ++lane) {
+      merge(clockOfLane(lane), clockOfHost());
+      lanes_[lane].owesAcquire = true;
+    }
+    lastOnHost_ = now_;
+  }
+
+  // Adds waits until `known` covers `needed`. The latest step goes first, as it may imply others.
+  template <class OnWait>
+  void waitForMissing(Clock known, Clock needed, OnWait onWait) {
+    for (;;) {
+      Time latest = 0;
+      for (size_t lane = 0; lane < known.size(); ++lane) {
+        if (needed[lane] > known[lane]) latest = std::max(latest, needed[lane]);
+      }
+      if (latest == 0) return;
+      Step& producer = schedule_.steps[vertexAt(latest)];
+      if (producer.signal == Step::kNone) producer.signal = schedule_.signalCount++;
+      schedule_.waits.push_back(producer.signal);
+      onWait(producer, latest);
+      merge(known, clock(vertexAt(latest)));
+    }
+  }
+
+  void bindEvent(Vertex vertex, Step& step) {
+    const uint32_t number = schedule_.signalCount++;
+    schedule_.events.push_back({number, vertex});
+    if (step.kind == Kind::EventRecord) {
+      step.signal = number;
+      step.releasesSystem = true;
+    } else {
+      schedule_.waits.push_back(number);
+      step.acquiresSystem = true;
+    }
+  }
+
+  const Topology& topology_;
+  std::span<const Route> routes_;
+  std::span<const Vertex> order_;
+  Schedule& schedule_;
+
+  std::array<uint16_t, device::Device::kMaxDevices> firstLaneOf_;
+  std::vector<LaneState> lanes_;  // the home device's first
+  std::vector<Time> clocks_;      // of each vertex once it has finished, of each lane, of the host
+  Time now_ = 0;
+  Time lastOnHost_ = 0;
+  Vertex lastCooperative_ = 0;
+};
+
+// Cuts the order into waves, and each wave into one run per lane.
+void formRuns(const Topology& topology, std::span<const Vertex> order, Schedule& schedule) {
+  std::vector<Run>& runs = schedule.runs;
+  struct OpenRun {
+    aql::Lane lane;
+    uint32_t run;
+    Vertex last;
+  };
+  std::array<OpenRun, size_t{device::Device::kMaxDevices} * kLanesPerDevice> storage;
+  std::span<OpenRun> wave(storage.data(), 0);
+  uint32_t limit = Schedule::kFirstRunPackets;
+  const auto endWave = [&] {
+    if (wave.empty()) return;
+    runs.back().endsWave = true;
+    wave = wave.first(0);
+    limit = Schedule::kRunPackets;
+  };
+
+  for (const Vertex vertex : order) {
+    Step& step = schedule.steps[vertex];
+    const bool isExit = vertex == topology.root().exit;
+    if (step.kind == Kind::Nothing && !isExit && step.signal == Step::kNone) continue;
+    if (step.kind == Kind::Host) {
+      endWave();
+      step.run = runs.size();
+      runs.push_back({vertex, 0, step.waitCount, true});
+      continue;
+    }
+
+    const uint32_t packets =
+        divideRoundingUp(step.waitCount, aql::Packet::kMaxDependencies) + 1 + step.wakesHost;
+    auto open = std::ranges::find(wave, step.lane, &OpenRun::lane);
+    // The exit stays with the last dispatch, which can then carry its signal.
+    if (open != wave.end() && runs[open->run].maxPackets + packets > limit && !isExit) {
+      endWave();
+      open = wave.end();
+    }
+    if (open == wave.end()) {
+      wave = {storage.data(), wave.size() + 1};
+      open = wave.end() - 1;
+      *open = {step.lane, static_cast<uint32_t>(runs.size()), vertex};
+      runs.push_back({vertex, 0, 0, false});
+    } else {
+      schedule.steps[std::exchange(open->last, vertex)].nextInRun = vertex;
+    }
+    step.run = open->run;
+    runs[step.run].maxPackets += packets;
+    // Besides waits and signals, a dispatch may pick its arguments by queue.
+    runs[step.run].maxPatches += step.waitCount + (step.signal != Step::kNone) + step.wakesHost + 1;
+  }
+  endWave();
+}
+
+}  // namespace
+
+Schedule makeSchedule(const Topology& topology, std::span<const Route> routes, uint8_t homeDevice) {
+  const std::vector<Vertex> order = topologicalOrder(topology, routes);
+  Schedule schedule;
+  schedule.steps.resize(topology.size());
+  schedule.signalCount = Program::kFirstOwnSignal;
+  Placer(topology, routes, order, homeDevice, schedule).placeAll();
+  formRuns(topology, order, schedule);
+  return schedule;
+}
+
+}  // namespace hipshot::graph

@@ -1,0 +1,67 @@
+// Decides where each vertex runs and what it waits for. It knows nothing of packets or GPUs.
+
+#pragma once
+
+#include <vector>
+
+#include "aql/batch.hpp"
+#include "graph/topology.hpp"
+#include "stream/operation.hpp"
+
+namespace hipshot::graph {
+
+// A vertex's place. Empty nodes and the bounds of children have none.
+struct Step {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  uint32_t firstWait = 0;   // in Schedule::waits
+  uint32_t signal = kNone;  // completed when it has finished
+  uint32_t run = kNone;
+  Vertex nextInRun = kNone;
+  uint16_t waitCount = 0;
+  stream::Route::Kind kind = stream::Route::Kind::Nothing;
+  aql::Lane lane;
+  bool acquiresSystem = false;
+  bool releasesSystem = false;
+  bool wakesHost = false;
+
+  bool dispatches() const { return stream::Route{kind}.dispatches(); }
+};
+
+// The steps of one batch: successive ones of a lane, or a single step on the host.
+struct Run {
+  Vertex first;
+  uint32_t maxPackets;  // whichever of them are enabled
+  uint32_t maxPatches;
+  bool endsWave;
+};
+
+// Signals are numbered as stream::Program says. The entry and the exit of the whole graph are steps
+// of lane 0 on the home device.
+struct Schedule {
+  // The GPU starts on a short first wave while the rest are copied. Later batches are long enough
+  // to make their doorbells negligible, and short enough to form again after an edit.
+  static constexpr uint32_t kFirstRunPackets = 16;
+  static constexpr uint32_t kRunPackets = 128;
+
+  struct EventSignal {
+    uint32_t number;
+    Vertex vertex;
+  };
+
+  std::span<const uint32_t> waitsOf(const Step& step) const {
+    return std::span(waits).subspan(step.firstWait, step.waitCount);
+  }
+
+  std::vector<Step> steps;  // by vertex
+  std::vector<uint32_t> waits;
+  std::vector<Run> runs;  // in the order of publication
+  std::vector<EventSignal> events;
+  uint32_t signalCount = 0;
+};
+
+// `routes` are by vertex. Throws hipErrorInvalidValue if the graph has a cycle.
+Schedule makeSchedule(const Topology& topology, std::span<const stream::Route> routes,
+                      uint8_t homeDevice);
+
+}  // namespace hipshot::graph
