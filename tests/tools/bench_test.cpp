@@ -1,5 +1,6 @@
 // The benchmarks' graphs and arithmetic. No test here judges a time.
 
+#include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 
