@@ -11,14 +11,21 @@
 
 namespace hipshot {
 
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text = text.substr(0, text.find_last_not_of(kBlanks) + 1);
+  return text.empty() ? text : text.substr(text.find_first_not_of(kBlanks));
+}
+
+std::string_view setting(const char* variable) {
+  const char* text = std::getenv(variable);
+  return trimmed(text != nullptr ? text : "");
+}
+
 std::optional<size_t> chosenSetting(const char* variable,
                                     std::initializer_list<std::string_view> choices) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  const char* text = std::getenv(variable);
-  std::string_view value = text != nullptr ? text : "";
-  value = value.substr(0, value.find_last_not_of(kBlanks) + 1);
+  const std::string_view value = setting(variable);
   if (value.empty()) return std::nullopt;
-  value.remove_prefix(value.find_first_not_of(kBlanks));
 
   const auto lower = [](unsigned char letter) { return std::tolower(letter); };
   const auto* chosen = std::ranges::find_if(choices, [&](std::string_view choice) {

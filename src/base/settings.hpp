@@ -9,6 +9,11 @@
 
 namespace hipshot {
 
+std::string_view trimmed(std::string_view text);
+
+// The variable's value without surrounding blanks; empty if it is unset.
+std::string_view setting(const char* variable);
+
 // The position in `choices` of the variable's value, ignoring case and surrounding blanks. Nothing
 // if it is unset or blank, or if it is none of them, which is reported.
 std::optional<size_t> chosenSetting(const char* variable,

@@ -3,7 +3,9 @@ target_sources(hipshot_core PRIVATE
   discovery.cpp
   format_cache.cpp
   isa.cpp
+  properties.cpp
   queue_pool.cpp
   quirks.cpp
   raw_memory.cpp
 )
+target_link_libraries(hipshot_core PRIVATE amd_comgr)

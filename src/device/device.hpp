@@ -45,6 +45,7 @@ class Device {
   void flushGraphKernargs() const;
 
   std::atomic<uint32_t> stackBytes = 1024;              // hipLimitStackSize
+  std::atomic<size_t> heapBytes = size_t{8} << 20;      // hipLimitMallocHeapSize
   std::atomic<unsigned> flags = hipDeviceScheduleSpin;  // hipSetDeviceFlags
 
   // A fault stops queues for good, and other GPUs may be waiting for those. So the first fault is

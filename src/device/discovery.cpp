@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <optional>
+#include <ranges>
 #include <vector>
 
+#include "base/log.hpp"
+#include "base/settings.hpp"
 #include "base/utility.hpp"
 #include "device/device.hpp"
 
@@ -23,6 +27,43 @@ hsa_status_t onSystemEvent(const hsa_amd_event_t* event, void* /*data*/) {
   return HSA_STATUS_ERROR;
 }
 
+// The GPU that an entry of HIP_VISIBLE_DEVICES names: by index, or by the start of its UUID.
+std::optional<hsa_agent_t> gpuNamed(std::string_view entry, std::span<const hsa_agent_t> gpus) {
+  for (size_t index = 0; index < gpus.size(); ++index) {
+    const auto uuid = agentInfo<std::array<char, 64>>(gpus[index], HSA_AMD_AGENT_INFO_UUID);
+    if (entry == std::to_string(index) ||
+        (entry.starts_with("GPU-") && std::string_view(uuid.data()).starts_with(entry))) {
+      return gpus[index];
+    }
+  }
+  return std::nullopt;
+}
+
+// The list gives the GPUs their ordinals. It ends at an entry that names none, which is how "-1"
+// hides them all.
+std::vector<hsa_agent_t> visibleAmong(std::vector<hsa_agent_t> gpus) {
+  const char* variable = "HIP_VISIBLE_DEVICES";
+  if (setting(variable).empty()) variable = "CUDA_VISIBLE_DEVICES";
+  const std::string_view list = setting(variable);
+  if (list.empty()) return gpus;
+
+  std::vector<hsa_agent_t> visible;
+  for (const auto part : std::views::split(list, ',')) {
+    const std::string_view entry = trimmed({part.begin(), part.end()});
+    const std::optional<hsa_agent_t> gpu = gpuNamed(entry, gpus);
+    if (!gpu) {
+      if (!entry.empty() && entry != "-1") {
+        report(fmt::format("{} ends at \"{}\", which names no GPU", variable, entry));
+      }
+      break;
+    }
+    if (std::ranges::count(visible, gpu->handle, &hsa_agent_t::handle) == 0)
+      visible.push_back(*gpu);
+  }
+  if (visible.empty()) fail(hipErrorNoDevice, fmt::format("{} hides every GPU", variable));
+  return visible;
+}
+
 std::vector<hsa_agent_t> findGpus() {
   const hsa_status_t started = hsa_init();
   if (started != HSA_STATUS_SUCCESS) {
@@ -34,6 +75,7 @@ std::vector<hsa_agent_t> findGpus() {
     return agentInfo<hsa_device_type_t>(agent, HSA_AGENT_INFO_DEVICE) != HSA_DEVICE_TYPE_GPU;
   });
   require(!agents.empty(), hipErrorNoDevice, "ROCr finds no GPU");
+  agents = visibleAmong(std::move(agents));
   agents.resize(std::min<size_t>(agents.size(), Device::kMaxDevices));
   return agents;
 }

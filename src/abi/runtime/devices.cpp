@@ -1,0 +1,100 @@
+// Choosing a device, and its settings.
+
+#include "abi/call.hpp"
+#include "base/utility.hpp"
+#include "device/properties.hpp"
+#include "device/quirks.hpp"
+
+using namespace hipshot;
+using namespace hipshot::abi;
+
+namespace {
+
+void requireKnown(hipLimit_t limit) {
+  require(static_cast<int>(limit) < hipLimitRange, "unknown limit");
+  require(limit == hipLimitStackSize || limit == hipLimitMallocHeapSize, hipErrorUnsupportedLimit,
+          "only the stack and the heap have limits");
+}
+
+}  // namespace
+
+hipError_t hipGetDeviceCount(int* count) {
+  if (count == nullptr) return thisThread.lastError = hipErrorInvalidValue;
+  *count = 0;  // Programs read it even when there is no GPU.
+  return call([&] { *count = static_cast<int>(device::all().size()); });
+}
+
+hipError_t hipSetDevice(int ordinal) {
+  return call([&] { thisThread.device = device::at(ordinal).ordinal; });
+}
+
+hipError_t hipGetDevice(int* ordinal) {
+  return call([&] { deref(ordinal) = thisThread.device; });
+}
+
+hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) {
+  return call([&] {
+    hipDevice_t& answer = deref(device);
+    answer = device::at(ordinal).ordinal;
+  });
+}
+
+// Host memory can always be mapped and scratch is ROCr's to size, so only the schedule is kept.
+hipError_t hipSetDeviceFlags(unsigned flags) {
+  return call([&] {
+    const unsigned schedule = flags & hipDeviceScheduleMask;
+    require((flags & ~(schedule | hipDeviceMapHost | hipDeviceLmemResizeToMax)) == 0,
+            "unknown device flags");
+    require((schedule & (schedule - 1)) == 0, "a device has one way of waiting");
+    currentDevice().flags = schedule;
+  });
+}
+
+hipError_t hipGetDeviceFlags(unsigned* flags) {
+  return call([&] { deref(flags) = currentDevice().flags; });
+}
+
+hipError_t hipDeviceGetLimit(size_t* value, hipLimit_t limit) {
+  return call([&] {
+    size_t& answer = deref(value);
+    requireKnown(limit);
+    const device::Device& device = currentDevice();
+    answer = limit == hipLimitStackSize ? device.stackBytes.load() : device.heapBytes.load();
+  });
+}
+
+hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value) {
+  return call([&] {
+    requireKnown(limit);
+    device::Device& device = currentDevice();
+    if (limit == hipLimitStackSize) {
+      require(value <= device::maxPrivateBytes(device.isa), "the GPU cannot have so large a stack");
+      device.stackBytes = roundUp(value, 16);
+    } else {
+      require(value < device::propertiesOf(device).hip.totalGlobalMem,
+              "the heap would not fit in the GPU's memory");
+      device.heapBytes = value;
+    }
+  });
+}
+
+// AMD's GPUs have a fixed split between cache and LDS, and fixed banks. Preferences are hints.
+hipError_t hipDeviceSetCacheConfig(hipFuncCache_t preference) {
+  return call([&] {
+    require(static_cast<unsigned>(preference) <= hipFuncCachePreferEqual, "unknown preference");
+  });
+}
+
+hipError_t hipDeviceGetCacheConfig(hipFuncCache_t* preference) {
+  return call([&] { deref(preference) = hipFuncCachePreferNone; });
+}
+
+hipError_t hipDeviceSetSharedMemConfig(hipSharedMemConfig banks) {
+  return call([&] {
+    require(static_cast<unsigned>(banks) <= hipSharedMemBankSizeEightByte, "unknown bank size");
+  });
+}
+
+hipError_t hipDeviceGetSharedMemConfig(hipSharedMemConfig* banks) {
+  return call([&] { deref(banks) = hipSharedMemBankSizeFourByte; });
+}
