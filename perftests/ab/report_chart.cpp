@@ -9,7 +9,7 @@ constexpr int kWidth = 720;
 constexpr int kMargin = 20;
 constexpr int kHeaderHeight = 76;
 constexpr int kBarsLeft = 170;
-constexpr int kLongestBar = 460;
+constexpr int kLongestBar = 385;
 constexpr int kBarPitch = 18;
 constexpr int kGroupGap = 14;
 
