@@ -4,8 +4,8 @@ add_library(branching_graph_code OBJECT branching_graph.hip)
 add_executable(branching_graph)
 target_link_libraries(branching_graph PRIVATE branching_graph_code)
 
-if(TARGET amdhip64)
-  add_executable(branching_graph_linked $<TARGET_OBJECTS:branching_graph_code>)
-  set_target_properties(branching_graph_linked PROPERTIES LINKER_LANGUAGE CXX)
-  target_link_libraries(branching_graph_linked PRIVATE amdhip64)
-endif()
+add_executable(branching_graph_linked $<TARGET_OBJECTS:branching_graph_code>)
+set_target_properties(branching_graph_linked PROPERTIES LINKER_LANGUAGE CXX)
+target_link_libraries(branching_graph_linked PRIVATE amdhip64)
+# ROCm's folder holds stock under the same name, so hipshot's must come first in the run path.
+target_link_options(branching_graph_linked BEFORE PRIVATE LINKER:-rpath,$<TARGET_FILE_DIR:amdhip64>)

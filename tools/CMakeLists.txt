@@ -28,10 +28,8 @@ add_library(hipshot-feature-watch MODULE conform/feature_watch.cpp)
 target_link_libraries(hipshot-feature-watch PRIVATE hip_headers ${CMAKE_DL_LIBS})
 add_dependencies(hipshot hipshot-feature-watch)
 
-if(TARGET amdhip64)
-  add_executable(hipshot-probe probe_main.cpp)
-  target_include_directories(hipshot-probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(hipshot-probe PRIVATE
-    amdhip64 hip_headers hsa-runtime64::hsa-runtime64 fmt::fmt)
-  add_dependencies(hipshot hipshot-probe)
-endif()
+add_executable(hipshot-probe probe_main.cpp)
+target_include_directories(hipshot-probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(hipshot-probe PRIVATE
+  amdhip64 hip_headers hsa-runtime64::hsa-runtime64 fmt::fmt)
+add_dependencies(hipshot hipshot-probe)

@@ -15,8 +15,6 @@ add_executable(tools_tests bench_test.cpp conform_test.cpp example_test.cpp run_
 target_compile_definitions(tools_tests PRIVATE
   HIPSHOT_STOCK_LIBRARY="${HIPSHOT_STOCK_LIBRARY}" HIPSHOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tools_tests PRIVATE perf_comparison Catch2::Catch2WithMain)
-add_dependencies(tools_tests conform_fixture hipshot branching_graph graph-bench graph-topology)
-if(TARGET amdhip64)
-  add_dependencies(tools_tests branching_graph_linked hipshot_emulator)
-  catch_discover_tests(tools_tests TEST_PREFIX "tools: " PROPERTIES TIMEOUT 300)
-endif()
+add_dependencies(tools_tests conform_fixture hipshot branching_graph graph-bench graph-topology
+                 branching_graph_linked hipshot_emulator)
+catch_discover_tests(tools_tests TEST_PREFIX "tools: " PROPERTIES TIMEOUT 300)
