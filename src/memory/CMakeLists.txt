@@ -1,3 +1,6 @@
 target_sources(hipshot_core PRIVATE
   allocations.cpp
+  allocator.cpp
+  array.cpp
+  peers.cpp
 )

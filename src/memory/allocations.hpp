@@ -17,6 +17,7 @@ namespace hipshot::memory {
 enum class Kind : uint8_t {
   // In one GPU's memory:
   Device,
+  Array,
   Variable,       // a device variable, which its module owns
   StreamOrdered,  // from a pool
   Graph,          // an allocation node's
@@ -54,10 +55,14 @@ class Allocation : public Description {
 
   std::byte* cpuAddress() const { return kind == Kind::Registered ? hostAddress : address; }
 
-  const uint64_t id;                     // never used again
-  std::atomic<uint64_t> peers = 0;       // the other GPUs that it is mapped for, one bit for each
+  const uint64_t id;  // never used again
+  // Sets of GPUs, with one bit for each.
+  std::atomic<uint64_t> peers = 0;       // those besides its owner that it is mapped for
+  std::atomic<uint64_t> movers = 0;      // those that have been given a copy or fill of it
   std::atomic<bool> syncMemops = false;  // HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
 };
+
+inline uint64_t bitOf(const device::Device& device) { return uint64_t{1} << device.ordinal; }
 
 // `description.bytes` is not zero. The result lives until it is removed. Throws
 // hipErrorHostMemoryAlreadyRegistered if the range overlaps one in the table.

@@ -22,6 +22,26 @@ stream::Operation copyOf(device::Device* runner, void* to, const void* from, siz
 stream::Operation copyOf(device::Device* runner, const hipMemcpy3DParms& params);
 stream::Operation copyOf(device::Device* runner, const HIP_MEMCPY3D& params);
 
+// One side of a copy, as the program names it.
+struct CopySide {
+  hipMemoryType type = hipMemoryTypeUnified;  // Host, Device, Array or Unified
+  const void* memory = nullptr;               // a pointer, or an array's handle
+  hipPos position{};                          // x counts bytes
+  size_t pitch = 0;                           // zero for the width of the box
+  size_t rowsPerSlice = 0;                    // zero for the height of the box
+};
+
+// What `kind` says of each side. Throws for a value that is no kind.
+struct Direction {
+  hipMemoryType to;
+  hipMemoryType from;
+};
+Direction directionOf(hipMemcpyKind kind);
+
+// `extent.width` counts bytes.
+stream::Operation copyOf(device::Device* runner, const CopySide& to, const CopySide& from,
+                         const hipExtent& extent, hipMemcpyKind kind);
+
 // The symbol is that of `runner`, or for a node that of the current device.
 stream::Operation copyToSymbol(device::Device* runner, const void* symbol, const void* from,
                                size_t bytes, size_t offset, hipMemcpyKind kind);
@@ -34,6 +54,7 @@ stream::Operation fillOf(device::Device* runner, const hipPitchedPtr& to, const 
                          uint32_t value, unsigned elementBytes);
 
 // For a stream::WordAccesses of `runner`, which a node takes to be the current device.
+stream::Region wordAt(device::Device& runner, void* address, size_t bytes);
 stream::WordAccess wordAccessOf(device::Device& runner, const hipStreamBatchMemOpParams& params);
 std::vector<stream::WordAccess> wordAccessesOf(device::Device& runner,
                                                std::span<const hipStreamBatchMemOpParams> params);

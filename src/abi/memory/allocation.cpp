@@ -1,0 +1,238 @@
+// Allocating, registering and freeing memory.
+
+#include "abi/memory/allocation.hpp"
+
+#include "abi/memory/submission.hpp"
+#include "base/utility.hpp"
+#include "memory/allocator.hpp"
+#include "memory/array.hpp"
+#include "memory/peers.hpp"
+#include "memory/sizes.hpp"
+
+using namespace hipshot;
+using namespace hipshot::abi;
+using memory::Allocation;
+using memory::Kind;
+
+namespace {
+
+// The result is null for a size of zero, and after a failure.
+void*& clearedResult(void** pointer) { return deref(pointer) = nullptr; }
+
+void allocateOnDevice(void** pointer, size_t bytes, unsigned flags = hipDeviceMallocDefault) {
+  void*& result = clearedResult(pointer);
+  if (bytes == 0) return;
+  result = memory::allocateOnDevice(Kind::Device, currentDevice(), bytes, flags).address;
+}
+
+void allocateOnHost(void** pointer, size_t bytes, unsigned flags, Kind kind = Kind::Pinned) {
+  void*& result = clearedResult(pointer);
+  if (bytes == 0) return;
+  constexpr unsigned kBothCoherences = hipHostMallocCoherent | hipHostMallocNonCoherent;
+  require((flags & kBothCoherences) != kBothCoherences, "memory is either coherent or not");
+  result = memory::allocateOnHost(kind, currentDevice(), bytes, flags).address;
+}
+
+// Returns the pitch.
+size_t allocatePitched(void** pointer, const hipExtent& extent) {
+  require(extent.width <= SIZE_MAX - memory::kPitchAlignment, "the width is too large");
+  const size_t pitch = roundUp(extent.width, memory::kPitchAlignment);
+  allocateOnDevice(pointer, memory::product(pitch, memory::product(extent.height, extent.depth)));
+  return pitch;
+}
+
+void deallocate(void* pointer) {
+  if (pointer == nullptr) return;
+  Allocation* allocation = memory::find(pointer);
+  require(allocation != nullptr && allocation->address == pointer,
+          "no allocation starts at that address");
+  switch (allocation->kind) {
+    case Kind::Device:
+    case Kind::Pinned:
+    case Kind::Managed: waitForUsers(*allocation); return memory::release(*allocation);
+    default: fail(hipErrorInvalidValue, "that memory is not the program's to free");
+  }
+}
+
+// Hints about managed memory, which stays on the host and so has no use for them.
+void validateHint(const void* pointer, size_t bytes) {
+  require(pointer != nullptr && bytes != 0, "the range is empty");
+  const Allocation* allocation = memory::find(pointer);
+  require(allocation != nullptr && bytes <= allocation->bytes - allocation->offsetOf(pointer),
+          "the range does not lie within an allocation");
+}
+
+void validateLocation(int ordinal) {
+  if (ordinal != hipCpuDeviceId) device::at(ordinal);
+}
+
+}  // namespace
+
+void abi::waitForUsers(const Allocation& allocation) {
+  const uint64_t users = allocation.movers | memory::bitOf(*allocation.device);
+  for (device::Device* device : device::all()) {
+    if ((users & memory::bitOf(*device)) != 0) stream::synchronize(*device);
+  }
+}
+
+void abi::releaseMemoryOf(device::Device& device) {
+  memory::Array::destroyAllOf(device);
+  std::vector<Allocation*> own;
+  memory::forEachAllocation([&](Allocation& allocation) {
+    if (allocation.device == &device) own.push_back(&allocation);
+  });
+  for (Allocation* allocation : own) {
+    if (allocation->kind == Kind::Registered) {
+      waitForUsers(*allocation);
+      memory::release(*allocation);
+    } else if (allocation->kind != Kind::Variable && allocation->kind != Kind::ManagedVariable) {
+      deallocate(allocation->address);
+    }
+  }
+  for (const device::Device* other : device::all()) {
+    memory::disablePeerAccess(device, *other);
+    memory::disablePeerAccess(*other, device);
+  }
+}
+
+hipError_t hipMalloc(void** ptr, size_t size) {
+  return manageMemory([&] { allocateOnDevice(ptr, size); });
+}
+
+hipError_t hipExtMallocWithFlags(void** ptr, size_t sizeBytes, unsigned flags) {
+  return manageMemory([&] {
+    require(flags <= hipDeviceMallocContiguous, "unknown allocation flags");
+    if (flags != hipMallocSignalMemory) return allocateOnDevice(ptr, sizeBytes, flags);
+    require(sizeBytes == sizeof(uint64_t), "signal memory has 8 bytes");
+    allocateOnHost(ptr, sizeBytes, flags);
+    *static_cast<uint64_t*>(*ptr) = 1;  // the value that stock's signals start with
+  });
+}
+
+hipError_t hipMallocPitch(void** ptr, size_t* pitch, size_t width, size_t height) {
+  return manageMemory([&] {
+    size_t& result = deref(pitch);
+    result = allocatePitched(ptr, {width, height, 1});
+  });
+}
+
+hipError_t hipMemAllocPitch(hipDeviceptr_t* dptr, size_t* pitch, size_t widthInBytes, size_t height,
+                            unsigned elementSizeBytes) {
+  return manageMemory([&] {
+    require(widthInBytes != 0 && height != 0, "the size is zero");
+    require(elementSizeBytes == 4 || elementSizeBytes == 8 || elementSizeBytes == 16,
+            "elements have 4, 8 or 16 bytes");
+    size_t& result = deref(pitch);
+    result = allocatePitched(dptr, {widthInBytes, height, 1});
+  });
+}
+
+hipError_t hipMalloc3D(hipPitchedPtr* pitchedDevPtr, hipExtent extent) {
+  return manageMemory([&] {
+    hipPitchedPtr& result = deref(pitchedDevPtr);
+    result.pitch = allocatePitched(&result.ptr, extent);
+    result.xsize = extent.width;
+    result.ysize = extent.height;
+  });
+}
+
+hipError_t hipHostMalloc(void** ptr, size_t size, unsigned flags) {
+  return manageMemory([&] { allocateOnHost(ptr, size, flags); });
+}
+
+hipError_t hipHostAlloc(void** ptr, size_t size, unsigned flags) {
+  return manageMemory([&] {
+    require((flags & ~(hipHostAllocPortable | hipHostAllocMapped | hipHostAllocWriteCombined)) == 0,
+            "unknown allocation flags");
+    allocateOnHost(ptr, size, flags);
+  });
+}
+
+hipError_t hipMallocHost(void** ptr, size_t size) {
+  return hipHostMalloc(ptr, size, hipHostMallocDefault);
+}
+
+hipError_t hipMemAllocHost(void** ptr, size_t size) {
+  return hipHostMalloc(ptr, size, hipHostMallocDefault);
+}
+
+hipError_t hipMallocManaged(void** ptr, size_t size, unsigned flags) {
+  return call([&] {
+    require(size != 0, "the size is zero");
+    require(flags == hipMemAttachGlobal || flags == hipMemAttachHost, "unknown attachment");
+    allocateOnHost(ptr, size, 0, Kind::Managed);
+  });
+}
+
+hipError_t hipFree(void* ptr) {
+  return manageMemory([&] { deallocate(ptr); });
+}
+
+hipError_t hipHostFree(void* ptr) {
+  return manageMemory([&] { deallocate(ptr); });
+}
+
+hipError_t hipFreeHost(void* ptr) { return hipHostFree(ptr); }
+
+hipError_t hipHostRegister(void* hostPtr, size_t sizeBytes, unsigned flags) {
+  return manageMemory([&] {
+    require(hostPtr != nullptr && sizeBytes != 0, "the range is empty");
+    require((flags & ~(hipHostRegisterPortable | hipHostRegisterMapped | hipHostRegisterIoMemory |
+                       hipHostRegisterReadOnly)) == 0,
+            "unknown registration flags");
+    require(memory::find(hostPtr) == nullptr, hipErrorHostMemoryAlreadyRegistered,
+            "HIP already knows that memory");
+    memory::registerHostMemory(currentDevice(), hostPtr, sizeBytes, flags);
+  });
+}
+
+hipError_t hipHostUnregister(void* hostPtr) {
+  return manageMemory([&] {
+    require(hostPtr != nullptr, "the memory's address is null");
+    const Allocation* allocation = memory::find(hostPtr);
+    require(allocation != nullptr && allocation->kind == Kind::Registered &&
+                allocation->hostAddress == hostPtr,
+            hipErrorHostMemoryNotRegistered, "no registered range starts at that address");
+    waitForUsers(*allocation);
+    memory::release(*allocation);
+  });
+}
+
+hipError_t hipMemGetInfo(size_t* free, size_t* total) {
+  return call([&] {
+    if (free != nullptr) *free = memory::availableBytes(currentDevice());
+    if (total != nullptr) *total = memory::totalBytes(currentDevice());
+  });
+}
+
+hipError_t hipMemAdvise(const void* ptr, size_t count, hipMemoryAdvise advice, int device) {
+  return call([&] {
+    require((advice >= hipMemAdviseSetReadMostly && advice <= hipMemAdviseUnsetAccessedBy) ||
+                advice == hipMemAdviseSetCoarseGrain || advice == hipMemAdviseUnsetCoarseGrain,
+            "unknown advice");
+    if (advice != hipMemAdviseSetReadMostly && advice != hipMemAdviseUnsetReadMostly) {
+      validateLocation(device);
+    }
+    validateHint(ptr, count);
+  });
+}
+
+hipError_t hipMemPrefetchAsync(const void* ptr, size_t count, int device, hipStream_t stream) {
+  return call([&] {
+    validateHint(ptr, count);
+    streamOf(stream);
+    validateLocation(device);
+  });
+}
+
+hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* ptr, size_t length, unsigned flags) {
+  return call([&] {
+    const Allocation* allocation = memory::find(ptr);
+    require(allocation != nullptr && (length == 0 || length == allocation->bytes),
+            "only a whole allocation can be attached");
+    const bool isNull = streamOf(stream).isNull();
+    require(flags == hipMemAttachGlobal || flags == hipMemAttachHost ||
+                (flags == hipMemAttachSingle && !isNull),
+            "unknown attachment, or one to the null stream alone");
+  });
+}

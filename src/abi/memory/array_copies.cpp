@@ -1,0 +1,175 @@
+// Copies to and from arrays. Offsets and widths count bytes.
+
+#include "abi/memory/submission.hpp"
+#include "memory/array.hpp"
+#include "memory/sizes.hpp"
+
+using namespace hipshot;
+using namespace hipshot::abi;
+using device::Device;
+
+namespace {
+
+const memory::Array& arrayOf(hipArray_const_t handle, hipError_t ifUnknown) {
+  const memory::Array* array = memory::Array::find(handle);
+  require(array != nullptr, ifUnknown, "no array has that handle");
+  return *array;
+}
+
+CopySide arraySide(hipArray_const_t array, size_t x, size_t y) {
+  arrayOf(array, hipErrorInvalidHandle);
+  return {hipMemoryTypeArray, array, {x, y, 0}};
+}
+
+CopySide pitchedSide(hipMemoryType type, const void* pointer, size_t pitch, size_t width) {
+  require(pointer != nullptr, "the memory's address is null");
+  require(pitch != 0 && pitch >= width, hipErrorInvalidPitchValue,
+          "the pitch is less than the width");
+  return {type, pointer, {}, pitch};
+}
+
+// The start of `count` bytes of an array, which may run on from row to row.
+std::byte* runIn(hipArray_const_t handle, size_t x, size_t y, size_t count) {
+  const memory::Array& array = arrayOf(handle, hipErrorInvalidValue);
+  const size_t offset = memory::sum(memory::product(y, array.rowBytes()), x);
+  require(memory::sum(offset, count) <= array.storage().bytes,
+          "the range runs past the end of the array");
+  return array.storage().address + offset;
+}
+
+auto runToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t count,
+                hipMemcpyKind kind) {
+  return [=](Device* runner) { return copyOf(runner, runIn(to, x, y, count), from, count, kind); };
+}
+
+auto runFromArray(void* to, hipArray_const_t from, size_t x, size_t y, size_t count,
+                  hipMemcpyKind kind) {
+  return [=](Device* runner) { return copyOf(runner, to, runIn(from, x, y, count), count, kind); };
+}
+
+auto rowsToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t pitch, size_t width,
+                 size_t height, hipMemcpyKind kind) {
+  return [=](Device* runner) {
+    const CopySide source = pitchedSide(directionOf(kind).from, from, pitch, width);
+    return copyOf(runner, arraySide(to, x, y), source, {width, height, 1}, kind);
+  };
+}
+
+auto rowsFromArray(void* to, size_t pitch, hipArray_const_t from, size_t x, size_t y, size_t width,
+                   size_t height, hipMemcpyKind kind) {
+  return [=](Device* runner) {
+    const CopySide source = arraySide(from, x, y);
+    return copyOf(runner, pitchedSide(directionOf(kind).to, to, pitch, width), source,
+                  {width, height, 1}, kind);
+  };
+}
+
+}  // namespace
+
+hipError_t hipMemcpy2DToArray(hipArray_t dst, size_t wOffset, size_t hOffset, const void* src,
+                              size_t spitch, size_t width, size_t height, hipMemcpyKind kind) {
+  return perform(nullptr, rowsToArray(dst, wOffset, hOffset, src, spitch, width, height, kind));
+}
+
+hipError_t hipMemcpy2DToArray_spt(hipArray_t dst, size_t wOffset, size_t hOffset, const void* src,
+                                  size_t spitch, size_t width, size_t height, hipMemcpyKind kind) {
+  return perform(hipStreamPerThread,
+                 rowsToArray(dst, wOffset, hOffset, src, spitch, width, height, kind));
+}
+
+hipError_t hipMemcpy2DToArrayAsync(hipArray_t dst, size_t wOffset, size_t hOffset, const void* src,
+                                   size_t spitch, size_t width, size_t height, hipMemcpyKind kind,
+                                   hipStream_t stream) {
+  return enqueue(stream, rowsToArray(dst, wOffset, hOffset, src, spitch, width, height, kind));
+}
+
+hipError_t hipMemcpy2DToArrayAsync_spt(hipArray_t dst, size_t wOffset, size_t hOffset,
+                                       const void* src, size_t spitch, size_t width, size_t height,
+                                       hipMemcpyKind kind, hipStream_t stream) {
+  return enqueue(perThreadIfNull(stream),
+                 rowsToArray(dst, wOffset, hOffset, src, spitch, width, height, kind));
+}
+
+hipError_t hipMemcpy2DFromArray(void* dst, size_t dpitch, hipArray_const_t src, size_t wOffset,
+                                size_t hOffset, size_t width, size_t height, hipMemcpyKind kind) {
+  return perform(nullptr, rowsFromArray(dst, dpitch, src, wOffset, hOffset, width, height, kind));
+}
+
+hipError_t hipMemcpy2DFromArray_spt(void* dst, size_t dpitch, hipArray_const_t src, size_t wOffset,
+                                    size_t hOffset, size_t width, size_t height,
+                                    hipMemcpyKind kind) {
+  return perform(hipStreamPerThread,
+                 rowsFromArray(dst, dpitch, src, wOffset, hOffset, width, height, kind));
+}
+
+hipError_t hipMemcpy2DFromArrayAsync(void* dst, size_t dpitch, hipArray_const_t src, size_t wOffset,
+                                     size_t hOffset, size_t width, size_t height,
+                                     hipMemcpyKind kind, hipStream_t stream) {
+  return enqueue(stream, rowsFromArray(dst, dpitch, src, wOffset, hOffset, width, height, kind));
+}
+
+hipError_t hipMemcpy2DFromArrayAsync_spt(void* dst, size_t dpitch, hipArray_const_t src,
+                                         size_t wOffset, size_t hOffset, size_t width,
+                                         size_t height, hipMemcpyKind kind, hipStream_t stream) {
+  return enqueue(perThreadIfNull(stream),
+                 rowsFromArray(dst, dpitch, src, wOffset, hOffset, width, height, kind));
+}
+
+hipError_t hipMemcpy2DArrayToArray(hipArray_t dst, size_t wOffsetDst, size_t hOffsetDst,
+                                   hipArray_const_t src, size_t wOffsetSrc, size_t hOffsetSrc,
+                                   size_t width, size_t height, hipMemcpyKind kind) {
+  return perform(nullptr, [&](Device* runner) {
+    directionOf(kind);
+    return copyOf(runner, arraySide(dst, wOffsetDst, hOffsetDst),
+                  arraySide(src, wOffsetSrc, hOffsetSrc), {width, height, 1}, kind);
+  });
+}
+
+hipError_t hipMemcpyToArray(hipArray_t dst, size_t wOffset, size_t hOffset, const void* src,
+                            size_t count, hipMemcpyKind kind) {
+  return perform(nullptr, runToArray(dst, wOffset, hOffset, src, count, kind));
+}
+
+hipError_t hipMemcpyFromArray(void* dst, hipArray_const_t src, size_t wOffset, size_t hOffset,
+                              size_t count, hipMemcpyKind kind) {
+  return perform(nullptr, runFromArray(dst, src, wOffset, hOffset, count, kind));
+}
+
+hipError_t hipMemcpyFromArray_spt(void* dst, hipArray_const_t src, size_t wOffset, size_t hOffset,
+                                  size_t count, hipMemcpyKind kind) {
+  return perform(hipStreamPerThread, runFromArray(dst, src, wOffset, hOffset, count, kind));
+}
+
+hipError_t hipMemcpyHtoA(hipArray_t dst, size_t offset, const void* src, size_t count) {
+  return perform(nullptr, runToArray(dst, offset, 0, src, count, hipMemcpyHostToDevice));
+}
+
+hipError_t hipMemcpyHtoAAsync(hipArray_t dst, size_t offset, const void* src, size_t count,
+                              hipStream_t stream) {
+  return enqueue(stream, runToArray(dst, offset, 0, src, count, hipMemcpyHostToDevice));
+}
+
+hipError_t hipMemcpyAtoH(void* dst, hipArray_t src, size_t offset, size_t count) {
+  return perform(nullptr, runFromArray(dst, src, offset, 0, count, hipMemcpyDeviceToHost));
+}
+
+hipError_t hipMemcpyAtoHAsync(void* dst, hipArray_t src, size_t offset, size_t count,
+                              hipStream_t stream) {
+  return enqueue(stream, runFromArray(dst, src, offset, 0, count, hipMemcpyDeviceToHost));
+}
+
+hipError_t hipMemcpyDtoA(hipArray_t dst, size_t offset, hipDeviceptr_t src, size_t count) {
+  return perform(nullptr, runToArray(dst, offset, 0, src, count, hipMemcpyDeviceToDevice));
+}
+
+hipError_t hipMemcpyAtoD(hipDeviceptr_t dst, hipArray_t src, size_t offset, size_t count) {
+  return perform(nullptr, runFromArray(dst, src, offset, 0, count, hipMemcpyDeviceToDevice));
+}
+
+hipError_t hipMemcpyAtoA(hipArray_t dst, size_t dstOffset, hipArray_t src, size_t srcOffset,
+                         size_t count) {
+  return perform(nullptr, [&](Device* runner) {
+    return copyOf(runner, runIn(dst, dstOffset, 0, count), runIn(src, srcOffset, 0, count), count,
+                  hipMemcpyDeviceToDevice);
+  });
+}

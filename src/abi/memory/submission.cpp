@@ -1,0 +1,57 @@
+#include "abi/memory/submission.hpp"
+
+#include "memory/allocations.hpp"
+
+namespace hipshot::abi {
+namespace {
+
+// HIP's synchronous calls return early where the host cannot look at the result.
+bool mayReturnEarly(const stream::Copy& copy) {
+  const auto isRelaxed = [](const stream::Region& region) {
+    return region.reach == stream::Reach::Local && !memory::find(region.address)->syncMemops;
+  };
+  return isRelaxed(copy.to) && isRelaxed(copy.from);
+}
+
+bool mayReturnEarly(const stream::Fill& fill) {
+  const memory::Allocation& allocation = *memory::find(fill.to.address);
+  return fill.to.reach == stream::Reach::Local && fill.to.address == allocation.address &&
+         allocation.flags == hipDeviceMallocDefault && !allocation.syncMemops;
+}
+
+// Programs read back another GPU's results without making that GPU current.
+void followOwner(stream::Stream& stream, const stream::Region& region) {
+  if (region.owner < 0 || region.owner == stream.device().ordinal) return;
+  follow(stream, stream::Stream::nullOf(device::at(region.owner)));
+}
+
+}  // namespace
+
+void submitAsynchronous(stream::Stream& stream, const stream::Operation& operation) {
+  if (std::holds_alternative<stream::Nothing>(operation)) return;
+  // A copy within the host's memory has finished when any call returns.
+  const auto* copy = std::get_if<stream::Copy>(&operation);
+  if (copy != nullptr && copy->to.owner < 0 && copy->from.owner < 0 && !stream.captured.capture) {
+    return stream.run(operation);
+  }
+  stream.submit(operation);
+}
+
+void submitSynchronous(stream::Stream& stream, const stream::Operation& operation) {
+  if (const auto* copy = std::get_if<stream::Copy>(&operation)) {
+    followOwner(stream, copy->to);
+    followOwner(stream, copy->from);
+    mayReturnEarly(*copy) ? stream.submit(operation) : stream.run(operation);
+  } else if (const auto* fill = std::get_if<stream::Fill>(&operation)) {
+    followOwner(stream, fill->to);
+    mayReturnEarly(*fill) ? stream.submit(operation) : stream.run(operation);
+  }
+}
+
+void follow(stream::Stream& waiter, stream::Stream& leader) {
+  leader.withChannel([&](stream::Channel& ahead) {
+    waiter.withChannel([&](stream::Channel& behind) { behind.follow(ahead); });
+  });
+}
+
+}  // namespace hipshot::abi

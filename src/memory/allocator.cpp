@@ -1,0 +1,98 @@
+#include "memory/allocator.hpp"
+
+#include "memory/peers.hpp"
+
+namespace hipshot::memory {
+namespace {
+
+hsa_amd_memory_pool_t either(hsa_amd_memory_pool_t preferred, hsa_amd_memory_pool_t other) {
+  return preferred.handle != 0 ? preferred : other;
+}
+
+hsa_amd_memory_pool_t poolFor(const device::Pools& pools, unsigned flags) {
+  const hsa_amd_memory_pool_t fineGrained = either(pools.fineGrained, pools.coarseGrained);
+  switch (flags) {
+    case hipDeviceMallocDefault: return pools.coarseGrained;
+    case hipDeviceMallocFinegrained: return fineGrained;
+    default: return either(pools.extendedScope, fineGrained);
+  }
+}
+
+// ROCr rounds sizes up before it checks them, so the largest would wrap.
+void requireRoom(hsa_amd_memory_pool_t pool, size_t bytes) {
+  require(bytes <= poolInfo<size_t>(pool, HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE),
+          hipErrorOutOfMemory, "the size is more than the memory there is");
+}
+
+Allocation& adopt(device::RawMemory memory, Description description) {
+  description.address = memory.get();
+  Allocation& allocation = enter(description);
+  std::ignore = memory.release();
+  return allocation;
+}
+
+}  // namespace
+
+Allocation& allocateOnDevice(Kind kind, device::Device& device, size_t bytes, unsigned flags) {
+  const hsa_amd_memory_pool_t pool = poolFor(device.pools, flags);
+  requireRoom(pool, bytes);
+  const uint32_t placement =
+      flags == hipDeviceMallocContiguous ? HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG : 0;
+  void* address = nullptr;
+  check(hsa_amd_memory_pool_allocate(pool, bytes, placement, &address), "allocate device memory");
+  Allocation& allocation = adopt(device::RawMemory(static_cast<std::byte*>(address)),
+                                 {.kind = kind, .device = &device, .bytes = bytes, .flags = flags});
+  try {
+    mapForEnabledPeers(allocation);
+  } catch (...) {
+    release(allocation);
+    throw;
+  }
+  return allocation;
+}
+
+Allocation& allocateOnHost(Kind kind, device::Device& device, size_t bytes, unsigned flags) {
+  const device::Pools& pools = device.hostPools;
+  const hsa_amd_memory_pool_t pool = (flags & hipHostMallocNonCoherent) != 0
+                                         ? either(pools.coarseGrained, pools.fineGrained)
+                                         : pools.fineGrained;
+  requireRoom(pool, bytes);
+  return adopt(device::allocateRaw(pool, bytes, device::allAgents()),
+               {.kind = kind, .device = &device, .bytes = bytes, .flags = flags});
+}
+
+Allocation& registerHostMemory(device::Device& device, void* address, size_t bytes,
+                               unsigned flags) {
+  const hsa_amd_memory_pool_t pool = device.hostPools.fineGrained;
+  void* forGpus = nullptr;
+  require(bytes <= poolInfo<size_t>(pool, HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE) &&
+              hsa_amd_memory_lock_to_pool(address, bytes, nullptr, 0, pool, 0, &forGpus) ==
+                  HSA_STATUS_SUCCESS,
+          "the range cannot be pinned");
+  try {
+    return enter({Kind::Registered, &device, static_cast<std::byte*>(forGpus), bytes,
+                  static_cast<std::byte*>(address), flags});
+  } catch (...) {
+    hsa_amd_memory_unlock(address);
+    throw;
+  }
+}
+
+// The entry goes first, since another thread may be given the same address at once.
+void release(const Allocation& allocation) {
+  const bool isRegistered = allocation.kind == Kind::Registered;
+  void* const address = allocation.cpuAddress();
+  remove(allocation);
+  check(isRegistered ? hsa_amd_memory_unlock(address) : hsa_amd_memory_pool_free(address),
+        "release memory");
+}
+
+size_t availableBytes(const device::Device& device) {
+  return agentInfo<uint64_t>(device.agent, HSA_AMD_AGENT_INFO_MEMORY_AVAIL);
+}
+
+size_t totalBytes(const device::Device& device) {
+  return poolInfo<size_t>(device.pools.coarseGrained, HSA_AMD_MEMORY_POOL_INFO_SIZE);
+}
+
+}  // namespace hipshot::memory

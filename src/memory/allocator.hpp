@@ -1,0 +1,26 @@
+// Memory from ROCr, entered in the table of allocations. No size is zero.
+
+#pragma once
+
+#include "memory/allocations.hpp"
+
+namespace hipshot::memory {
+
+// Of the rows of pitched memory.
+inline constexpr size_t kPitchAlignment = 256;
+
+// `flags` is one of hipDeviceMallocDefault, Finegrained, Uncached and Contiguous.
+Allocation& allocateOnDevice(Kind kind, device::Device& device, size_t bytes, unsigned flags = 0);
+
+// Near `device`. It is coherent at every access unless `flags` has hipHostMallocNonCoherent.
+Allocation& allocateOnHost(Kind kind, device::Device& device, size_t bytes, unsigned flags = 0);
+
+Allocation& registerHostMemory(device::Device& device, void* address, size_t bytes, unsigned flags);
+
+// Undoes any of the three. No GPU may be using the memory.
+void release(const Allocation& allocation);
+
+size_t availableBytes(const device::Device& device);
+size_t totalBytes(const device::Device& device);
+
+}  // namespace hipshot::memory

@@ -1,0 +1,91 @@
+#include "memory/array.hpp"
+
+#include <memory>
+#include <set>
+#include <vector>
+
+#include "base/handle_table.hpp"
+#include "base/utility.hpp"
+#include "memory/allocator.hpp"
+#include "memory/sizes.hpp"
+
+namespace hipshot::memory {
+namespace {
+
+constinit HandleTable<Array, hipArray_t, HandleKind::Array> handles;
+
+struct LiveArrays {
+  std::mutex mutex;
+  std::set<Array*> all;
+};
+
+void validate(const HIP_ARRAY3D_DESCRIPTOR& shape) {
+  require(Array::channelBytes(shape.Format) != 0, "unknown array format");
+  require(shape.NumChannels == 1 || shape.NumChannels == 2 || shape.NumChannels == 4,
+          "an array's elements have 1, 2 or 4 channels");
+  require(
+      (shape.Flags & ~(hipArrayLayered | hipArraySurfaceLoadStore | hipArrayTextureGather)) == 0,
+      "unknown or unsupported array flags");
+  const bool isLayered = (shape.Flags & hipArrayLayered) != 0;
+  require(
+      shape.Width != 0 && (isLayered ? shape.Depth != 0 : shape.Height != 0 || shape.Depth == 0),
+      "an array lacks one of its dimensions");
+  require((shape.Flags & hipArrayTextureGather) == 0 || (shape.Height != 0 && shape.Depth == 0),
+          "only a 2D array can be gathered from");
+}
+
+}  // namespace
+
+size_t Array::channelBytes(hipArray_Format format) {
+  switch (format) {
+    case HIP_AD_FORMAT_UNSIGNED_INT8:
+    case HIP_AD_FORMAT_SIGNED_INT8: return 1;
+    case HIP_AD_FORMAT_UNSIGNED_INT16:
+    case HIP_AD_FORMAT_SIGNED_INT16:
+    case HIP_AD_FORMAT_HALF: return 2;
+    case HIP_AD_FORMAT_UNSIGNED_INT32:
+    case HIP_AD_FORMAT_SIGNED_INT32:
+    case HIP_AD_FORMAT_FLOAT: return 4;
+  }
+  return 0;
+}
+
+hipArray_t Array::create(device::Device& device, const HIP_ARRAY3D_DESCRIPTOR& descriptor) {
+  validate(descriptor);
+  std::unique_ptr<Array> array(new Array(descriptor));
+  const size_t bytes = product(product(descriptor.Width, array->elementBytes()),
+                               product(array->rows(), array->slices()));
+  require(bytes <= totalBytes(device), "the array is larger than the device's memory");
+  array->storage_ = &allocateOnDevice(Kind::Array, device, bytes);
+  array->handle_ = handles.insert(array.get());
+  auto& live = immortal<LiveArrays>();
+  const std::scoped_lock lock(live.mutex);
+  live.all.insert(array.get());
+  return array.release()->handle_;
+}
+
+Array* Array::find(hipArray_const_t handle) { return handles.find(const_cast<hipArray_t>(handle)); }
+
+void Array::destroyAllOf(const device::Device& device) {
+  std::vector<Array*> arrays;
+  {
+    auto& live = immortal<LiveArrays>();
+    const std::scoped_lock lock(live.mutex);
+    std::ranges::copy_if(live.all, back_inserter(arrays),
+                         [&](const Array* array) { return array->storage_->device == &device; });
+  }
+  for (Array* array : arrays) array->destroy();
+}
+
+void Array::destroy() {
+  const std::unique_ptr<Array> self(this);
+  {
+    auto& live = immortal<LiveArrays>();
+    const std::scoped_lock lock(live.mutex);
+    live.all.erase(this);
+  }
+  handles.erase(handle_);
+  release(*storage_);
+}
+
+}  // namespace hipshot::memory
