@@ -1,0 +1,26 @@
+add_api_test(runtime_tests devices_test.hip events_test.hip streams_test.hip)
+add_api_test(runtime_6_4_tests NEW_IN_6_4 record_flags_test.hip)
+
+set(without_a_gpu -- $<TARGET_FILE:runtime_tests> "without a GPU")
+add_test(NAME no_gpu.hidden COMMAND hipshot run ${HIPSHOT_TEST_GPU} ${without_a_gpu})
+add_test(NAME no_gpu.hidden_from_rocr COMMAND hipshot run ${without_a_gpu})
+set_tests_properties(no_gpu.hidden PROPERTIES ENVIRONMENT HIP_VISIBLE_DEVICES=-1)
+set_tests_properties(no_gpu.hidden_from_rocr PROPERTIES ENVIRONMENT ROCR_VISIBLE_DEVICES=-1)
+
+add_executable(describe_gpus describe_gpus.cpp)
+target_link_libraries(describe_gpus PRIVATE hip_headers ${HIPSHOT_STOCK_LIBRARY})
+target_link_options(describe_gpus PRIVATE LINKER:-rpath-link,${HIPSHOT_ROCM_LIBRARY_DIR})
+
+# Compares what the runtimes say about the GPUs that `hipshot run` is told of, under a setting.
+function(add_description_test name gpus)
+  add_test(NAME described_as_by_stock.${name}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/same_as_stock.sh $<TARGET_FILE:hipshot> ${gpus} --
+                   $<TARGET_FILE:describe_gpus>)
+  set_tests_properties(described_as_by_stock.${name} PROPERTIES ENVIRONMENT "${ARGN}" TIMEOUT 300)
+endfunction()
+
+add_description_test(default "${HIPSHOT_TEST_GPU}")
+if(HIPSHOT_EMULATOR)
+  add_description_test(reordered --emulate=gpus=3 HIP_VISIBLE_DEVICES=2,0,2 CUDA_VISIBLE_DEVICES=1)
+  add_description_test(cut_short --emulate=gpus=3 CUDA_VISIBLE_DEVICES=1,7,0)
+endif()
