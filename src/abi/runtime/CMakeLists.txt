@@ -5,7 +5,9 @@ target_sources(amdhip64 PRIVATE
   errors.cpp
   events.cpp
   half.cpp
+  hiprtc.cpp
   library.cpp
   properties.cpp
   streams.cpp
 )
+target_link_libraries(amdhip64 PRIVATE ${CMAKE_DL_LIBS})

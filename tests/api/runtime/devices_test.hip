@@ -1,4 +1,5 @@
 #include <dlfcn.h>
+#include <hip/hiprtc.h>
 
 #include <array>
 #include <bit>
@@ -120,10 +121,10 @@ TEST_CASE("hipChooseDevice finds a GPU that has what is wished for") {
 
 TEST_CASE("limits and flags keep good values and refuse bad ones") {
   size_t stack = 0;
-  REQUIRE_OK(hipDeviceSetLimit(hipLimitStackSize, 1030));
+  REQUIRE_OK(hipDeviceSetLimit(hipLimitStackSize, 2048));
   CHECK(hipDeviceSetLimit(hipLimitStackSize, size_t{1} << 32) == hipErrorInvalidValue);
   REQUIRE_OK(hipDeviceGetLimit(&stack, hipLimitStackSize));
-  CHECK(stack == 1040);
+  CHECK(stack == 2048);
   REQUIRE_OK(hipDeviceSetLimit(hipLimitStackSize, 1024));
   CHECK(hipDeviceSetLimit(hipLimitMallocHeapSize, SIZE_MAX) == hipErrorInvalidValue);
 
@@ -184,4 +185,18 @@ TEST_CASE("halves convert exactly to floats, which round to the nearest even hal
   CHECK(widen(kInfinity) == INFINITY);
   CHECK(narrow(INFINITY) == kInfinity);
   CHECK(std::isnan(widen(narrow(NAN))));
+}
+
+TEST_CASE("the runtime's hiprtc entry points reach the compiler") {
+  hiprtcProgram program = nullptr;
+  REQUIRE(hiprtcCreateProgram(&program, "#error from the source", "bad.hip", 0, nullptr, nullptr) ==
+          HIPRTC_SUCCESS);
+  const char* target = "--offload-arch=gfx90a";
+  CHECK(hiprtcCompileProgram(program, 1, &target) == HIPRTC_ERROR_COMPILATION);
+  size_t size = 0;
+  REQUIRE(hiprtcGetProgramLogSize(program, &size) == HIPRTC_SUCCESS);
+  std::string log(size, ' ');
+  REQUIRE(hiprtcGetProgramLog(program, log.data()) == HIPRTC_SUCCESS);
+  CHECK(log.find("from the source") != std::string::npos);
+  CHECK(hiprtcDestroyProgram(&program) == HIPRTC_SUCCESS);
 }
