@@ -1,4 +1,5 @@
 add_subdirectory(tools)
 find_package(Catch2 3.3 REQUIRED)
 
+add_subdirectory(abi)
 add_subdirectory(api)

@@ -22,6 +22,7 @@ function(add_api_test name)
   endforeach()
   if(arg_NEW_IN_6_4)
     target_link_libraries(${name} PRIVATE amdhip64)
+    set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)  # `hipshot run` supplies it.
   else()
     add_test(NAME ${name}.stock COMMAND hipshot run --stock ${program})
     set_tests_properties(${name}.stock PROPERTIES TIMEOUT 300)

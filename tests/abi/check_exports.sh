@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Usage: check_exports.sh LIBRARY LIST STOCK
+# The library must export what the list says and no more, and all that stock does, at its versions.
+set -euo pipefail
+export LC_ALL=C
+
+exports_of() { nm --dynamic --defined-only "$1" | grep -o '[^ ]*@@.*' | sort; }
+
+ours=$(nm --dynamic --defined-only "$1" | awk '$2 != "A" { print $3 }' | sort)
+listed=$(sed -n 's/^EXPORT("\(.*\)", \([^,]*\),.*/\2@@\1/p' "$2" | sort)
+diff --label listed --label exported --unified=0 <(echo "$listed") <(echo "$ours")
+
+stocks=$(exports_of "$3")
+missing=$(comm -23 <(echo "$stocks") <(echo "$ours"))
+if [[ -n $missing ]]; then
+  printf 'Stock exports these too:\n%s\n' "$missing"
+  exit 1
+fi
+
+dynamic=$(readelf --dynamic "$1")
+grep -F 'Library soname: [libamdhip64.so.6]' <<<"$dynamic"
+grep NODELETE <<<"$dynamic"
