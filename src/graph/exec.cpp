@@ -41,7 +41,7 @@ hipGraphExecUpdateResult judgeChange(const Work& older, const Work& newer) {
                     older.operation(), newer.operation());
 }
 
-stream::Route routeOf(const Ref<const Work>& work) {
+stream::Route routeOfWork(const Ref<const Work>& work) {
   return work ? work->route() : stream::Route{};
 }
 
@@ -110,6 +110,11 @@ Ref<const Work> Exec::workOf(Vertex vertex) const {
   return plan_->tasks()[vertex].work;
 }
 
+stream::Route Exec::routeOf(Vertex vertex) const {
+  const std::scoped_lock lock(lock_);
+  return routeOfWork(plan_->tasks()[vertex].work);
+}
+
 void Exec::setWork(Vertex vertex, Ref<const Work> work) {
   Plan::Change change = {vertex, std::move(work)};
   const std::scoped_lock lock(lock_);
@@ -162,7 +167,7 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
 // A change of route, as when a copy turns from pinned to pageable memory, needs a new schedule.
 void Exec::apply(std::span<Plan::Change> changes) {
   const bool keepsRoutes = std::ranges::all_of(changes, [this](const Plan::Change& change) {
-    return routeOf(change.work) == routeOf(plan_->tasks()[change.vertex].work);
+    return routeOfWork(change.work) == routeOfWork(plan_->tasks()[change.vertex].work);
   });
   if (keepsRoutes) return plan_->apply(changes);
 

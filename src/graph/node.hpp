@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <variant>
+#include <vector>
 
 #include "base/hip.hpp"
 #include "base/intrusive_list.hpp"
@@ -22,13 +23,46 @@ struct Edge {
 
 // What a node only reports back to the program. Few nodes have any, and no exec needs it.
 struct NodeNotes {
-  // A copy in the words that the program gave it in.
-  std::variant<std::monostate, hipMemcpy3DParms, HIP_MEMCPY3D> description;
+  // A kernel's arguments were given as one buffer, in `extra`.
+  struct PackedArguments {};
+
+  // The words that the program gave the work in, where the work itself does not tell them.
+  using Description = std::variant<std::monostate, hipMemcpy3DParms, HIP_MEMCPY3D, hipMemsetParams,
+                                   PackedArguments, hipBatchMemOpNodeParams>;
+
+  struct KernelAttributes {
+    hipAccessPolicyWindow window{};
+    int cooperative = 0;  // the value given; whether the launch is cooperative is in the work
+    int priority = 0;
+  };
+
+  // What the pointers that a getter hands out point to. Programs write through them, and keep them
+  // across setters, so it is a copy, and only the next getter after a setter touches it.
+  struct Lent {
+    Lent() = default;
+    Lent(const Lent& /*other*/) {}  // A clone lends its own.
+
+    bool isCurrent = false;
+    std::vector<std::byte> arguments;
+    size_t argumentBytes = 0;
+    std::vector<void*> pointers;
+    std::vector<hipStreamBatchMemOpParams> memoryOperations;
+  };
+
+  Description description;
+  KernelAttributes attributes;
+  Lent lent;
 };
 
 // A node of a graph template. Its graph keeps all but `work` and `notes`.
 struct Node {
   static Node* find(hipGraphNode_t handle);
+
+  // Null if its work is of another kind.
+  template <class Operation>
+  const Operation* operation() const {
+    return work ? std::get_if<Operation>(&work->operation()) : nullptr;
+  }
 
   Graph* graph;
   hipGraphNode_t handle;

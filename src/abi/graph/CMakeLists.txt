@@ -1,0 +1,9 @@
+target_sources(amdhip64 PRIVATE
+  control_nodes.cpp
+  execs.cpp
+  generic_nodes.cpp
+  graphs.cpp
+  kernel_nodes.cpp
+  nodes.cpp
+  transfer_nodes.cpp
+)
