@@ -14,7 +14,7 @@ namespace hipshot {
 template <class T>
 class RefCounted {
  public:
-  RefCounted(const RefCounted&) = delete;
+  RefCounted(const RefCounted&) = delete;  // NOLINT(bugprone-crtp-constructor-accessibility)
   RefCounted& operator=(const RefCounted&) = delete;
 
   void retain() const { references_.fetch_add(1, std::memory_order_relaxed); }

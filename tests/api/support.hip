@@ -89,7 +89,7 @@ hipGraphNode_t addEmpty(hipGraph_t graph, const std::vector<hipGraphNode_t>& dep
 
 Gate::Gate(hipStream_t stream) {
   REQUIRE_OK(hipHostMalloc(flag_.out(), sizeof(int), hipHostMallocCoherent));
-  int* flag = static_cast<int*>(static_cast<void*>(flag_));
+  int* flag = static_cast<int*>(flag_.get());
   *flag = 0;
   spinUntilSet<<<1, 1, 0, stream>>>(flag);
   REQUIRE_OK(hipGetLastError());
@@ -98,7 +98,7 @@ Gate::Gate(hipStream_t stream) {
 Gate::~Gate() { open(); }
 
 void Gate::open() {
-  __atomic_store_n(static_cast<int*>(static_cast<void*>(flag_)), 1, __ATOMIC_RELEASE);
+  __atomic_store_n(static_cast<int*>(flag_.get()), 1, __ATOMIC_RELEASE);
 }
 
 }  // namespace test

@@ -39,6 +39,7 @@ class Owned {
   }
 
   operator Handle() const { return handle_; }
+  Handle get() const { return handle_; }
   Handle* out() { return &handle_; }
   Handle release() {
     Handle handle = handle_;
@@ -75,7 +76,7 @@ class DeviceArray {
     REQUIRE_OK(hipMemcpy(memory_, values.data(), bytes(), hipMemcpyHostToDevice));
   }
 
-  T* data() const { return static_cast<T*>(static_cast<void*>(memory_)); }
+  T* data() const { return static_cast<T*>(memory_.get()); }
   size_t bytes() const { return size_ * sizeof(T); }
 
   // It does not wait for non-blocking streams.

@@ -11,8 +11,6 @@
 #include <cstdint>
 #include <cstdio>
 
-extern "C" hipError_t hipGetDevicePropertiesR0000(hipDeviceProp_tR0000* properties, int ordinal);
-
 namespace {
 
 // Prints the answer to a query for one number, or the query's error.

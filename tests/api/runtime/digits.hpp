@@ -30,7 +30,7 @@ class Digits {
   }
 
   unsigned value() const { return __atomic_load_n(address(), __ATOMIC_ACQUIRE); }
-  unsigned* address() const { return static_cast<unsigned*>(static_cast<void*>(memory_)); }
+  unsigned* address() const { return static_cast<unsigned*>(memory_.get()); }
 
  private:
   Owned<void*, hipHostFree> memory_;

@@ -114,7 +114,7 @@ TEST_CASE("an event is recorded and timed on its own GPU alone") {
 
 TEST_CASE("an event's handle stays dead when other events follow it") {
   skipOnStock("follows the handle of a destroyed event");
-  const hipEvent_t stale = makeEvent();
+  hipEvent_t stale = makeEvent();
   const Event successor = makeEvent();
   CHECK(hipEventQuery(stale) == hipErrorInvalidHandle);
   CHECK(hipEventRecord(stale, nullptr) == hipErrorInvalidHandle);

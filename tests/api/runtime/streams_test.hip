@@ -40,8 +40,7 @@ TEST_CASE("a stream keeps its flags, priority and GPU") {
 
 TEST_CASE("kernels, host functions and callbacks run in the stream's order") {
   const Stream created = makeStream();
-  const hipStream_t stream =
-      GENERATE(0, 1) == 0 ? static_cast<hipStream_t>(created) : hipStream_t{nullptr};
+  hipStream_t stream = GENERATE(0, 1) == 0 ? created.get() : nullptr;
   const Digits digits;
   const auto appendFour = [](hipStream_t, hipError_t status, void* data) {
     auto* value = static_cast<unsigned*>(data);
@@ -92,10 +91,10 @@ TEST_CASE("a host function that blocks holds up only its own stream") {
 
 TEST_CASE("the null stream and blocking streams wait for each other") {
   const Stream created = makeStream(hipStreamDefault);
-  const hipStream_t blocking = GENERATE(0, 1) == 0 ? created : hipStreamPerThread;
+  hipStream_t blocking = GENERATE(0, 1) == 0 ? created : hipStreamPerThread;
   const bool nullLeads = GENERATE(false, true);
-  const hipStream_t leader = nullLeads ? nullptr : blocking;
-  const hipStream_t follower = nullLeads ? blocking : nullptr;
+  hipStream_t leader = nullLeads ? nullptr : blocking;
+  hipStream_t follower = nullLeads ? blocking : nullptr;
   const Digits digits;
   Gate gate(leader);
   digits.append(leader, 1);
@@ -123,9 +122,9 @@ TEST_CASE("the null stream is not finished before the blocking streams are") {
 TEST_CASE("other pairs of streams do not wait for each other") {
   const int pair = GENERATE(0, 1, 2);
   const Stream first = makeStream(pair == 2 ? hipStreamDefault : hipStreamNonBlocking);
-  const hipStream_t second = pair == 2 ? hipStreamPerThread : nullptr;
-  const hipStream_t held = pair == 0 ? first : second;
-  const hipStream_t free = pair == 0 ? second : first;
+  hipStream_t second = pair == 2 ? hipStreamPerThread : nullptr;
+  hipStream_t held = pair == 0 ? first : second;
+  hipStream_t free = pair == 0 ? second : first;
   const Digits digits;
   Gate gate(held);
   digits.append(held, 2);
@@ -215,9 +214,9 @@ TEST_CASE("threads hand work among more streams than there are queues") {
     void expect(hipError_t result) { succeeded &= result == hipSuccess; }
 
     void run() {
-      const hipStream_t all[] = {streams[0], streams[1], nullptr, streams[2], hipStreamPerThread};
+      hipStream_t all[] = {streams[0], streams[1], nullptr, streams[2], hipStreamPerThread};
       for (unsigned step = 0; step < kSteps; ++step) {
-        const hipStream_t stream = all[step % std::size(all)];
+        hipStream_t stream = all[step % std::size(all)];
         expect(hipStreamWaitEvent(stream, handOver));
         digits.append(stream, step);
         expected = withDigit(expected, step);
@@ -252,14 +251,13 @@ TEST_CASE("a default or destroyed stream cannot be destroyed") {
 
 TEST_CASE("a stream's handle stays dead when other streams follow it") {
   skipOnStock("hands a destroyed stream's address out again");
-  const hipStream_t stale = staleStream();
+  hipStream_t stale = staleStream();
   const Stream successor = makeStream();
   const Event event = makeEvent();
   CHECK(hipStreamSynchronize(stale) == hipErrorContextIsDestroyed);
   CHECK(hipEventRecord(event, stale) == hipErrorContextIsDestroyed);
   CHECK(hipStreamWaitEvent(stale, event) == hipErrorInvalidHandle);
   CHECK(hipGetStreamDeviceId(stale) == -1);
-  CHECK(hipStreamQuery(reinterpret_cast<hipStream_t>(static_cast<hipEvent_t>(event))) ==
-        hipErrorContextIsDestroyed);
+  CHECK(hipStreamQuery(reinterpret_cast<hipStream_t>(event.get())) == hipErrorContextIsDestroyed);
   CHECK(hipStreamQuery(successor) == hipSuccess);
 }
