@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -13,6 +15,9 @@
 
 namespace hipshot::code {
 
+class CodeObject;
+class MetadataNode;
+
 // What the hidden arguments tell a kernel about its launch.
 struct LaunchFacts {
   const aql::Geometry& geometry;
@@ -21,7 +26,8 @@ struct LaunchFacts {
   const hsa_queue_t* queue;  // may be null unless the kernel needsQueue
 };
 
-// Immutable. It belongs to its code object, which retain() keeps loaded.
+// Immutable, but for the program's preferences. It belongs to its code object, which retain() keeps
+// loaded.
 class Kernel {
  public:
   struct Parameter {
@@ -29,20 +35,27 @@ class Kernel {
     uint32_t size;
   };
 
+  static constexpr uint32_t kMostArgumentBytes = uint32_t{1} << 20;
+
+  Kernel(const CodeObject& owner, const MetadataNode& metadata);
+
   void retain() const;
   void release() const;
 
   // The size of the block that writeArguments() fills: a multiple of the kernel's alignment.
-  size_t blockBytes(bool cooperative) const;
+  size_t blockBytes(bool cooperative) const {
+    return cooperative ? cooperativeBlockBytes_ : blockBytes_;
+  }
 
   // Fills a whole block without reading it. `arguments` are the explicit ones, laid out as
   // `parameters` says: at most explicitBytes of them, and what is missing is zero.
   void writeArguments(std::byte* block, std::span<const std::byte> arguments,
                       const LaunchFacts& launch) const;
 
-  std::string name;
+  // What a launch reads comes first.
   device::Device* device = nullptr;
   uint64_t descriptor = 0;
+  const char* refusal = nullptr;  // why it cannot be launched
   std::vector<Parameter> parameters;
   uint32_t explicitBytes = 0;
   uint32_t groupBytes = 0;    // static LDS
@@ -50,6 +63,49 @@ class Kernel {
   uint32_t maxWorkgroupSize = 0;
   bool usesDynamicStack = false;
   bool needsQueue = false;  // a hidden argument depends on the hardware queue
+  bool needsWholeWorkgroups = false;
+  bool readsDispatchPacket = false;
+
+ private:
+  // The hidden arguments that are not always zero.
+  enum Hidden : uint8_t {
+    BlockCountX,
+    GroupSizeX = BlockCountX + 3,
+    RemainderX = GroupSizeX + 3,
+    GridDims = RemainderX + 3,
+    DynamicLdsSize,
+    HostcallBuffer,
+    Heap,
+    GridSync,
+    PrivateBase,
+    SharedBase,
+    QueuePointer,
+    HiddenCount,
+  };
+  static constexpr uint32_t kAbsent = UINT32_MAX;
+
+  void addArgument(const MetadataNode& argument, uint32_t segmentBytes);
+  bool names(Hidden argument) const { return hiddenOffsets_[argument] != kAbsent; }
+  void writeHidden(std::byte* block, const LaunchFacts& launch) const;
+
+  bool hasHidden_ = false;
+  uint32_t blockBytes_ = 0;
+  uint32_t cooperativeBlockBytes_ = 0;
+  std::array<uint32_t, HiddenCount> hiddenOffsets_{};
+  const void* hostcallBuffer_ = nullptr;
+  const void* heap_ = nullptr;
+
+ public:
+  const CodeObject& owner;
+  std::string name;
+  uint32_t waveSize = 0;
+  uint32_t vectorRegisters = 0;
+  uint32_t scalarRegisters = 0;
+  bool spansTwoComputeUnits = false;  // its workgroups run in RDNA's workgroup processor mode
+
+  // hipFuncSetAttribute stores these, and they change no launch.
+  mutable std::atomic<int> preferredDynamicGroupBytes = 0;
+  mutable std::atomic<int> preferredCarveout = 0;
 };
 
 // Loads an offload bundle that is part of the library, for good, and finds kernels in it by name.

@@ -28,6 +28,10 @@ bool hasUsableHdpFlush(const Isa& isa) {
   return isa.isAtLeast(10, 3);
 }
 
+bool gridBarrierNeedsWaveSyncUnit(const Isa& isa) {
+  return isa.major == 9 ? isa.minor < 4 : isa.major < 11;
+}
+
 uint32_t maxPrivateBytes(const Isa& isa) {
   if (isa.major >= 12) return 2'097'080;
   return isa.major == 11 ? 262'072 : 131'004;

@@ -21,6 +21,10 @@ aql::Scope acquireBetweenKernels(const Isa& isa);
 // Whether writing the HDP flush register pushes the host's BAR writes out to device memory.
 bool hasUsableHdpFlush(const Isa& isa);
 
+// Whether AMD's device library makes a cooperative grid's barrier of the global wave sync (GWS)
+// unit, which only a special queue has, rather than of atomics.
+bool gridBarrierNeedsWaveSyncUnit(const Isa& isa);
+
 // The most scratch that a work-item can have.
 uint32_t maxPrivateBytes(const Isa& isa);
 

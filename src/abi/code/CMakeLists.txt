@@ -1,0 +1,6 @@
+target_sources(amdhip64 PRIVATE
+  functions.cpp
+  kernel_launch.cpp
+  launch.cpp
+  modules.cpp
+)

@@ -1,0 +1,64 @@
+// Reading binary formats, whose sizes and offsets are not to be trusted.
+
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string_view>
+
+#include "base/error.hpp"
+
+namespace hipshot::code {
+
+using Bytes = std::span<const std::byte>;
+
+// HIP passes images in memory without a size, so only their own headers say where they end.
+inline Bytes unsizedBytes(const void* start) {
+  constexpr size_t kMoreThanAnyImage = size_t{1} << 40;
+  return {static_cast<const std::byte*>(start), kMoreThanAnyImage};
+}
+
+inline Bytes slice(Bytes bytes, uint64_t offset, uint64_t size) {
+  require(offset <= bytes.size() && size <= bytes.size() - offset, hipErrorInvalidImage,
+          "the device code is truncated");
+  return bytes.subspan(offset, size);
+}
+
+inline std::string_view textOf(Bytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// Reads no further than the first difference.
+inline bool startsWith(Bytes bytes, std::string_view magic) {
+  return bytes.size() >= magic.size() &&
+         std::strncmp(textOf(bytes).data(), magic.data(), magic.size()) == 0;
+}
+
+// Reads unaligned little-endian fields, one after the other.
+class FieldReader {
+ public:
+  explicit FieldReader(Bytes bytes, uint64_t offset = 0) : bytes_(bytes), offset_(offset) {}
+
+  Bytes take(uint64_t size) {
+    const Bytes field = slice(bytes_, offset_, size);
+    offset_ += size;
+    return field;
+  }
+
+  template <class T>
+  T read() {
+    T value;
+    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    return value;
+  }
+
+  uint64_t offset() const { return offset_; }
+
+ private:
+  Bytes bytes_;
+  uint64_t offset_;
+};
+
+}  // namespace hipshot::code

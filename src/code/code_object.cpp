@@ -1,0 +1,184 @@
+#include "code/code_object.hpp"
+
+#include <fmt/format.h>
+#include <hsa/hsa_ven_amd_loader.h>
+
+#include "code/elf.hpp"
+#include "code/target.hpp"
+#include "device/quirks.hpp"
+
+namespace hipshot::code {
+namespace {
+
+template <class T>
+T symbolInfo(hsa_executable_symbol_t symbol, hsa_executable_symbol_info_t attribute) {
+  T value{};
+  check(hsa_executable_symbol_get_info(symbol, attribute, &value), "query a symbol");
+  return value;
+}
+
+bool hasKind(hsa_executable_symbol_t symbol, hsa_symbol_kind_t kind) {
+  return symbolInfo<hsa_symbol_kind_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == kind;
+}
+
+std::string nameOf(hsa_executable_symbol_t symbol) {
+  std::string name(symbolInfo<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH), '\0');
+  check(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data()),
+        "query a symbol");
+  return name;
+}
+
+// Where the loader keeps the host's copy of loaded code.
+const std::byte* hostCopyOf(uint64_t address) {
+  static const auto loader = [] {
+    hsa_ven_amd_loader_1_00_pfn_t table{};
+    check(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof table, &table),
+          "find ROCr's loader");
+    return table;
+  }();
+  const void* copy = nullptr;
+  check(loader.hsa_ven_amd_loader_query_host_address(reinterpret_cast<const void*>(address), &copy),
+        "read a kernel descriptor");
+  return static_cast<const std::byte*>(copy);
+}
+
+void checkLoading(hsa_status_t status) {
+  if (status == HSA_STATUS_SUCCESS || status == HSA_STATUS_ERROR_OUT_OF_RESOURCES) {
+    return check(status, "load a code object");
+  }
+  const std::string cause = "ROCr refuses the code object: " + describe(status);
+  if (status == HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS ||
+      status == HSA_STATUS_ERROR_INVALID_ISA_NAME) {
+    refuseCode(cause);
+  }
+  fail(hipErrorInvalidImage, cause);
+}
+
+}  // namespace
+
+CodeObject::Loaded::~Loaded() {
+  if (executable.handle != 0) hsa_executable_destroy(executable);
+  if (reader.handle != 0) hsa_code_object_reader_destroy(reader);
+}
+
+CodeObject::CodeObject(device::Device& device, Image image)
+    : device_(device), image_(std::move(image)), metadata_(image_.elf()) {
+  const std::string isaName = metadata_.isaName();
+  const std::string_view target = targetIn(isaName).value_or(isaName);
+  if (suitability(target, device.isa) == 0) refuseTargets(target, device.isa);
+  load();
+  enterVariables();
+}
+
+void CodeObject::load() {
+  const Bytes elf = image_.elf();
+  checkLoading(hsa_code_object_reader_create_from_memory(elf.data(), elf.size(), &loaded_.reader));
+  checkLoading(hsa_executable_create_alt(HSA_PROFILE_FULL, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
+                                         nullptr, &loaded_.executable));
+  checkLoading(hsa_executable_load_agent_code_object(loaded_.executable, device_.agent,
+                                                     loaded_.reader, nullptr, nullptr));
+  checkLoading(hsa_executable_freeze(loaded_.executable, nullptr));
+}
+
+// A kernel can hand the address of any variable to the host, so copies must know them all.
+void CodeObject::enterVariables() {
+  std::vector<hsa_executable_symbol_t> symbols;
+  const auto append = [](hsa_executable_t, hsa_agent_t, hsa_executable_symbol_t symbol, void* to) {
+    return appendTo<decltype(symbols)>(symbol, to);
+  };
+  check(hsa_executable_iterate_agent_symbols(loaded_.executable, device_.agent, append, &symbols),
+        "list symbols");
+  std::vector<std::span<std::byte>> places;
+  for (const hsa_executable_symbol_t symbol : symbols) {
+    if (!hasKind(symbol, HSA_SYMBOL_KIND_VARIABLE)) continue;
+    places.emplace_back(symbolInfo<std::byte*>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS),
+                        symbolInfo<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE));
+    variables_.emplace(nameOf(symbol), places.back());
+  }
+  // An alias lies within a variable that is at least as large.
+  std::ranges::sort(places, std::greater{}, &std::span<std::byte>::size);
+  allocations_.reserve(places.size());
+  for (const std::span<std::byte> place : places) {
+    if (place.empty() || memory::find(place.data()) != nullptr) continue;
+    allocations_.emplace_back(&memory::enter({.kind = memory::Kind::Variable,
+                                              .device = &device_,
+                                              .address = place.data(),
+                                              .bytes = place.size()}));
+  }
+}
+
+const Kernel* CodeObject::findKernel(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = kernels_.find(name); known != kernels_.end()) return &known->second;
+  const std::optional<MetadataNode> description = metadata_.findKernel(name);
+  return description ? &kernels_.try_emplace(name, *this, *description).first->second : nullptr;
+}
+
+std::span<std::byte> CodeObject::findVariable(const std::string& name) const {
+  const auto found = variables_.find(name);
+  return found == variables_.end() ? std::span<std::byte>() : found->second;
+}
+
+void CodeObject::bindManaged(const std::string& name, Ref<ManagedVariable> storage) {
+  const auto pointer = variables_.find(name);
+  if (pointer == variables_.end()) return;
+  const auto address = reinterpret_cast<uint64_t>(storage->bytes().data());
+  require(pointer->second.size() == sizeof address, hipErrorInvalidImage,
+          "a managed variable of the code object is damaged");
+  check(hsa_memory_copy(pointer->second.data(), &address, sizeof address),
+        "bind a managed variable");
+  pointer->second = storage->bytes();
+  managed_.push_back(std::move(storage));
+}
+
+void CodeObject::allocateManaged() {
+  constexpr std::string_view kSuffix = ManagedVariable::kInitialValueSuffix;
+  for (const auto& [name, initial] : variables_) {
+    if (!name.ends_with(kSuffix)) continue;
+    auto storage = makeRef<ManagedVariable>(device_, initial.size());
+    check(hsa_memory_copy(storage->bytes().data(), initial.data(), initial.size()),
+          "initialise a managed variable");
+    bindManaged(name.substr(0, name.size() - kSuffix.size()), std::move(storage));
+  }
+}
+
+std::optional<hsa_executable_symbol_t> CodeObject::findDescriptor(const std::string& symbol) const {
+  hsa_executable_symbol_t found{};
+  const hsa_status_t status =
+      hsa_executable_get_symbol_by_name(loaded_.executable, symbol.c_str(), &device_.agent, &found);
+  if (status != HSA_STATUS_SUCCESS || !hasKind(found, HSA_SYMBOL_KIND_KERNEL)) return std::nullopt;
+  return found;
+}
+
+CodeObject::Descriptor CodeObject::descriptorOf(const std::string& symbol) const {
+  constexpr size_t kDescriptorBytes = 64;
+  const std::optional<hsa_executable_symbol_t> found = findDescriptor(symbol);
+  if (!found) {
+    fail(hipErrorInvalidImage, fmt::format("the code object lacks the descriptor {}", symbol));
+  }
+  const auto address = symbolInfo<uint64_t>(*found, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
+  return {address, {hostCopyOf(address), kDescriptorBytes}};
+}
+
+size_t CodeObject::variableBytes() const {
+  size_t total = 0;
+  for (const auto& [name, place] : variables_) {
+    if (!name.starts_with("__hip_cuid_")) total += place.size();
+  }
+  return total;
+}
+
+// The metadata does not tell, so this looks for the instruction. Any kernel may call a function
+// that is not itself one.
+bool CodeObject::mayUseWaveSyncUnit(const Kernel& kernel) const {
+  if (!device::gridBarrierNeedsWaveSyncUnit(device_.isa)) return false;
+  std::call_once(waveSyncSearch_, [this] {
+    const uint32_t dsGwsBarrier = device_.isa.major == 9 ? 0xd93b'0000 : 0xd876'0000;
+    waveSyncUsers_ = functionsWithWord(image_.elf(), dsGwsBarrier);
+  });
+  return std::ranges::any_of(waveSyncUsers_, [&](const std::string& user) {
+    return user == kernel.name || !findDescriptor(user + ".kd");
+  });
+}
+
+}  // namespace hipshot::code

@@ -1,0 +1,56 @@
+// What a code object says about its kernels, read through comgr.
+
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <utility>
+
+#include "code/bytes.hpp"
+
+namespace hipshot::code {
+
+// A map, list or scalar of the metadata. One of another kind than expected, or a missing member,
+// is hipErrorInvalidImage.
+class MetadataNode {
+ public:
+  static MetadataNode rootOf(Bytes elf);
+  MetadataNode(MetadataNode&& other) noexcept : handle_(std::exchange(other.handle_, 0)) {}
+  ~MetadataNode();
+
+  std::optional<MetadataNode> find(const char* key) const;
+  std::string text(const char* key) const;
+  uint32_t number(const char* key) const;
+  uint32_t numberOr(const char* key, uint32_t ifMissing) const;  // takes booleans too
+
+  size_t size() const;
+  MetadataNode operator[](size_t index) const;
+
+ private:
+  explicit MetadataNode(uint64_t handle) : handle_(handle) {}
+  MetadataNode member(const char* key) const;
+  std::string text() const;
+  uint32_t number() const;
+
+  uint64_t handle_;
+};
+
+// Finds kernels by name. Each call to comgr allocates and most kernels of a library are never used,
+// so it reads names alone, and only as far as it must.
+class Metadata {
+ public:
+  explicit Metadata(Bytes elf);
+
+  std::string isaName() const { return root_.text("amdhsa.target"); }
+  std::optional<MetadataNode> findKernel(const std::string& name);
+
+ private:
+  MetadataNode root_;
+  std::optional<MetadataNode> kernels_;
+  size_t indexed_ = 0;
+  std::unordered_map<std::string, size_t> positions_;
+};
+
+}  // namespace hipshot::code

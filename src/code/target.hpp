@@ -1,0 +1,19 @@
+// Which code runs on which GPU.
+
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "device/isa.hpp"
+
+namespace hipshot::code {
+
+// The target ID, such as "gfx90a:xnack-", in the name of an ISA or of a bundle entry. Nothing if
+// the name is not that of AMD GPU machine code.
+std::optional<std::string_view> targetIn(std::string_view name);
+
+// How well code for `target` suits a GPU: zero if it cannot run there, and more for a closer match.
+int suitability(std::string_view target, const device::Isa& gpu);
+
+}  // namespace hipshot::code
