@@ -71,7 +71,10 @@ int tryDispatch(int ordinal) {
   const std::span bytes(static_cast<unsigned char*>(memory), kBytes);
   std::ranges::fill(bytes, 0);
   if (hipMemsetAsync(memory, kPattern, kBytes, nullptr) != hipSuccess) return EXIT_FAILURE;
-  if (hipDeviceSynchronize() != hipSuccess) return hipshot::tools::kProbeDispatchFailed;
+  // A memory fault or a lack of resources has another code, and says nothing of the format.
+  const hipError_t error = hipDeviceSynchronize();
+  if (error == hipErrorLaunchFailure) return hipshot::tools::kProbeDispatchFailed;
+  if (error != hipSuccess) return EXIT_FAILURE;
   return std::ranges::count(bytes, kPattern) == kBytes ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

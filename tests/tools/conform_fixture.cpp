@@ -12,7 +12,10 @@ TEST_CASE("pass") { CHECK(getpid() > 0); }
 
 TEST_CASE("pass, with [brackets], \"quotes\" & <more> \\ ~") { CHECK(getpid() > 0); }
 
-TEST_CASE("-pass like an option") { CHECK(getpid() > 0); }
+TEST_CASE("-pass like an option, after a warning") {
+  WARN("GPU 0 doesn't support managed memory, so defaulting to system memory");
+  CHECK(getpid() > 0);
+}
 
 TEST_CASE("fail") {
   std::cout << "<raw> \x1b \xff é\n";

@@ -60,14 +60,17 @@ std::optional<unsigned long> countAssertions(std::string_view output) {
   return count;
 }
 
+// A case that names a lack has given up, unless it goes on to say what it does instead.
 bool admitsSkipping(std::string_view message) {
-  constexpr std::array kPhrases = {"skipp",           "skip the",
-                                   "skip test",       "does not support",
-                                   "doesn't support", "does not seem to have",
-                                   "less than 2"};
   std::string lower(message);
   std::ranges::transform(lower, lower.begin(), [](unsigned char c) { return std::tolower(c); });
-  return std::ranges::any_of(kPhrases, [&](const char* phrase) { return contains(lower, phrase); });
+  const auto saysAny = [&](std::initializer_list<const char*> phrases) {
+    return std::ranges::any_of(phrases, [&](const char* one) { return contains(lower, one); });
+  };
+  return saysAny({"skipp", "skip the", "skip test"}) ||
+         (saysAny(
+              {"does not support", "doesn't support", "does not seem to have", "less than 2"}) &&
+          !saysAny({"defaulting to"}));
 }
 
 // The messages that follow `heading`, which the console reporter indents and wraps.
