@@ -35,9 +35,14 @@ enum class HandleKind : uint8_t {
 template <class T, class Handle, HandleKind kKind>
 class HandleTable {
  public:
+  // Whether it is, or could once have been, a handle of this table.
+  static bool isOfKind(Handle handle) {
+    return reinterpret_cast<uint64_t>(handle) >> kKindShift == static_cast<uint64_t>(kKind);
+  }
+
   T* find(Handle handle) const {
+    if (!isOfKind(handle)) return nullptr;
     const auto bits = reinterpret_cast<uint64_t>(handle);
-    if (bits >> kKindShift != static_cast<uint64_t>(kKind)) return nullptr;
     const Slot* page = pages_[indexOf(bits) / kPageSlots].load(std::memory_order_acquire);
     if (page == nullptr) return nullptr;
     const Slot& slot = page[bits % kPageSlots];

@@ -1,7 +1,10 @@
 target_sources(hipshot_core PRIVATE
+  capture.cpp
+  dot.cpp
   exec.cpp
   graph.cpp
   plan.cpp
   schedule.cpp
   topology.cpp
+  user_object.cpp
 )

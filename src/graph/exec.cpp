@@ -45,6 +45,13 @@ stream::Route routeOfWork(const Ref<const Work>& work) {
   return work ? work->route() : stream::Route{};
 }
 
+// The user objects of the graph that a vertex is the entry of. Null for other vertices.
+const UserObjects* objectsAt(Vertex vertex, const Graph& root, std::span<const Node* const> nodes) {
+  if (vertex == 0) return &root.userObjects;
+  const Node* node = nodes[vertex];
+  return node != nullptr && node->child != nullptr ? &node->child->userObjects : nullptr;
+}
+
 }  // namespace
 
 Exec::Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& current,
@@ -53,6 +60,8 @@ Exec::Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& 
   std::vector<Plan::Task> tasks(nodes.size());
   for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
     if (nodes[vertex] != nullptr) tasks[vertex].work = nodes[vertex]->work;
+    const UserObjects* objects = objectsAt(vertex, graph, nodes);
+    if (objects != nullptr && !objects->empty()) userObjects_[vertex] = *objects;
   }
   plan_ = std::make_unique<Plan>(topology_, std::move(tasks), current);
 }
@@ -149,8 +158,13 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
   }
 
   std::vector<Plan::Change> changes;
+  HeldObjects newerObjects;
   const std::scoped_lock lock(lock_);
   for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
+    const UserObjects* objects = objectsAt(vertex, graph, nodes);
+    if (objects != nullptr && (!objects->empty() || userObjects_.contains(olderOf[vertex]))) {
+      newerObjects[olderOf[vertex]] = *objects;
+    }
     const Node* node = nodes[vertex];
     if (node == nullptr || !node->work) continue;
     const Work& older = *plan_->tasks()[olderOf[vertex]].work;
@@ -160,8 +174,24 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
     if (changes.empty()) changes.reserve(nodes.size() - vertex);
     changes.push_back({olderOf[vertex], node->work});
   }
+  if (!newerObjects.empty()) lendToLaunches(newerObjects);
   if (!changes.empty()) apply(changes);
+  for (const auto& held : newerObjects) userObjects_.erase(held.first);
+  std::erase_if(newerObjects, [](const auto& held) { return held.second.empty(); });
+  userObjects_.merge(newerObjects);
   return std::nullopt;
+}
+
+// Gives the launches in flight references of their own to the objects that are to be replaced.
+void Exec::lendToLaunches(const HeldObjects& replacements) {
+  auto lent = std::make_unique<HeldObjects>();
+  for (const auto& replacement : replacements) {
+    const auto held = userObjects_.find(replacement.first);
+    if (held != userObjects_.end()) lent->insert(*held);
+  }
+  if (lent->empty()) return;
+  deleteAfter(lastLaunch_, lent.get());
+  std::ignore = lent.release();
 }
 
 // A change of route, as when a copy turns from pinned to pageable memory, needs a new schedule.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -48,13 +49,18 @@ class Exec {
   Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& current,
        uint64_t flags);
 
+  // By the entry of the graph that they came from.
+  using HeldObjects = std::map<Vertex, UserObjects>;
+
   void launchOn(stream::Channel& channel);
   std::optional<UpdateFailure> update(const Topology::Scope& scope, const Graph& graph);
+  void lendToLaunches(const HeldObjects& replacements);
   void apply(std::span<Plan::Change> changes);
 
   mutable SpinLock lock_;
   stream::Point lastLaunch_;
   std::unique_ptr<Plan> plan_;
+  HeldObjects userObjects_;
   const Topology topology_;
   const uint64_t flags_;
   hipGraphExec_t handle_ = nullptr;

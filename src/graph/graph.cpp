@@ -185,6 +185,7 @@ OwnedGraph Graph::clone() const {
 // All but their child graphs.
 void Graph::copyNodesFrom(const Graph& original) {
   original_ = original.handle_;
+  userObjects = original.userObjects;
   copies_.reserve(original.nodes_.size());
   std::vector<Node*> copyInSlot(original.slotCount());
   for (const Node& node : original.nodes_) {

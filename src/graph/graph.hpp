@@ -2,12 +2,14 @@
 
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "graph/node.hpp"
 #include "graph/pool.hpp"
+#include "graph/user_object.hpp"
 
 namespace hipshot::graph {
 
@@ -55,6 +57,9 @@ class Graph {
   OwnedGraph clone() const;
   // The live copy of `original` in this clone of its graph, or null.
   Node* findCopyOf(const Node& original) const;
+
+  UserObjects userObjects;
+  std::atomic<uint32_t> captures = 0;  // in progress, into it
 
  private:
   friend DestroyGraph;

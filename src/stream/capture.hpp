@@ -2,27 +2,41 @@
 
 #pragma once
 
+#include <atomic>
 #include <vector>
 
-#include "base/ref.hpp"
 #include "stream/operation.hpp"
 
 namespace hipshot::stream {
 
 class Stream;
 
-class Capture : public RefCounted<Capture> {
+// Lifetime: one is used again but never freed, so a call may race with the end of the capture.
+class Capture {
  public:
-  virtual ~Capture() = default;
-
-  // Takes an operation in place of the GPU.
+  // Makes a node of an operation, in place of running it.
   virtual void record(Stream& stream, const Operation& operation) = 0;
+  // The stream is about to be destroyed.
+  virtual void lose(Stream& stream) = 0;
+
+ protected:
+  ~Capture() = default;
 };
 
-// Where a stream or an event stands in a capture, if it is in one.
+// What the next captured node depends on. It may have repeats, and nodes since destroyed.
+using Frontier = std::vector<hipGraphNode_t>;
+
+// Where a stream stands in a capture. Only captures write it, under their lock.
 struct CapturePlace {
-  Ref<Capture> capture;
-  std::vector<hipGraphNode_t> frontier;  // what the next node depends on
+  std::atomic<Capture*> capture = nullptr;
+  Frontier frontier;
+};
+
+// What captures need to know of an event's latest record.
+struct RecordPlace {
+  hipStream_t stream = nullptr;  // null for the null stream, and for a graph's node
+  uint64_t captureId = 0;        // zero unless it was captured
+  Frontier frontier;
 };
 
 }  // namespace hipshot::stream

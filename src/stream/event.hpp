@@ -27,9 +27,23 @@ class Event : public RefCounted<Event> {
     return marker_;
   }
 
-  void setMarker(Ref<Marker> marker) {
+  // `stream` is the one that it was recorded in, as RecordPlace has it.
+  void setMarker(Ref<Marker> marker, hipStream_t stream = nullptr) {
     const std::scoped_lock lock(lock_);
     std::swap(marker_, marker);
+    place_.stream = stream;
+    place_.captureId = 0;
+  }
+
+  RecordPlace place() const {
+    const std::scoped_lock lock(lock_);
+    return place_;
+  }
+
+  // For a captured record, which leaves the marker as it was.
+  void setPlace(RecordPlace place) {
+    const std::scoped_lock lock(lock_);
+    std::swap(place_, place);
   }
 
   // What a record of it must release, and so make visible to whoever waits.
@@ -40,9 +54,6 @@ class Event : public RefCounted<Event> {
   bool query() const;
   void synchronize() const;
 
-  // Set while its latest record was made in a capture.
-  CapturePlace captured;
-
  private:
   Event(device::Device& device, unsigned flags) : device_(device), flags_(flags) {}
 
@@ -51,6 +62,7 @@ class Event : public RefCounted<Event> {
   hipEvent_t handle_ = nullptr;
   mutable SpinLock lock_;
   Ref<Marker> marker_;
+  RecordPlace place_;
 };
 
 }  // namespace hipshot::stream

@@ -67,7 +67,7 @@ bool touchesPageable(const Copy& copy) {
 }
 
 // Returns the operation's end if `wait` is set and it has not finished yet.
-Point enqueue(const Operation& operation, Channel& channel, bool wait) {
+Point enqueue(const Operation& operation, hipStream_t stream, Channel& channel, bool wait) {
   const Route route = routeOf(operation);
   switch (route.kind) {
     case Route::Kind::Nothing: break;
@@ -84,7 +84,7 @@ Point enqueue(const Operation& operation, Channel& channel, bool wait) {
       break;
     case Route::Kind::EventRecord: {
       Event& event = *std::get<EventRecord>(operation).event;
-      event.setMarker(channel.record(event.releaseScope()));
+      event.setMarker(channel.record(event.releaseScope()), stream);
       break;
     }
     case Route::Kind::EventWait:
@@ -126,14 +126,15 @@ Stream& Stream::perThreadOf(device::Device& device) {
 }
 
 void Stream::destroy() {
+  if (Capture* capture = captured.capture) capture->lose(*this);
   handles.erase(handle_);
   delete this;
 }
 
 void Stream::submit(const Operation& operation, bool wait) {
-  if (captured.capture) return captured.capture->record(*this, operation);
+  if (Capture* capture = captured.capture) return capture->record(*this, operation);
   Point end;
-  withChannel([&](Channel& channel) { end = enqueue(operation, channel, wait); });
+  withChannel([&](Channel& channel) { end = enqueue(operation, handle_, channel, wait); });
   end.wait();
 }
 

@@ -44,7 +44,6 @@ class Stream {
   void synchronize();
   bool query();
 
-  // Set while the stream is being captured.
   CapturePlace captured;
 
  private:

@@ -1,4 +1,5 @@
 target_sources(amdhip64 PRIVATE
+  capture.cpp
   control_nodes.cpp
   execs.cpp
   generic_nodes.cpp
@@ -6,4 +7,5 @@ target_sources(amdhip64 PRIVATE
   kernel_nodes.cpp
   nodes.cpp
   transfer_nodes.cpp
+  user_objects.cpp
 )

@@ -16,7 +16,7 @@ constexpr uint64_t kPlainFlags =
 void instantiate(hipGraphExec_t* exec, hipGraph_t graph, uint64_t flags, uint64_t knownFlags) {
   hipGraphExec_t& created = deref(exec);
   require((flags & ~knownFlags) == 0, "unknown instantiation flags");
-  created = graph::Exec::instantiate(graphOf(graph), currentDevice(), flags);
+  created = graph::Exec::instantiate(*HeldGraph(graph), currentDevice(), flags);
 }
 
 ExecNode switchableNodeOf(hipGraphExec_t exec, hipGraphNode_t handle) {
@@ -76,7 +76,12 @@ hipError_t hipGraphUpload(hipGraphExec_t exec, hipStream_t stream) {
 }
 
 hipError_t hipGraphLaunch(hipGraphExec_t exec, hipStream_t stream) {
-  return call([&] { execOf(exec).launch(streamOf(stream)); });
+  return call([&] {
+    graph::Exec& launched = execOf(exec);
+    stream::Stream& target = streamOf(stream);
+    graph::capture::checkUncapturable(target);
+    launched.launch(target);
+  });
 }
 
 hipError_t hipGraphLaunch_spt(hipGraphExec_t exec, hipStream_t stream) {
@@ -87,11 +92,11 @@ hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t graph, hipGraphNod
                               hipGraphExecUpdateResult* result) {
   return call([&] {
     graph::Exec& updated = execOf(exec);
-    const graph::Graph& newer = graphOf(graph);
+    const HeldGraph newer(graph);
     hipGraphNode_t& culprit = deref(errorNode);
     deref(result) = hipGraphExecUpdateError;
     culprit = nullptr;
-    const auto failure = updated.update(newer);
+    const auto failure = updated.update(*newer);
     *result = failure ? failure->reason : hipGraphExecUpdateSuccess;
     if (failure && failure->node != nullptr) culprit = failure->node->handle;
     require(!failure, hipErrorGraphExecUpdateFailure, "the graph differs too much from the exec");

@@ -1,8 +1,10 @@
 // Graph templates as a whole: their making, their edges and the queries on their shape.
 
 #include <algorithm>
+#include <fstream>
 
 #include "abi/graph/nodes.hpp"
+#include "graph/dot.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -34,7 +36,10 @@ class NodeList {
 };
 
 template <class Edges>
-void listEnds(const Edges& edges, Node* Edge::* end, hipGraphNode_t* array, size_t* count) {
+void listEnds(const Node& node, Edges Node::* side, Node* Edge::* end, hipGraphNode_t* array,
+              size_t* count) {
+  const HeldGraph held(*node.graph);
+  const Edges& edges = node.*side;
   NodeList list(array, deref(count), edges.size());
   for (auto edge = edges.begin(); !list.isFull(); ++edge) list.append(*((*edge).*end));
 }
@@ -53,6 +58,7 @@ hipError_t hipGraphDestroy(hipGraph_t graph) {
   return call([&] {
     Graph& doomed = graphOf(graph, graph == nullptr ? hipErrorInvalidValue : hipErrorIllegalState);
     require(doomed.parent() == nullptr, "a child graph belongs to its node");
+    require(doomed.captures == 0, hipErrorIllegalState, "a stream is capturing into the graph");
     graph::DestroyGraph()(&doomed);
   });
 }
@@ -60,7 +66,7 @@ hipError_t hipGraphDestroy(hipGraph_t graph) {
 hipError_t hipGraphClone(hipGraph_t* clone, hipGraph_t original) {
   return call([&] {
     hipGraph_t& created = deref(clone);
-    created = graphOf(original).clone().release()->handle();
+    created = HeldGraph(original)->clone().release()->handle();
   });
 }
 
@@ -76,33 +82,34 @@ hipError_t hipGraphNodeFindInClone(hipGraphNode_t* copy, hipGraphNode_t original
 hipError_t hipGraphDestroyNode(hipGraphNode_t node) {
   return call([&] {
     Node& doomed = nodeOf(node);
-    doomed.graph->destroyNode(doomed);
+    HeldGraph(*doomed.graph)->destroyNode(doomed);
   });
 }
 
 hipError_t hipGraphAddDependencies(hipGraph_t graph, const hipGraphNode_t* from,
                                    const hipGraphNode_t* to, size_t count) {
-  return call([&] { graphOf(graph).addEdges(nodeListOf(from, count), nodeListOf(to, count)); });
+  return call([&] { HeldGraph(graph)->addEdges(nodeListOf(from, count), nodeListOf(to, count)); });
 }
 
 hipError_t hipGraphRemoveDependencies(hipGraph_t graph, const hipGraphNode_t* from,
                                       const hipGraphNode_t* to, size_t count) {
-  return call([&] { graphOf(graph).removeEdges(nodeListOf(from, count), nodeListOf(to, count)); });
+  return call(
+      [&] { HeldGraph(graph)->removeEdges(nodeListOf(from, count), nodeListOf(to, count)); });
 }
 
 hipError_t hipGraphGetNodes(hipGraph_t graph, hipGraphNode_t* nodes, size_t* count) {
   return call([&] {
-    const Graph& asked = graphOf(graph);
-    NodeList list(nodes, deref(count), asked.nodes().size());
-    for (auto node = asked.nodes().begin(); !list.isFull(); ++node) list.append(*node);
+    const HeldGraph asked(graph);
+    NodeList list(nodes, deref(count), asked->nodes().size());
+    for (auto node = asked->nodes().begin(); !list.isFull(); ++node) list.append(*node);
   });
 }
 
 hipError_t hipGraphGetRootNodes(hipGraph_t graph, hipGraphNode_t* roots, size_t* count) {
   return call([&] {
-    const Graph& asked = graphOf(graph);
-    NodeList list(roots, deref(count), asked.rootCount());
-    for (auto node = asked.nodes().begin(); !list.isFull(); ++node) {
+    const HeldGraph asked(graph);
+    NodeList list(roots, deref(count), asked->rootCount());
+    for (auto node = asked->nodes().begin(); !list.isFull(); ++node) {
       if ((*node).incoming.empty()) list.append(*node);
     }
   });
@@ -111,12 +118,12 @@ hipError_t hipGraphGetRootNodes(hipGraph_t graph, hipGraphNode_t* roots, size_t*
 hipError_t hipGraphGetEdges(hipGraph_t graph, hipGraphNode_t* from, hipGraphNode_t* to,
                             size_t* count) {
   return call([&] {
-    const Graph& asked = graphOf(graph);
+    const HeldGraph asked(graph);
     require((from == nullptr) == (to == nullptr), "edges need both arrays or neither");
     size_t room = deref(count);
-    NodeList tails(from, room, asked.edgeCount());
-    NodeList heads(to, *count, asked.edgeCount());
-    for (auto node = asked.nodes().begin(); !heads.isFull(); ++node) {
+    NodeList tails(from, room, asked->edgeCount());
+    NodeList heads(to, *count, asked->edgeCount());
+    for (auto node = asked->nodes().begin(); !heads.isFull(); ++node) {
       for (const Edge& edge : (*node).outgoing) {
         tails.append(*edge.from);
         heads.append(*edge.to);
@@ -128,14 +135,25 @@ hipError_t hipGraphGetEdges(hipGraph_t graph, hipGraphNode_t* from, hipGraphNode
 
 hipError_t hipGraphNodeGetDependencies(hipGraphNode_t node, hipGraphNode_t* dependencies,
                                        size_t* count) {
-  return call([&] { listEnds(nodeOf(node).incoming, &Edge::from, dependencies, count); });
+  return call([&] { listEnds(nodeOf(node), &Node::incoming, &Edge::from, dependencies, count); });
 }
 
 hipError_t hipGraphNodeGetDependentNodes(hipGraphNode_t node, hipGraphNode_t* dependents,
                                          size_t* count) {
-  return call([&] { listEnds(nodeOf(node).outgoing, &Edge::to, dependents, count); });
+  return call([&] { listEnds(nodeOf(node), &Node::outgoing, &Edge::to, dependents, count); });
 }
 
 hipError_t hipGraphNodeGetType(hipGraphNode_t node, hipGraphNodeType* type) {
   return call([&] { deref(type) = nodeOf(node).type; });
+}
+
+hipError_t hipGraphDebugDotPrint(hipGraph_t graph, const char* path, unsigned flags) {
+  return call([&] {
+    require(path != nullptr, "the path is null");
+    const std::string dot = graph::toDot(*HeldGraph(graph), flags);
+    std::ofstream file(path);
+    file << dot;
+    file.close();
+    if (!file) fail(hipErrorOperatingSystem, std::string("cannot write ") + path);
+  });
 }

@@ -12,14 +12,15 @@ bool isDescribed(const NodeContent& content) {
 graph::Node& NewNode::add(NodeContent&& content) const {
   std::unique_ptr<graph::NodeNotes> notes;
   if (isDescribed(content)) notes = std::make_unique<graph::NodeNotes>(content.description);
-  graph::Node& node = graph_.addNode(content.type, std::move(content.work), dependencies_);
+  const HeldGraph graph(graph_);
+  graph::Node& node = graph->addNode(content.type, std::move(content.work), dependencies_);
   node.notes = std::move(notes);
   result_ = node.handle;
   return node;
 }
 
 void NewNode::addChild(hipGraph_t child) const {
-  result_ = graph_.addChildNode(graphOf(child), dependencies_).handle;
+  result_ = HeldGraph(graph_)->addChildNode(graphOf(child), dependencies_).handle;
 }
 
 void setContent(graph::Node& node, NodeContent&& content) {

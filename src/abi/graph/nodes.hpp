@@ -11,6 +11,7 @@
 #include <span>
 
 #include "abi/handles.hpp"
+#include "graph/capture.hpp"
 #include "graph/exec.hpp"
 
 namespace hipshot::abi {
@@ -43,6 +44,20 @@ inline std::span<const hipGraphNode_t> nodeListOf(const hipGraphNode_t* nodes, s
   require(nodes != nullptr || count == 0, "a list of nodes is null");
   return {nodes, count};
 }
+
+// A graph whose shape a call reads or edits, perhaps while other threads capture into it.
+class HeldGraph {
+ public:
+  explicit HeldGraph(graph::Graph& graph) : graph_(graph), pause_(graph::capture::pause(graph)) {}
+  explicit HeldGraph(hipGraph_t handle) : HeldGraph(graphOf(handle)) {}
+
+  graph::Graph& operator*() const { return graph_; }
+  graph::Graph* operator->() const { return &graph_; }
+
+ private:
+  graph::Graph& graph_;
+  std::unique_lock<SpinLock> pause_;
+};
 
 struct NodeContent {
   hipGraphNodeType type;

@@ -7,6 +7,7 @@
 
 #include "abi/handles.hpp"
 #include "abi/memory/transfers.hpp"
+#include "graph/capture.hpp"
 
 namespace hipshot::abi {
 
@@ -32,6 +33,7 @@ hipError_t perform(hipStream_t handle, Describe&& describe,
   return call(
       [&] {
         stream::Stream& stream = streamOf(handle);
+        graph::capture::checkSynchronousTransfer(stream);
         submitSynchronous(stream, describe(&stream.device()));
       },
       where);
@@ -40,7 +42,12 @@ hipError_t perform(hipStream_t handle, Describe&& describe,
 // A call that allocates or frees at once, which a graph could not replay.
 template <class Body>
 hipError_t manageMemory(Body&& body, std::source_location where = std::source_location::current()) {
-  return call(std::forward<Body>(body), where);
+  return call(
+      [&] {
+        graph::capture::checkUnsafeCall();
+        return body();
+      },
+      where);
 }
 
 // Makes the later work of `waiter` wait for all that `leader` has been given.

@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "abi/handles.hpp"
+#include "graph/capture.hpp"
 #include "stream/host_wait.hpp"
 
 using namespace hipshot;
@@ -54,7 +55,7 @@ hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigne
     stream::Stream& target = streamOf(stream);
     require(&recorded.device() == &target.device() || target.captured.capture,
             hipErrorInvalidHandle, "the event and the stream belong to different GPUs");
-    target.submit(stream::EventRecord{&recorded});
+    graph::capture::recordEvent(target, recorded, flags == hipEventRecordExternal);
   });
 }
 
@@ -67,11 +68,19 @@ hipError_t hipEventRecord_spt(hipEvent_t event, hipStream_t stream) {
 }
 
 hipError_t hipEventQuery(hipEvent_t event) {
-  return call([&] { return eventOf(event).query() ? hipSuccess : hipErrorNotReady; });
+  return call([&] {
+    const stream::Event& queried = eventOf(event);
+    graph::capture::checkObserve(queried, false);
+    return queried.query() ? hipSuccess : hipErrorNotReady;
+  });
 }
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
-  return call([&] { eventOf(event).synchronize(); });
+  return call([&] {
+    const stream::Event& awaited = eventOf(event);
+    graph::capture::checkObserve(awaited, true);
+    awaited.synchronize();
+  });
 }
 
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "abi/handles.hpp"
+#include "graph/capture.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -24,6 +25,13 @@ struct Callback {
     callback->function(callback->stream, hipSuccess, callback->data);
   }
 };
+
+// A stream that the host is about to wait for or query.
+stream::Stream& observed(hipStream_t handle) {
+  stream::Stream& stream = streamOf(handle);
+  graph::capture::checkSynchronize(stream);
+  return stream;
+}
 
 }  // namespace
 
@@ -60,22 +68,26 @@ hipError_t hipStreamDestroy(hipStream_t stream) {
 }
 
 hipError_t hipStreamQuery(hipStream_t stream) {
-  return call([&] { return streamOf(stream).query() ? hipSuccess : hipErrorNotReady; });
+  return call([&] { return observed(stream).query() ? hipSuccess : hipErrorNotReady; });
 }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
-  return call([&] { streamOf(stream).synchronize(); });
+  return call([&] { observed(stream).synchronize(); });
 }
 
 hipError_t hipDeviceSynchronize() {
-  return call([] { stream::synchronize(currentDevice()); });
+  return call([] {
+    graph::capture::checkSynchronize(currentDevice());
+    stream::synchronize(currentDevice());
+  });
 }
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
   return call([&] {
     require(flags == hipEventWaitDefault || flags == hipEventWaitExternal, "unknown wait flags");
     stream::Event& awaited = eventOf(event);
-    streamOf(stream, hipErrorInvalidHandle).submit(stream::EventWait{&awaited});
+    graph::capture::waitForEvent(streamOf(stream, hipErrorInvalidHandle), awaited,
+                                 flags == hipEventWaitExternal);
   });
 }
 
@@ -92,8 +104,7 @@ hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t function
     require(function != nullptr, "the callback is null");
     require(flags == 0, "a callback takes no flags");
     stream::Stream& target = streamOf(stream);
-    require(!target.captured.capture, hipErrorStreamCaptureUnsupported,
-            "a callback runs once, so it cannot be captured");
+    graph::capture::checkUncapturable(target);  // A callback runs only once.
     auto callback = std::make_unique<Callback>(function, stream, data);
     target.submit(stream::HostCall{Callback::runOnce, callback.get()});
     std::ignore = callback.release();
