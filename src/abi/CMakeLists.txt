@@ -26,8 +26,8 @@ set_target_properties(amdhip64 PROPERTIES
 # until the process ends, so it is never unloaded.
 target_compile_options(amdhip64 PRIVATE -fno-semantic-interposition)
 target_link_options(amdhip64
-  PRIVATE LINKER:--version-script=${version_script},-Bsymbolic-functions,-z,nodelete
-  INTERFACE LINKER:--allow-shlib-undefined,-rpath-link,${HIPSHOT_ROCM_LIBRARY_DIR})
+  PRIVATE LINKER:--version-script=${version_script},-Bsymbolic-functions,-z,defs,-z,nodelete
+  INTERFACE LINKER:-rpath-link,${HIPSHOT_ROCM_LIBRARY_DIR})
 
 foreach(family runtime memory code graph)
   add_subdirectory(${family})
