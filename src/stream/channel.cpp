@@ -160,13 +160,16 @@ void Channel::waitFor(const Ref<Marker>& marker) {
 void Channel::follow(Channel& other) {
   if (&other == this) return;
   Ref<Marker> tail;
+  bool isBusy = false;
   {
     const std::scoped_lock lock(other.lock_);
-    if (!other.isIdle() && !other.isAheadOf(*this)) tail = other.markTail();
+    isBusy = !other.isIdle();
+    if (isBusy && !other.isAheadOf(*this)) tail = other.markTail();
   }
   if (tail) return waitFor(tail);
   const std::scoped_lock lock(lock_);
   oweSystemAcquire();
+  if (isBusy) openTail();  // Only a new packet in the shared ring stands behind that work.
 }
 
 void Channel::follow(Point point) {

@@ -22,7 +22,11 @@ class ChannelPool {
       added->older = newest_;
       newest_ = added.release();
     }
-    returned_.front()->open();
+    PooledChannel& idle = *returned_.front();
+    // Its past work has finished, and the null stream must not wait for its next user's instead.
+    idle.followedByNullAt = idle.legacySubmissions.load();
+    observe(true);
+    idle.open();
     lent_.splice(lent_.end(), returned_, returned_.begin());
     return *lent_.back();
   }

@@ -40,6 +40,15 @@ void followNewWork(Channel& waiter, PooledChannel& leader, std::atomic<uint64_t>
   followedAt.store(submissions, std::memory_order_release);
 }
 
+// Visits the channels with work that the null stream stands for but has not been put behind. The
+// host asks those directly: a wait in the null stream's queue would finish later than they do.
+template <class Visit>
+void forEachUnfollowed(const PooledChannel& null, Visit visit) {
+  for (PooledChannel* other = newestChannel(null.device()); other; other = other->older) {
+    if (other != &null && other->legacySubmissions != other->followedByNullAt) visit(*other);
+  }
+}
+
 // The program may reuse pageable memory as soon as the call returns, so these cannot be deferred.
 Point copyNow(const Copy& copy, Channel& channel, bool wait) {
   const bool fromPageable = copy.from.reach == Reach::Pageable;
@@ -149,13 +158,20 @@ void Stream::followLegacyWork() {
 }
 
 void Stream::synchronize() {
-  if (isNull()) followLegacyWork();
+  if (isNull()) {
+    // All are asked before any is waited for, so that the round trips overlap.
+    forEachUnfollowed(*channel_, [](Channel& other) { other.settle(); });
+    forEachUnfollowed(*channel_, [](Channel& other) { other.synchronize(); });
+  }
   channel_->synchronize();
 }
 
 bool Stream::query() {
-  if (isNull()) followLegacyWork();
-  return channel_->query();
+  bool finished = channel_->query();
+  if (isNull()) {
+    forEachUnfollowed(*channel_, [&](Channel& other) { finished = finished && other.query(); });
+  }
+  return finished;
 }
 
 }  // namespace hipshot::stream

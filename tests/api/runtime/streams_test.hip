@@ -119,6 +119,31 @@ TEST_CASE("the null stream is not finished before the blocking streams are") {
   CHECK(digits.value() == 1);
 }
 
+TEST_CASE("the null stream stands for a blocking stream whichever queue that has") {
+  const Event neverRecorded = makeEvent();
+  std::vector<Stream> streams;
+  streams.reserve(8);
+  while (streams.size() < 8) streams.push_back(makeStream(hipStreamDefault));
+  for (const Stream& stream : streams) {
+    REQUIRE_OK(hipDeviceSynchronize());
+    const Gate gate(stream);
+    REQUIRE_OK(hipStreamWaitEvent(nullptr, neverRecorded));  // It enqueues nothing.
+    CHECK(hipStreamQuery(nullptr) == hipErrorNotReady);
+  }
+}
+
+TEST_CASE("the null stream is finished as soon as the blocking streams are") {
+  skipOnStock("answers a query of the null stream with a packet that finishes later");
+  const Stream blocking = makeStream(hipStreamDefault);
+  for (int round = 0; round < 50; ++round) {
+    Gate gate(blocking);
+    REQUIRE(hipStreamQuery(nullptr) == hipErrorNotReady);
+    gate.open();
+    REQUIRE_OK(hipStreamSynchronize(blocking));
+    REQUIRE(hipStreamQuery(nullptr) == hipSuccess);
+  }
+}
+
 TEST_CASE("other pairs of streams do not wait for each other") {
   const int pair = GENERATE(0, 1, 2);
   const Stream first = makeStream(pair == 2 ? hipStreamDefault : hipStreamNonBlocking);
@@ -260,4 +285,20 @@ TEST_CASE("a stream's handle stays dead when other streams follow it") {
   CHECK(hipGetStreamDeviceId(stale) == -1);
   CHECK(hipStreamQuery(reinterpret_cast<hipStream_t>(event.get())) == hipErrorContextIsDestroyed);
   CHECK(hipStreamQuery(successor) == hipSuccess);
+}
+
+TEST_CASE("a non-blocking stream inherits no order from a blocking one that it replaces") {
+  const Digits digits;
+  // Enough streams to use whatever the runtime keeps of destroyed ones.
+  constexpr int kStreams = 64;
+  std::vector<Stream> streams;
+  streams.reserve(kStreams);
+  for (int i = 0; i < kStreams; ++i) streams.push_back(makeStream(hipStreamDefault));
+  for (const Stream& stream : streams) REQUIRE_OK(digits.appendOnHost<0>(stream));
+  REQUIRE_OK(hipDeviceSynchronize());
+  streams.clear();
+
+  const Stream successor = makeStream();
+  Gate gate(successor);
+  CHECK(hipStreamQuery(nullptr) == hipSuccess);
 }
