@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <cstring>
 #include <vector>
 
 namespace hipshot::device {
@@ -187,6 +188,7 @@ void describeWhatEveryGpuHas(Hip& hip) {
 }  // namespace
 
 Properties::Properties(const Device& device) {
+  std::memset(&hip, 0, sizeof hip);  // Programs compare these byte by byte, padding and all.
   describeIdentity(device, *this);
   describeCompute(device, *this);
   describeMemory(device, *this);

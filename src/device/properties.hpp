@@ -13,7 +13,7 @@ namespace hipshot::device {
 struct Properties {
   explicit Properties(const Device& device);
 
-  hipDeviceProp_tR0600 hip{};
+  hipDeviceProp_tR0600 hip;
 
   // What HIP's structure has no field for.
   std::string pciAddress;  // "0000:c1:00.0"

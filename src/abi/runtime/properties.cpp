@@ -23,9 +23,9 @@ void copyField(Field& to, const Field& from) {
   std::memcpy(static_cast<void*>(&to), static_cast<const void*>(&from), sizeof(Field));
 }
 
-hipDeviceProp_tR0000 inFormR0000(device::Device& device) {
+void describe(device::Device& device, hipDeviceProp_tR0000& to) {
   const hipDeviceProp_tR0600& from = device::propertiesOf(device).hip;
-  hipDeviceProp_tR0000 to{};
+  std::memset(&to, 0, sizeof to);
   copyField(to.name, from.name);
   copyField(to.totalGlobalMem, from.totalGlobalMem);
   copyField(to.sharedMemPerBlock, from.sharedMemPerBlock);
@@ -82,7 +82,6 @@ hipDeviceProp_tR0000 inFormR0000(device::Device& device) {
   copyField(to.pageableMemoryAccess, from.pageableMemoryAccess);
   to.gcnArch = device.isa.major * 100 + device.isa.minor * 10 + device.isa.stepping;
   to.pageableMemoryAccessUsesHostPageTables = from.integrated;
-  return to;
 }
 
 // A wish of zero is no wish.
@@ -121,7 +120,7 @@ hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600* properties, int ord
 extern "C" hipError_t hipGetDevicePropertiesR0000(hipDeviceProp_tR0000* properties, int ordinal) {
   return call([&] {
     hipDeviceProp_tR0000& answer = deref(properties);
-    answer = inFormR0000(device::at(ordinal));
+    describe(device::at(ordinal), answer);
   });
 }
 
