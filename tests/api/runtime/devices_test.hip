@@ -66,7 +66,6 @@ TEST_CASE("the last error is that of the thread's last call") {
 }
 
 TEST_CASE("a call that is not supported says so") {
-  test::skipOnStock("asserts in this call");
   int ordinal = 0;
   CHECK(hipSetValidDevices(&ordinal, 1) == hipErrorNotSupported);
   CHECK(hipGetLastError() == hipErrorNotSupported);
