@@ -97,8 +97,6 @@ Gate::Gate(hipStream_t stream) {
 
 Gate::~Gate() { open(); }
 
-void Gate::open() {
-  __atomic_store_n(static_cast<int*>(flag_.get()), 1, __ATOMIC_RELEASE);
-}
+void Gate::open() { __atomic_store_n(static_cast<int*>(flag_.get()), 1, __ATOMIC_RELEASE); }
 
 }  // namespace test
