@@ -3,3 +3,6 @@ find_package(Catch2 3.3 REQUIRED)
 
 add_subdirectory(abi)
 add_subdirectory(api)
+if(HIPSHOT_EMULATOR)
+  add_subdirectory(shader)
+endif()

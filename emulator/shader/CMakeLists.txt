@@ -18,4 +18,4 @@ target_link_libraries(emulator_shader PRIVATE LLVM fmt::fmt)
 set_target_properties(emulator_shader PROPERTIES CXX_VISIBILITY_PRESET hidden)
 # Each instruction rounds as written. Every lane loop asks to be vectorised; some cannot be.
 target_compile_options(emulator_shader PRIVATE
-  -ffp-contract=off -fno-math-errno -fno-trapping-math -fopenmp-simd -Wno-pass-failed)
+  -ffp-contract=off -fno-math-errno -fno-trapping-math -Wno-pass-failed)

@@ -70,8 +70,15 @@ template <class T>
   if constexpr (sizeof(T) == 8) registers[1][lane] = bitsOf(value) >> 32;
 }
 
+// A short loop that is unrolled first is never vectorised.
+#ifdef __clang__
+#define INDEPENDENT_STEPS _Pragma("clang loop vectorize(assume_safety) unroll(disable)")
+#else
+#define INDEPENDENT_STEPS _Pragma("GCC ivdep")
+#endif
+
 // No lane's step may depend on another's. A lane may overwrite what it has read.
-#define FOR_ALL_LANES(lane) _Pragma("omp simd") for (size_t lane = 0; lane < kLanes; ++lane)
+#define FOR_ALL_LANES(lane) INDEPENDENT_STEPS for (size_t lane = 0; lane < kLanes; ++lane)
 
 template <class Visit>
 [[gnu::always_inline]] inline void forLanesIn(U64 mask, Visit visit) {

@@ -1,4 +1,6 @@
 // Feeds a lane kernel its operands and stores its results.
+#include <emmintrin.h>
+
 #include <algorithm>
 
 #include "vector.hpp"
@@ -10,26 +12,25 @@ namespace {
 // Room for a value of any type.
 using Pair = std::array<Lanes, 2>;
 
-// A lane mask is handled in two 32-bit halves, so that the loops keep to one element width.
-constexpr U32 kHalfLanes = kLanes / 2;
-
 [[gnu::always_inline]] inline void expand(U64 mask, Lanes& flags) {
-#pragma omp simd
-  for (U32 lane = 0; lane < kHalfLanes; ++lane) {
-    flags.word[lane] = field(static_cast<U32>(mask), lane);
-    flags.word[size_t{lane} + kHalfLanes] = field(mask >> 32, lane);
+  // Picking a half first keeps the loop to 32-bit elements.
+  const auto low = static_cast<U32>(mask);
+  const auto high = static_cast<U32>(mask >> 32);
+  FOR_ALL_LANES(index) {
+    const auto lane = static_cast<U32>(index);
+    flags[index] = field(lane < 32 ? low : high, lane % 32);
   }
 }
 
 [[gnu::always_inline]] inline U64 compress(const Lanes& flags) {
-  U32 low = 0;
-  U32 high = 0;
-#pragma omp simd reduction(| : low, high)
-  for (U32 lane = 0; lane < kHalfLanes; ++lane) {
-    low |= flags[lane] << lane;
-    high |= flags[size_t{lane} + kHalfLanes] << lane;
+  const auto* fours = reinterpret_cast<const __m128i*>(&flags);
+  U64 mask = 0;
+  for (U32 lane = 0; lane < kLanes; lane += 16, fours += 4) {
+    const __m128i bytes =
+        _mm_packs_epi16(_mm_packs_epi32(fours[0], fours[1]), _mm_packs_epi32(fours[2], fours[3]));
+    mask |= static_cast<U64>(_mm_movemask_epi8(_mm_slli_epi16(bytes, 7))) << lane;
   }
-  return low | U64{high} << 32;
+  return mask;
 }
 
 [[gnu::always_inline]] inline void flushSubnormals(Lanes& floats) {
