@@ -203,7 +203,7 @@ class Dispatch::Scheduler {
     turn_ = 0;
     if (!last.anyEnded) {
       const auto [x, y, z] = launch_.workgroup;
-      const U64 most = kComputeUnits * kWavesPerComputeUnit / divideUp(U64{x} * y * z, kLanes);
+      const U64 most = U64{kComputeUnits} * kWavesPerComputeUnit / divideUp(U64{x} * y * z, kLanes);
       wanted_ = std::min(wanted_ * 2, most);
     }
     const size_t before = resident_.size();

@@ -104,7 +104,7 @@ class Dispatch {
 
   // Abandons any unfinished launch. Touches no GPU memory.
   void start(const Launch& launch);
-  // Executes about `budget` wave instructions; 20,000 take well under a millisecond.
+  // Executes about `budget` wave instructions.
   Progress run(uint64_t budget);
   // Valid once run has returned kFaulted.
   const Fault& fault() const;

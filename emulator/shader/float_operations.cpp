@@ -245,7 +245,8 @@ U32 pack(Half low, Half high) { return bitsOf(low) | U32{bitsOf(high)} << 16; }
 
 Half roundTowardZero(float a) {
   const auto nearest = static_cast<Half>(a);
-  return std::abs(float{nearest}) > std::abs(a) ? fromBits<Half>(bitsOf(nearest) - 1) : nearest;
+  return std::abs(static_cast<float>(nearest)) > std::abs(a) ? fromBits<Half>(bitsOf(nearest) - 1)
+                                                             : nearest;
 }
 
 template <U32 kByte>

@@ -83,11 +83,10 @@ struct Operand {
 
 // How a memory instruction forms each lane's address, before its offset is added.
 enum class Addressing : U8 {
-  kFlat,     // a 64-bit vector
-  kBased,    // a 64-bit scalar plus a 32-bit vector
-  kLds,      // a 32-bit vector
-  kScratch,  // a scalar or a vector, in private memory
-  kBuffer,   // through the private segment's buffer descriptor
+  kFlat,    // a 64-bit vector
+  kBased,   // a 64-bit scalar plus a 32-bit vector
+  kLds,     // a 32-bit vector
+  kBuffer,  // through the private segment's buffer descriptor
 };
 
 // Bits of the MODE register.

@@ -17,15 +17,13 @@ using Addresses = std::array<U64, kLanes>;
 
 // The part of a private address that all lanes share.
 U32 privateBase(const Wave& wave, const Instruction& instruction) {
-  const U32 scalar = wave.read<U32>(instruction.scalarAddress);
-  if (instruction.addressing == Addressing::kScratch) return scalar;
-
   constexpr U32 kAddsLaneId = 23;
   if (field(wave.scalars[instruction.scalarAddress.index + 3], kAddsLaneId) == 0) {
     raise(Fault::Kind::kIllegalInstruction, "unimplemented access to a buffer that is not scratch");
   }
   // The descriptor's base and the scalar offset count the bytes of a whole wave.
-  return (scalar + wave.read<U32>(instruction.scalarOffset)) / kLanes;
+  const U32 base = wave.read<U32>(instruction.scalarAddress);
+  return (base + wave.read<U32>(instruction.scalarOffset)) / kLanes;
 }
 
 // Gives every lane a flat address, whichever space the instruction names.
@@ -43,11 +41,11 @@ U32 privateBase(const Wave& wave, const Instruction& instruction) {
   if (instruction.addressing == Addressing::kBased) {
     base = wave.read<U64>(instruction.scalarAddress) + offset;
     wrapping = 0;
-  } else if (instruction.addressing != Addressing::kLds) {
+  } else if (instruction.addressing == Addressing::kBuffer) {
     base = kScratchAperture;
     wrapping += privateBase(wave, instruction);
   }
-  FOR_ALL_LANES(lane) addresses[lane] = base + static_cast<U32>((*vector)[lane] + wrapping);
+  FOR_ALL_LANES(lane) addresses[lane] = base + ((*vector)[lane] + wrapping);
 }
 
 // A range that holds an access, and how far apart the lanes' copies of that range are.

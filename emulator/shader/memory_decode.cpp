@@ -75,19 +75,16 @@ void decodeFlat(Encoded& encoded, Instruction& instruction) {
   constexpr U32 kNoScalar = 0x7f;
   const U32 first = encoded.first;
   const U32 second = encoded.second;
-  if (field(first, 13) != 0) encoded.unimplemented();  // a load straight into LDS
+  const U32 segment = field(first, 14, 2);
+  // Compilers reach scratch through a buffer on gfx90a. Bit 13 is a load straight into LDS.
+  if (segment == kScratchSegment || field(first, 13) != 0) encoded.unimplemented();
   decodeData(encoded, instruction, field(second, 24, 8), field(first, 16) != 0);
 
-  const U32 segment = field(first, 14, 2);
   const bool hasScalar = segment != kFlatSegment && field(second, 16, 7) != kNoScalar;
   instruction.offsets[0] = signExtend(segment == kFlatSegment ? field(first, 0, 12) : first, 13);
   if (hasScalar) instruction.scalarAddress = Operand::scalar(field(second, 16, 7));
-  if (!hasScalar || segment != kScratchSegment) {
-    instruction.vectorAddress = Operand::vector(field(second, 0, 8));
-  }
-  instruction.addressing = segment == kScratchSegment ? Addressing::kScratch
-                           : hasScalar                ? Addressing::kBased
-                                                      : Addressing::kFlat;
+  instruction.vectorAddress = Operand::vector(field(second, 0, 8));
+  instruction.addressing = hasScalar ? Addressing::kBased : Addressing::kFlat;
 }
 
 void decodeBuffer(Encoded& encoded, Instruction& instruction) {

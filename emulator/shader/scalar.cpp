@@ -253,6 +253,18 @@ void startIndexing(Wave& wave, const Instruction& instruction) {
                       field(wave.read<U32>(instruction.sources[1]), 0, 4) << 12;
 }
 
+// M0 is added to the number of the source register, or else of the destination.
+template <class T, bool kIndexesSource>
+void moveRelative(Wave& wave, const Instruction& instruction) {
+  const Operand& source = instruction.sources[0];
+  const auto moved = [&](U32 index) { return (index + wave.scalars[kM0]) % kVcc; };
+  if constexpr (kIndexesSource) {
+    wave.setScalar(instruction.result.index, wave.scalar<T>(moved(source.index)));
+  } else {
+    wave.setScalar(moved(instruction.result.index), wave.read<T>(source));
+  }
+}
+
 void defineControl(ScalarTable& table) {
   // Every access has finished before the next instruction starts, so there is nothing to wait for.
   table.control("s_nop s_waitcnt s_setprio s_icache_inv s_wakeup", doNothing);
@@ -285,6 +297,10 @@ void defineControl(ScalarTable& table) {
 
   table.control("s_getreg_b32", getRegister);
   table.control("s_setreg_b32 s_setreg_imm32_b32", setRegister);
+  table.control("s_movrels_b32", moveRelative<U32, true>, Type::kInt32);
+  table.control("s_movrels_b64", moveRelative<U64, true>, Type::kInt64);
+  table.control("s_movreld_b32", moveRelative<U32, false>, Type::kInt32);
+  table.control("s_movreld_b64", moveRelative<U64, false>, Type::kInt64);
   table.control("s_set_gpr_idx_on", startIndexing, Type::kInt32);
   table.control("s_set_gpr_idx_off",
                 [](Wave& wave, const Instruction& /*self*/) { wave.mode &= ~kModeIndexing; });

@@ -101,7 +101,7 @@ class VectorDecoder {
       codes_[2] = std::exchange(codes_[1], kLiteralCode);
     }
 
-    const VectorTable& table = permanent<VectorTable, defineAll>();
+    const auto& table = permanent<VectorTable, defineAll>();
     const VectorOperation* operation = &table.at(encoded_);
     instruction_.clamps = clamps && isFloating(operation->result);
     if (clamps && !instruction_.clamps && !compares) {

@@ -46,7 +46,7 @@ using Pair = std::array<Lanes, 2>;
     FOR_ALL_LANES(lane) low[lane] = (static_cast<I32>(low[lane] << above) >> unused) & kept;
   }
   if (source.widensHalf) {
-    FOR_ALL_LANES(lane) writeLane<float>(&low, lane, readLane<Half>(&low, lane));
+    FOR_ALL_LANES(lane) writeLane(&low, lane, static_cast<float>(readLane<Half>(&low, lane)));
   }
   Lanes& top = value[isWide(source.type) ? 1 : 0];
   const U32 sign = isNarrow(source.type) ? 0x8000 : 0x80000000;

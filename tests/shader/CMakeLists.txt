@@ -19,9 +19,9 @@ target_compile_options(shader_faults PRIVATE -O3)
 
 add_shader_test(shader_test -O3)
 add_shader_test(shader_test_unoptimised -O0)
-target_sources(shader_test PRIVATE fault_test.hip flushing_test.hip)
-set_source_files_properties(flushing_test.hip PROPERTIES
-  COMPILE_OPTIONS -fgpu-flush-denormals-to-zero)
+target_sources(shader_test PRIVATE fault_test.hip options_test.hip)
+set_source_files_properties(options_test.hip PROPERTIES
+  COMPILE_OPTIONS "-fgpu-flush-denormals-to-zero;-mllvm;-amdgpu-kernarg-preload-count=4")
 
 # A benchmark of the cores alone.
 set(add_kernel ${CMAKE_CURRENT_BINARY_DIR}/add.hsaco)

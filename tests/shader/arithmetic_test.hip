@@ -88,7 +88,7 @@ TEST_CASE("wide products, bytes and packed integers") {
   const Samples<T> samples;
   CHECK_SAME(U64{a} * b + c);
   CHECK_SAME(I64{I32(a)} * I32(b) + I32(c));
-  CHECK_SAME(U64(static_cast<unsigned __int128>(U64{a} << 32 | c) * (U64{b} * c) >> 64));
+  CHECK_SAME(U64(static_cast<unsigned __int128>(U64{a} << 32 | c) * (U64{b} << 32 | a) >> 64));
   CHECK_SAME((a & 0xffffff) * (b & 0xffffff) + c);
   CHECK_SAME(I64{I32(a << 8) >> 8} * (I32(b << 8) >> 8));
   CHECK_SAME(__builtin_bswap32(a) ^ __builtin_bswap16(b));

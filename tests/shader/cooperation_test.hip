@@ -57,8 +57,8 @@ __global__ void gatherTotals(Totals<T>* totals) {
   __shared__ Totals<T> shared;
   if (threadIdx.x == 0) shared = {0, 1000, 0, 0, 0};
   __syncthreads();
-  contribute(shared, static_cast<T>(threadIdx.x + 3));
-  contribute(totals[0], static_cast<T>(threadIdx.x + 3));
+  contribute(shared, static_cast<T>(threadIdx.x) + 3);
+  contribute(totals[0], static_cast<T>(threadIdx.x) + 3);
   __syncthreads();
   if (threadIdx.x == 0) totals[blockIdx.x + 1] = shared;
 }

@@ -148,7 +148,8 @@ void compare(const char* text, const Samples<T>& samples, const std::vector<Resu
                     " b=" + describe(samples.b[index]) + " c=" + describe(samples.c[index]) +
                     " is " + describe(actual[index]) + ", not " + describe(expected[index]);
   }
-  CHECK(firstMismatch == std::string());
+  INFO(firstMismatch);
+  CHECK(firstMismatch.empty());
 }
 
 template <class T, class Function>

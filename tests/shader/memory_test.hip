@@ -67,6 +67,16 @@ __global__ void roundTripThroughAccumulators(U32* values) {
   values[threadIdx.x] = moved + 1;
 }
 
+__global__ void indexScalarRegisters(U32* value, U32 index) {
+  asm volatile(
+      "s_mov_b32 m0, %1\n s_nop 0\n s_movreld_b32 s20, 42\n s_movrels_b32 s20, s20\n"
+      "s_add_u32 %0, s20, s23"
+      : "=s"(index)
+      : "s"(__builtin_amdgcn_readfirstlane(static_cast<int>(index)))
+      : "s20", "s23", "scc");
+  *value = index;
+}
+
 __global__ void useTheHeap(U32* sums) {
   auto* block = static_cast<volatile U32*>(malloc((threadIdx.x + 1) * sizeof(U32)));
   for (U32 index = 0; index <= threadIdx.x; ++index) block[index] = index;
@@ -123,6 +133,13 @@ TEST_CASE("accumulator registers") {
   roundTripThroughAccumulators<<<1, kLanes>>>(values.data());
   finishKernels();
   for (U32 lane = 0; lane < kLanes; ++lane) REQUIRE(values[lane] == lane + 6);
+}
+
+TEST_CASE("indexed scalar registers") {
+  const Shared<U32> value(1);
+  indexScalarRegisters<<<1, 1>>>(value.data(), 3);
+  finishKernels();
+  CHECK(value[0] == 84);
 }
 
 TEST_CASE("device malloc") {

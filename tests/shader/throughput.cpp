@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <ctime>
 #include <fstream>
 #include <iterator>
 #include <numeric>
@@ -78,13 +79,13 @@ int main() {
     std::array<double, 21> seconds{};
     const uint64_t before = cores.instructionCount();
     for (double& sample : seconds) {
-      const auto start = std::chrono::steady_clock::now();
+      const std::clock_t start = std::clock();
       for (int repeat = 0; repeat < launches; ++repeat) {
         dispatch.start(launch);
         while (dispatch.run(20'000) == Progress::kRunning) {
         }
       }
-      sample = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      sample = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
     }
     std::ranges::sort(seconds);
     const double perLaunch = seconds[seconds.size() / 2] / launches;

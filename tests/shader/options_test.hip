@@ -1,4 +1,5 @@
-// Compiled with -fgpu-flush-denormals-to-zero.
+// Code that only compiler options bring about. These kernels flush subnormal floats, and have their
+// arguments preloaded into registers.
 #include "harness.hpp"
 
 namespace {
