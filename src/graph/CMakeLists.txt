@@ -3,6 +3,7 @@ target_sources(hipshot_core PRIVATE
   dot.cpp
   exec.cpp
   graph.cpp
+  memory_plan.cpp
   plan.cpp
   schedule.cpp
   topology.cpp

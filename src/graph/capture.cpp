@@ -30,6 +30,8 @@ hipGraphNodeType nodeTypeOf(const stream::Operation& operation) {
                         [](const stream::EventRecord&) { return hipGraphNodeTypeEventRecord; },
                         [](const stream::EventWait&) { return hipGraphNodeTypeWaitEvent; },
                         [](const stream::WordAccesses&) { return hipGraphNodeTypeBatchMemOp; },
+                        [](const stream::Allocate&) { return hipGraphNodeTypeMemAlloc; },
+                        [](const stream::Free&) { return hipGraphNodeTypeMemFree; },
                     },
                     operation);
 }

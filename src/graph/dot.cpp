@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stream/event.hpp"
+#include "stream/graph_heap.hpp"
 
 namespace hipshot::graph {
 namespace {
@@ -122,7 +123,15 @@ class Label {
     line("BATCH_MEM_OP\n{} operations", words.accesses.size());
   }
 
+  void operator()(const stream::Allocate& allocate) { buffer("MEM_ALLOC", *allocate.buffer); }
+  void operator()(const stream::Free& free) { buffer("MEM_FREE", *free.buffer); }
+
  private:
+  void buffer(const char* kind, const stream::GraphBuffer& buffer) {
+    line("{}\n{} bytes", kind, buffer.params().bytesize);
+    if (wants(hipGraphDebugDotFlagsVerbose)) line("at {}", buffer.params().dptr);
+  }
+
   void event(const char* kind, const stream::Event& event) {
     line("{}", kind);
     if (wants(hipGraphDebugDotFlagsEventNodeParams)) line("event {}", fmt::ptr(event.handle()));

@@ -4,6 +4,7 @@
 
 #include "base/handle_table.hpp"
 #include "base/utility.hpp"
+#include "graph/memory_plan.hpp"
 #include "stream/cooperative.hpp"
 
 namespace hipshot::graph {
@@ -36,6 +37,12 @@ hipGraphExecUpdateResult judgeChange(const Work& older, const Work& newer) {
                           return was.kind == is.kind ? hipGraphExecUpdateSuccess
                                                      : hipGraphExecUpdateErrorParametersChanged;
                         },
+                        [](const stream::Allocate&, const stream::Allocate&) {
+                          return hipGraphExecUpdateErrorNotSupported;
+                        },
+                        [](const stream::Free&, const stream::Free&) {
+                          return hipGraphExecUpdateErrorNotSupported;
+                        },
                         [](const auto&, const auto&) { return hipGraphExecUpdateSuccess; },
                     },
                     older.operation(), newer.operation());
@@ -64,7 +71,13 @@ Exec::Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& 
     if (objects != nullptr && !objects->empty()) userObjects_[vertex] = *objects;
   }
   plan_ = std::make_unique<Plan>(topology_, std::move(tasks), current);
+  if (graph.hasMemoryNodes()) {
+    memory_ = std::make_unique<MemoryPlan>(topology_, nodes,
+                                           (flags & hipGraphInstantiateFlagAutoFreeOnLaunch) != 0);
+  }
 }
+
+Exec::~Exec() = default;
 
 hipGraphExec_t Exec::instantiate(const Graph& graph, device::Device& current, uint64_t flags) {
   std::vector<const Node*> nodes;
@@ -77,6 +90,7 @@ Exec* Exec::find(hipGraphExec_t handle) { return handles.find(handle); }
 
 void Exec::destroy() {
   hipGraphExec_t handle = handle_;
+  if (memory_) memory_->disown();
   deleteAfter(lastLaunch_, this);
   handles.erase(handle);
 }
@@ -96,16 +110,23 @@ void Exec::launch(stream::Stream& stream) {
 
 void Exec::launchOn(stream::Channel& channel) {
   if (lastLaunch_.channel != &channel) channel.follow(lastLaunch_);
-  const auto enqueue = [&] { lastLaunch_ = plan_->launch(channel); };
+  const auto enqueuePackets = [&] { return lastLaunch_ = plan_->launch(channel); };
+  const auto enqueue = [&] {
+    if (memory_) [[unlikely]] {
+      return memory_->launch(channel, enqueuePackets);
+    }
+    enqueuePackets();
+  };
   if (plan_->cooperativeDevices() == 0) [[likely]] {
     return enqueue();
   }
   stream::takeCooperativeTurn(channel, plan_->cooperativeDevices(), enqueue);
 }
 
-void Exec::upload() {
+void Exec::upload(stream::Stream& stream) {
   const std::scoped_lock lock(lock_);
   plan_->prepare();
+  if (memory_) stream.withChannel([this](stream::Channel& channel) { memory_->prepare(channel); });
 }
 
 Vertex Exec::vertexOf(const Node& node) const {

@@ -9,6 +9,8 @@
 
 namespace hipshot::graph {
 
+class MemoryPlan;
+
 // An executable graph. It does not depend on its template, and owns no queue or pool.
 //
 // Ordering:  its launches run one after another, whatever their streams.
@@ -26,12 +28,13 @@ class Exec {
   static hipGraphExec_t instantiate(const Graph& graph, device::Device& current, uint64_t flags);
   static Exec* find(hipGraphExec_t handle);
   void destroy();
+  ~Exec();
 
   uint64_t flags() const { return flags_; }
 
   void launch(stream::Stream& stream);
-  // Does now whatever the next launch would have to do first.
-  void upload();
+  // Does now whatever the next launch on `stream` would have to do first.
+  void upload(stream::Stream& stream);
 
   // Throws unless the node was in the template when it was instantiated.
   Vertex vertexOf(const Node& node) const;
@@ -61,6 +64,7 @@ class Exec {
   stream::Point lastLaunch_;
   std::unique_ptr<Plan> plan_;
   HeldObjects userObjects_;
+  std::unique_ptr<MemoryPlan> memory_;  // null without allocation and free nodes
   const Topology topology_;
   const uint64_t flags_;
   hipGraphExec_t handle_ = nullptr;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/handle_table.hpp"
+#include "graph/memory_plan.hpp"
 
 namespace hipshot::graph {
 namespace {
@@ -62,6 +63,10 @@ Node& Graph::addNode(hipGraphNodeType type, Ref<const stream::Work> work,
   for (hipGraphNode_t dependency : dependencies) member(dependency);
   require(!hasDuplicates(dependencies), "a dependency is given twice");
   edgePool_.reserve(dependencies.size());
+  if (type == hipGraphNodeTypeMemAlloc || type == hipGraphNodeTypeMemFree) [[unlikely]] {
+    admitMemoryNode(*this, work->operation());
+    hasMemoryNodes_ = true;
+  }
   Node& node = createNode(type, std::move(work), nextSerial_);
   for (hipGraphNode_t dependency : dependencies) link(*Node::find(dependency), node);
   return node;
@@ -102,6 +107,7 @@ void Graph::adopt(Node& node, OwnedGraph child) {
 }
 
 void Graph::destroyNode(Node& node) {
+  require(!hasMemoryNodes_, hipErrorNotSupported, "a graph with memory nodes cannot lose a node");
   freeSlots_.push_back(node.slot);
   while (Edge* edge = node.incoming.first()) unlink(*edge);
   while (Edge* edge = node.outgoing.first()) unlink(*edge);
@@ -128,6 +134,7 @@ void Graph::addEdges(std::span<const hipGraphNode_t> from, std::span<const hipGr
 }
 
 void Graph::removeEdges(std::span<const hipGraphNode_t> from, std::span<const hipGraphNode_t> to) {
+  require(!hasMemoryNodes_, hipErrorNotSupported, "a graph with memory nodes cannot lose an edge");
   std::vector<Edge*> edges(from.size());
   for (size_t i = 0; i < from.size(); ++i) {
     edges[i] = findEdge(member(from[i]), member(to[i]));
@@ -164,6 +171,8 @@ void Graph::unlink(Edge& edge) {
 }
 
 OwnedGraph Graph::clone() const {
+  require(!hasMemoryNodes_, hipErrorNotSupported,
+          "a graph with memory nodes cannot be cloned or nested");
   OwnedGraph root = create();
   std::vector<std::pair<Graph*, const Graph*>> pending = {{root.get(), this}};
   while (!pending.empty()) {

@@ -38,6 +38,8 @@ class Graph {
   const IntrusiveList<Node, &Node::siblings>& nodes() const { return nodes_; }
   size_t edgeCount() const { return edgeCount_; }
   size_t rootCount() const { return rootCount_; }
+  // If so, it cannot be cloned or nested, and loses no node or edge.
+  bool hasMemoryNodes() const { return hasMemoryNodes_; }
   size_t slotCount() const { return nodes_.size() + freeSlots_.size(); }
 
   Node& addNode(hipGraphNodeType type, Ref<const stream::Work> work,
@@ -88,6 +90,7 @@ class Graph {
   uint64_t nextSerial_ = 0;
   size_t edgeCount_ = 0;
   size_t rootCount_ = 0;
+  bool hasMemoryNodes_ = false;
 
   hipGraph_t original_ = nullptr;   // of a clone
   std::vector<CopiedNode> copies_;  // of a clone, by serial

@@ -3,4 +3,5 @@ target_sources(hipshot_core PRIVATE
   allocator.cpp
   array.cpp
   peers.cpp
+  virtual_memory.cpp
 )

@@ -5,10 +5,12 @@ target_sources(hipshot_core PRIVATE
   channel_pool.cpp
   cooperative.cpp
   event.cpp
+  graph_heap.cpp
   host_work.cpp
   launch.cpp
   lowering.cpp
   marker.cpp
+  memory_pool.cpp
   operation.cpp
   pump.cpp
   stream.cpp

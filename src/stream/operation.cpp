@@ -15,6 +15,8 @@ Route routeOf(const Operation& operation) {
   return std::visit(
       Overloaded{
           [](const Nothing&) { return Route{}; },
+          [](const Allocate&) { return Route{}; },
+          [](const Free&) { return Route{}; },
           [&](const KernelLaunch& launch) {
             return on(launch.kernel->device,
                       launch.cooperative ? Kind::CooperativeDispatch : Kind::Dispatch);

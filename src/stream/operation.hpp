@@ -18,6 +18,7 @@
 namespace hipshot::stream {
 
 class Event;
+class GraphBuffer;
 
 struct Nothing {};
 
@@ -108,8 +109,17 @@ struct WordAccesses {
   std::span<const WordAccess> accesses;
 };
 
-using Operation =
-    std::variant<Nothing, KernelLaunch, Copy, Fill, HostCall, EventRecord, EventWait, WordAccesses>;
+// Only graphs have these. Their exec does the bookkeeping, and the GPU nothing.
+struct Allocate {
+  GraphBuffer* buffer = nullptr;
+};
+
+struct Free {
+  GraphBuffer* buffer = nullptr;
+};
+
+using Operation = std::variant<Nothing, KernelLaunch, Copy, Fill, HostCall, EventRecord, EventWait,
+                               WordAccesses, Allocate, Free>;
 
 // What it takes to carry an operation out.
 struct Route {

@@ -5,6 +5,7 @@
 
 #include "base/utility.hpp"
 #include "stream/event.hpp"
+#include "stream/graph_heap.hpp"
 
 namespace hipshot::stream {
 namespace {
@@ -23,6 +24,8 @@ void withReferent(const Operation& operation, Use use) {
                  [&](const KernelLaunch& launch) { use(*launch.kernel); },
                  [&](const EventRecord& record) { use(*record.event); },
                  [&](const EventWait& wait) { use(*wait.event); },
+                 [&](const Allocate& allocate) { use(*allocate.buffer); },
+                 [&](const Free& free) { use(*free.buffer); },
                  [](const auto&) {},
              },
              operation);

@@ -5,6 +5,7 @@ target_sources(amdhip64 PRIVATE
   generic_nodes.cpp
   graphs.cpp
   kernel_nodes.cpp
+  memory_nodes.cpp
   nodes.cpp
   transfer_nodes.cpp
   user_objects.cpp

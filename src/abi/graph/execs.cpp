@@ -70,8 +70,7 @@ hipError_t hipGraphExecGetFlags(hipGraphExec_t exec, unsigned long long* flags) 
 hipError_t hipGraphUpload(hipGraphExec_t exec, hipStream_t stream) {
   return call([&] {
     graph::Exec& uploaded = execOf(exec);
-    streamOf(stream);
-    uploaded.upload();
+    uploaded.upload(streamOf(stream));
   });
 }
 

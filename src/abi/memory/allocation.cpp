@@ -8,6 +8,8 @@
 #include "memory/array.hpp"
 #include "memory/peers.hpp"
 #include "memory/sizes.hpp"
+#include "stream/graph_heap.hpp"
+#include "stream/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -22,7 +24,9 @@ void*& clearedResult(void** pointer) { return deref(pointer) = nullptr; }
 void allocateOnDevice(void** pointer, size_t bytes, unsigned flags = hipDeviceMallocDefault) {
   void*& result = clearedResult(pointer);
   if (bytes == 0) return;
-  result = memory::allocateOnDevice(Kind::Device, currentDevice(), bytes, flags).address;
+  result = stream::trimmingIfShort([&] {
+    return memory::allocateOnDevice(Kind::Device, currentDevice(), bytes, flags).address;
+  });
 }
 
 void allocateOnHost(void** pointer, size_t bytes, unsigned flags, Kind kind = Kind::Pinned) {
@@ -41,17 +45,12 @@ size_t allocatePitched(void** pointer, const hipExtent& extent) {
   return pitch;
 }
 
-void deallocate(void* pointer) {
+void deallocateNow(void* pointer) {
   if (pointer == nullptr) return;
-  Allocation* allocation = memory::find(pointer);
-  require(allocation != nullptr && allocation->address == pointer,
-          "no allocation starts at that address");
-  switch (allocation->kind) {
-    case Kind::Device:
-    case Kind::Pinned:
-    case Kind::Managed: waitForUsers(*allocation); return memory::release(*allocation);
-    default: fail(hipErrorInvalidValue, "that memory is not the program's to free");
-  }
+  Allocation& allocation = allocationStartingAt(pointer);
+  if (allocation.kind == Kind::StreamOrdered || allocation.kind == Kind::Graph)
+    waitForUsers(allocation);
+  deallocate(allocation, {});
 }
 
 // Hints about managed memory, which stays on the host and so has no use for them.
@@ -75,20 +74,48 @@ void abi::waitForUsers(const Allocation& allocation) {
   }
 }
 
+Allocation& abi::allocationStartingAt(const void* pointer) {
+  Allocation* allocation = memory::find(pointer);
+  require(allocation != nullptr && allocation->address == pointer,
+          "no allocation starts at that address");
+  return *allocation;
+}
+
+void abi::deallocate(Allocation& allocation, stream::Point lastUse) {
+  switch (allocation.kind) {
+    case Kind::StreamOrdered:
+      return stream::MemoryPool::of(*allocation.device).free(allocation, lastUse);
+    case Kind::Graph: return stream::GraphHeap::get().free(allocation.address, lastUse);
+    case Kind::Device:
+    case Kind::Pinned:
+    case Kind::Managed:
+      lastUse.wait();
+      waitForUsers(allocation);
+      return memory::release(allocation);
+    default: fail(hipErrorInvalidValue, "that memory is not the program's to free");
+  }
+}
+
 void abi::releaseMemoryOf(device::Device& device) {
   memory::Array::destroyAllOf(device);
+  stream::GraphHeap::get().freeAllOf(device);
+  stream::MemoryPool::of(device).trim();
   std::vector<Allocation*> own;
   memory::forEachAllocation([&](Allocation& allocation) {
-    if (allocation.device == &device) own.push_back(&allocation);
+    const bool belongsToOthers = allocation.kind == Kind::Variable ||
+                                 allocation.kind == Kind::ManagedVariable ||
+                                 allocation.kind == Kind::Graph;
+    if (allocation.device == &device && !belongsToOthers) own.push_back(&allocation);
   });
   for (Allocation* allocation : own) {
-    if (allocation->kind == Kind::Registered) {
-      waitForUsers(*allocation);
+    waitForUsers(*allocation);
+    if (allocation->kind == Kind::StreamOrdered) {
+      deallocate(*allocation, {});
+    } else {
       memory::release(*allocation);
-    } else if (allocation->kind != Kind::Variable && allocation->kind != Kind::ManagedVariable) {
-      deallocate(allocation->address);
     }
   }
+  stream::MemoryPool::of(device).trim();
   for (const device::Device* other : device::all()) {
     memory::disablePeerAccess(device, *other);
     memory::disablePeerAccess(*other, device);
@@ -165,11 +192,11 @@ hipError_t hipMallocManaged(void** ptr, size_t size, unsigned flags) {
 }
 
 hipError_t hipFree(void* ptr) {
-  return manageMemory([&] { deallocate(ptr); });
+  return manageMemory([&] { deallocateNow(ptr); });
 }
 
 hipError_t hipHostFree(void* ptr) {
-  return manageMemory([&] { deallocate(ptr); });
+  return manageMemory([&] { deallocateNow(ptr); });
 }
 
 hipError_t hipFreeHost(void* ptr) { return hipHostFree(ptr); }
@@ -200,6 +227,7 @@ hipError_t hipHostUnregister(void* hostPtr) {
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total) {
   return call([&] {
+    stream::MemoryPool::of(currentDevice()).trim();
     if (free != nullptr) *free = memory::availableBytes(currentDevice());
     if (total != nullptr) *total = memory::totalBytes(currentDevice());
   });

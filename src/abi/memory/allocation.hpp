@@ -3,6 +3,7 @@
 #pragma once
 
 #include "memory/allocations.hpp"
+#include "stream/channel.hpp"
 
 namespace hipshot::abi {
 
@@ -10,7 +11,13 @@ namespace hipshot::abi {
 // has been given a copy or fill of it.
 void waitForUsers(const memory::Allocation& allocation);
 
-// Frees what the program has allocated on, or for, the device, which must be idle.
+// Throws if there is none.
+memory::Allocation& allocationStartingAt(const void* pointer);
+
+// Frees memory that is in use until `lastUse`. Only stream-ordered and graph memory does not wait.
+void deallocate(memory::Allocation& allocation, stream::Point lastUse);
+
+// Frees what the program has allocated on, or for, the device. Every device must be idle.
 void releaseMemoryOf(device::Device& device);
 
 }  // namespace hipshot::abi

@@ -3,6 +3,7 @@
 #include "abi/memory/allocation.hpp"
 #include "abi/memory/submission.hpp"
 #include "memory/array.hpp"
+#include "stream/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -42,7 +43,7 @@ HIP_ARRAY3D_DESCRIPTOR descriptorOf(const hipChannelFormatDesc& channels, const 
 
 void create(hipArray_t* handle, const HIP_ARRAY3D_DESCRIPTOR& descriptor) {
   hipArray_t& result = deref(handle);
-  result = Array::create(currentDevice(), descriptor);
+  result = stream::trimmingIfShort([&] { return Array::create(currentDevice(), descriptor); });
 }
 
 const HIP_ARRAY3D_DESCRIPTOR& descriptorOf(hipArray_const_t handle) {

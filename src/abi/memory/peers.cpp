@@ -36,8 +36,9 @@ hipError_t hipDeviceDisablePeerAccess(int peerDeviceId) {
 // It does not wait, but takes its turn on the null streams of all three devices.
 hipError_t hipMemcpyPeer(void* dst, int dstDeviceId, const void* src, int srcDeviceId,
                          size_t sizeBytes) {
-  return manageMemory([&] {
+  return call([&] {
     stream::Stream& stream = streamOf(nullptr);
+    graph::capture::checkSynchronousTransfer(stream);
     const std::array others = {&stream::Stream::nullOf(device::at(dstDeviceId)),
                                &stream::Stream::nullOf(device::at(srcDeviceId))};
     const stream::Operation copy =

@@ -1,0 +1,64 @@
+#include "memory/virtual_memory.hpp"
+
+#include <bit>
+
+#include "memory/allocations.hpp"
+
+namespace hipshot::memory {
+
+PhysicalMemory::PhysicalMemory(device::Device& device, size_t bytes) : bytes_(bytes) {
+  check(hsa_amd_vmem_handle_create(device.pools.coarseGrained, bytes, MEMORY_TYPE_PINNED, 0,
+                                   &handle_),
+        "allocate physical memory");
+}
+
+PhysicalMemory::~PhysicalMemory() { hsa_amd_vmem_handle_release(handle_); }
+
+AddressRange::AddressRange(size_t bytes) : bytes_(bytes) {
+  constexpr size_t kLargePageBytes = size_t{2}
+                                     << 20;  // GPUs need the fewest translations for these
+  void* address = nullptr;
+  check(hsa_amd_vmem_address_reserve_align(&address, bytes, 0,
+                                           std::min(std::bit_floor(bytes), kLargePageBytes), 0),
+        "reserve addresses");
+  address_ = static_cast<std::byte*>(address);
+}
+
+AddressRange::~AddressRange() {
+  unmap();
+  hsa_amd_vmem_address_free(address_, bytes_);
+}
+
+void AddressRange::map(const Pieces& pieces, uint64_t devices) {
+  std::vector<hsa_amd_memory_access_desc_t> access;
+  for (const device::Device* device : device::all()) {
+    if ((devices & bitOf(*device)) != 0)
+      access.push_back({HSA_ACCESS_PERMISSION_RW, device->agent});
+  }
+  pieces_.reserve(pieces.size());
+  try {
+    size_t mapped = 0;
+    for (const auto& piece : pieces) {
+      check(hsa_amd_vmem_map(address_ + mapped, piece->bytes(), 0, piece->handle(), 0),
+            "map memory");
+      pieces_.push_back(piece);
+      mapped += piece->bytes();
+    }
+    check(hsa_amd_vmem_set_access(address_, mapped, access.data(), access.size()),
+          "give a GPU access to memory");
+  } catch (...) {
+    unmap();
+    throw;
+  }
+}
+
+void AddressRange::unmap() noexcept {
+  std::byte* next = address_;
+  for (const auto& piece : pieces_) {
+    hsa_amd_vmem_unmap(next, piece->bytes());
+    next += piece->bytes();
+  }
+  pieces_.clear();
+}
+
+}  // namespace hipshot::memory

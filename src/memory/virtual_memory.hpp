@@ -1,0 +1,54 @@
+// Addresses and physical memory as separate things. Sizes are multiples of kPageBytes.
+
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "device/device.hpp"
+
+namespace hipshot::memory {
+
+inline constexpr size_t kPageBytes = 4096;
+
+// Device memory without an address. It may be mapped at several.
+class PhysicalMemory {
+ public:
+  PhysicalMemory(device::Device& device, size_t bytes);
+  PhysicalMemory(const PhysicalMemory&) = delete;
+  PhysicalMemory& operator=(const PhysicalMemory&) = delete;
+  ~PhysicalMemory();
+
+  size_t bytes() const { return bytes_; }
+  hsa_amd_vmem_alloc_handle_t handle() const { return handle_; }
+
+ private:
+  size_t bytes_;
+  hsa_amd_vmem_alloc_handle_t handle_{};
+};
+
+// Reserved addresses, which are mapped as a whole or not at all.
+class AddressRange {
+ public:
+  using Pieces = std::vector<std::shared_ptr<PhysicalMemory>>;
+
+  explicit AddressRange(size_t bytes);
+  AddressRange(const AddressRange&) = delete;
+  AddressRange& operator=(const AddressRange&) = delete;
+  ~AddressRange();
+
+  std::byte* address() const { return address_; }
+  bool isMapped() const { return !pieces_.empty(); }
+
+  // Lays the pieces end to end, for a set of GPUs with one bit for each.
+  void map(const Pieces& pieces, uint64_t devices);
+  // No GPU may be using the range.
+  void unmap() noexcept;
+
+ private:
+  std::byte* address_ = nullptr;
+  size_t bytes_;
+  Pieces pieces_;
+};
+
+}  // namespace hipshot::memory
