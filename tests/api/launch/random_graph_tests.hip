@@ -1,0 +1,91 @@
+#include <catch2/generators/catch_generators_range.hpp>
+#include <optional>
+
+#include "random_graph.hpp"
+
+using namespace test;
+using enum RandomGraph::Kind;
+
+namespace {
+
+const std::vector kEveryKind = {Kernel, Kernel, Kernel, Kernel, Kernel, ScratchKernel, Copy,
+                                Copy,   Fill,   Empty,  Host,   Record, Child};
+
+// From one node to several waves of batches.
+size_t sizeFor(unsigned seed) { return seed % 8 == 7 ? 700 : 1 + seed * 7 % 60; }
+
+void launchThrice(unsigned seed, const RandomGraph::Options& options) {
+  CAPTURE(seed);
+  RandomGraph graph(seed, options);
+  const Exec exec = instantiate(graph.original());
+  const Stream stream = makeStream();
+  for (int launch = 0; launch < 3; ++launch) graph.launch(exec, stream);
+  REQUIRE_OK(hipStreamSynchronize(stream));
+  graph.requireModelsResult();
+  REQUIRE_OK(hipDeviceSynchronize());  // Stock is not safe to destroy a branching graph before.
+}
+
+void editAtRandom(unsigned seed, const RandomGraph::Options& options) {
+  CAPTURE(seed);
+  RandomGraph graph(seed, options);
+  const Exec exec = instantiate(graph.original());
+  std::vector<Stream> streams;
+  for (int i = 0; i < 6; ++i) {
+    REQUIRE_OK(hipSetDevice(i % options.gpus));
+    streams.push_back(makeStream());
+  }
+  REQUIRE_OK(hipSetDevice(0));
+
+  std::mt19937 random(seed);
+  for (int round = 0; round < 3; ++round) {
+    // Behind a gate, every launch is still in flight at every later edit.
+    hipStream_t stream = streams[random() % streams.size()];
+    std::optional<Gate> gate;
+    if (round == 1) gate.emplace(stream);
+    graph.launch(exec, stream);
+    for (int action = 0; action < 30; ++action) {
+      const unsigned choice = random() % 16;
+      if (choice < 5) graph.editRandomNode(exec);
+      if (choice >= 5 && choice < 10) graph.toggleRandomNode(exec);
+      if (choice == 10) graph.updateRandomNodes(exec);
+      if (choice > 13) stream = streams[random() % streams.size()];
+      if (choice > 10) graph.launch(exec, stream);
+    }
+    graph.launch(exec, stream);
+    if (gate) gate->open();
+    REQUIRE_OK(hipStreamSynchronize(stream));
+    graph.requireModelsResult();
+  }
+}
+
+}  // namespace
+
+TEST_CASE("random graphs of kernels, copies and fills run in dependency order") {
+  const unsigned seed = GENERATE(range(0U, 32U));
+  launchThrice(seed, {sizeFor(seed), {Kernel, Kernel, Kernel, ScratchKernel, Copy, Fill, Empty}});
+}
+
+TEST_CASE("random graphs of every kind of node run in dependency order") {
+  const unsigned seed = GENERATE(range(100U, 124U));
+  launchThrice(seed, {sizeFor(seed), kEveryKind, 1, true});
+}
+
+TEST_CASE("random graphs run in dependency order across two GPUs") {
+  requireGpus(2);
+  const unsigned seed = GENERATE(range(200U, 216U));
+  launchThrice(seed, {sizeFor(seed), kEveryKind, 2, true});
+}
+
+TEST_CASE("random edits, toggles, updates and launches match a sequential model") {
+  const unsigned seed = GENERATE(range(300U, 332U));
+  const bool onlyDispatches = seed % 3 == 0;
+  editAtRandom(seed, onlyDispatches
+                         ? RandomGraph::Options{sizeFor(seed), {Kernel, ScratchKernel, Copy, Fill}}
+                         : RandomGraph::Options{sizeFor(seed), kEveryKind, 1, true});
+}
+
+TEST_CASE("random edits and launches match the model across two GPUs") {
+  requireGpus(2);
+  const unsigned seed = GENERATE(range(400U, 412U));
+  editAtRandom(seed, {sizeFor(seed), kEveryKind, 2, true});
+}
