@@ -169,7 +169,8 @@ TEST_CASE("a batch arrives whole and patched wherever the ring wraps") {
     CHECK(gpu.slot(first).type() == PacketType::Invalid);
     CHECK(gpu.slot(first + kCount - 1).words == packets.back().words);
     CHECK(gpu.doorbell() == -1);
-    for (uint32_t i = 0; i < kCount; ++i) set(i * Packet::kWords + Packet::kCompletionWord, 100 + i);
+    for (uint32_t i = 0; i < kCount; ++i)
+      set(i * Packet::kWords + Packet::kCompletionWord, 100 + i);
   });
 
   CHECK(gpu.doorbell() == int64_t(first + kCount - 1));

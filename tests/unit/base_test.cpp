@@ -36,7 +36,7 @@ TEST_CASE("no other value is taken for a handle") {
   CHECK(events.find(nullptr) == nullptr);
   CHECK(events.find(reinterpret_cast<hipStream_t>(&object)) == nullptr);
   for (int bit = 0; bit < 64; ++bit) {
-    const auto damaged = reinterpret_cast<uint64_t>(handle) ^ uint64_t{1} << bit;
+    const auto damaged = reinterpret_cast<uint64_t>(handle) ^ uint64_t { 1 } << bit;
     CHECK(events.find(reinterpret_cast<hipStream_t>(damaged)) == nullptr);
   }
 }

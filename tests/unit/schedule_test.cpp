@@ -67,7 +67,7 @@ Sample randomSample(unsigned seed) {
       const Vertex dependency = i - random() % std::min(i, reach);
       if (std::ranges::count(dependencies, dependency) == 0) dependencies.push_back(dependency);
     }
-    constexpr std::array kRare = {Kind::Nothing, Kind::Nothing, Kind::CooperativeDispatch,
+    constexpr std::array kRare = {Kind::Nothing, Kind::Nothing,   Kind::CooperativeDispatch,
                                   Kind::Host,    Kind::EventWait, Kind::EventRecord};
     const size_t pick = random() % (seed % 2 == 0 ? 20 : 200);
     Route route = {pick < kRare.size() ? kRare[pick] : Kind::Dispatch};

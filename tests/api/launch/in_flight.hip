@@ -174,7 +174,8 @@ TEST_CASE("threads launch branching graphs on more streams than there are queues
   std::vector<Stream> streams;
   for (size_t thread = 0; thread < kThreads; ++thread) {
     const Graph graph = makeGraph();
-    for (int chain = 0; chain < 3; ++chain) addChain(graph, values.data() + thread * 3 + chain, kLength);
+    for (int chain = 0; chain < 3; ++chain)
+      addChain(graph, values.data() + thread * 3 + chain, kLength);
     execs.push_back(instantiate(graph));
     streams.push_back(makeStream());
   }

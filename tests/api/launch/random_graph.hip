@@ -240,7 +240,8 @@ void RandomGraph::launch(hipGraphExec_t exec, hipStream_t stream) {
     if (!node.enabled) continue;
     const Step& step = node.step;
     unsigned& output = (node.toPageable ? modelPageableCells_ : modelCells_)[step.output];
-    if (isKernel(node.kind) || node.kind == Kind::Host) compute(step, modelCells_.data(), step.salt);
+    if (isKernel(node.kind) || node.kind == Kind::Host)
+      compute(step, modelCells_.data(), step.salt);
     if (node.kind == Kind::Copy) output = modelCells_[step.inputs[0]];
     if (node.kind == Kind::Fill) output = step.salt;
   }
