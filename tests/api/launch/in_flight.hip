@@ -24,6 +24,15 @@ __global__ void meet(int* arrived, int parties) {
   while (atomicAdd(arrived, 0) < parties) __builtin_amdgcn_s_sleep(1);
 }
 
+struct LargeDigit {
+  unsigned digit;
+  char ballast[2000];
+};
+
+__global__ void appendLargeDigit(unsigned* value, LargeDigit large) {
+  *value = withDigit(*value, large.digit);
+}
+
 size_t freeDeviceBytes() {
   size_t free = 0;
   size_t total = 0;
@@ -109,8 +118,8 @@ TEST_CASE("a stream waits for an event that is still in another stream's backlog
 }
 
 TEST_CASE("an exec, its graph and its stream can be destroyed with launches in flight") {
+  skipOnStock("does not return from these calls until the launches have finished");
   const unsigned length = GENERATE(10U, kRingPackets);
-  if (length == kRingPackets) skipOnStock(kWaitsForRoom);
   const DeviceArray<unsigned> values(3);
   Stream stream = makeStream();
   Gate gate(stream);
@@ -134,6 +143,7 @@ TEST_CASE("an exec, its graph and its stream can be destroyed with launches in f
 }
 
 TEST_CASE("launches of one exec are ordered across streams") {
+  skipOnStock("lets them overlap");
   const DeviceArray<unsigned> value;
   const Graph graph = makeGraph();
   hipGraphNode_t node = addKernel(graph, {}, appendDigit, value.data(), 1);
@@ -199,16 +209,20 @@ TEST_CASE("edits take no more device memory, however often they are repeated") {
   skipOnStock("keeps the arguments of every edit until the exec is destroyed");
   const DeviceArray<unsigned> value;
   const Graph graph = makeGraph();
-  hipGraphNode_t node = addKernel(graph, {}, appendDigit, value.data(), 0);
+  hipGraphNode_t node = addKernel(graph, {}, appendLargeDigit, value.data(), {});
   const Exec exec = instantiate(graph);
   const Stream stream = makeStream();
-  constexpr unsigned kEdits = 400'000;  // Their arguments would fill more than the spare slabs.
+  constexpr unsigned kEdits = 20'000;  // Their arguments would fill more than the spare slabs.
   const size_t freeBefore = freeDeviceBytes();
   unsigned expected = 0;
+  const auto edit = [&](unsigned digit) {
+    const KernelParams<unsigned*, LargeDigit> launch(appendLargeDigit, value.data(), {digit});
+    REQUIRE_OK(hipGraphExecKernelNodeSetParams(exec, node, &launch.params));
+  };
 
   SECTION("between launches") {
     for (unsigned digit = 0; digit < kEdits; ++digit) {
-      setDigit(exec, node, value.data(), digit);
+      edit(digit);
       REQUIRE_OK(hipGraphLaunch(exec, stream));
       expected = withDigit(expected, digit);
       if (digit % 100 == 0) REQUIRE_OK(hipStreamSynchronize(stream));
@@ -217,7 +231,7 @@ TEST_CASE("edits take no more device memory, however often they are repeated") {
   SECTION("behind one launch that does not finish") {
     const Gate gate(stream);
     REQUIRE_OK(hipGraphLaunch(exec, stream));
-    for (unsigned digit = 0; digit < kEdits; ++digit) setDigit(exec, node, value.data(), digit);
+    for (unsigned digit = 0; digit < kEdits; ++digit) edit(digit);
   }
   REQUIRE_OK(hipStreamSynchronize(stream));
   CHECK(freeDeviceBytes() + (size_t{2} << 20) >= freeBefore);

@@ -8,6 +8,9 @@ using enum RandomGraph::Kind;
 
 namespace {
 
+constexpr const char* kLosesEdges = "loses dependencies around child graphs and event records";
+constexpr const char* kOverlapsLaunches = "lets launches of one exec on two streams overlap";
+
 const std::vector kEveryKind = {Kernel, Kernel, Kernel, Kernel, Kernel, ScratchKernel, Copy,
                                 Copy,   Fill,   Empty,  Host,   Record, Child};
 
@@ -65,18 +68,26 @@ TEST_CASE("random graphs of kernels, copies and fills run in dependency order") 
   launchThrice(seed, {sizeFor(seed), {Kernel, Kernel, Kernel, ScratchKernel, Copy, Fill, Empty}});
 }
 
+TEST_CASE("random graphs with host nodes and pageable copies run in dependency order") {
+  const unsigned seed = GENERATE(range(50U, 57U));
+  launchThrice(seed, {sizeFor(seed), {Kernel, Kernel, Copy, Host}, 1, true});
+}
+
 TEST_CASE("random graphs of every kind of node run in dependency order") {
+  skipOnStock(kLosesEdges);
   const unsigned seed = GENERATE(range(100U, 124U));
   launchThrice(seed, {sizeFor(seed), kEveryKind, 1, true});
 }
 
 TEST_CASE("random graphs run in dependency order across two GPUs") {
+  skipOnStock(kLosesEdges);
   requireGpus(2);
   const unsigned seed = GENERATE(range(200U, 216U));
   launchThrice(seed, {sizeFor(seed), kEveryKind, 2, true});
 }
 
 TEST_CASE("random edits, toggles, updates and launches match a sequential model") {
+  skipOnStock(kOverlapsLaunches);
   const unsigned seed = GENERATE(range(300U, 332U));
   const bool onlyDispatches = seed % 3 == 0;
   editAtRandom(seed, onlyDispatches
@@ -85,6 +96,7 @@ TEST_CASE("random edits, toggles, updates and launches match a sequential model"
 }
 
 TEST_CASE("random edits and launches match the model across two GPUs") {
+  skipOnStock(kOverlapsLaunches);
   requireGpus(2);
   const unsigned seed = GENERATE(range(400U, 412U));
   editAtRandom(seed, {sizeFor(seed), kEveryKind, 2, true});
