@@ -3,6 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <functional>
+#include <list>
 #include <map>
 #include <vector>
 
@@ -114,8 +115,7 @@ class Channel {
     std::vector<hsa_signal_t> byNumber;
     std::vector<aql::Signal> owned;
     std::vector<Ref<Marker>> markers;
-    uint64_t freeAt = 0;            // ticket
-    LaunchSignals* next = nullptr;  // in a circle, in order of use
+    uint64_t freeAt = 0;  // ticket
   };
 
   // Reached when all work so far has finished and the host can see its results.
@@ -188,8 +188,8 @@ class Channel {
   aql::KernargSlabs::Block kernargChunk_;
   std::deque<KernargChunk> fullKernargChunks_;
   std::deque<AwaitedMarker> awaitedMarkers_;
-  std::deque<LaunchSignals> allLaunchSignals_;
-  LaunchSignals* launchSignals_ = nullptr;  // the set used last; its successor is the oldest
+  std::list<LaunchSignals> busySignals_;   // oldest first
+  std::list<LaunchSignals> spareSignals_;  // latest first
 
   std::deque<Deferred> backlog_;
   HostTask hostTask_ = HostTask::None;  // of the backlog's first entry

@@ -102,14 +102,15 @@ void Channel::deferLaunch(const Program& program, const Batch* from, const hsa_s
 // Each launch in flight has its own signals, because a signal must stay zero until every packet
 // that waits for it has looked.
 Channel::LaunchSignals& Channel::takeSignals(const Program& program) {
-  if (launchSignals_ == nullptr || !hasReached(launchSignals_->next->freeAt)) {
-    LaunchSignals& added = allLaunchSignals_.emplace_back();
-    added.next = launchSignals_ != nullptr ? std::exchange(launchSignals_->next, &added) : &added;
-    launchSignals_ = &added;
-  } else {
-    launchSignals_ = launchSignals_->next;
+  // The timeline is the GPU's cache line, so it is looked at only when no set is known to be spare.
+  while (!busySignals_.empty()) {
+    const uint64_t freeAt = busySignals_.front().freeAt;
+    if (spareSignals_.empty() ? !hasReached(freeAt) : freeAt > reached_) break;
+    busySignals_.front().markers.clear();
+    spareSignals_.splice(spareSignals_.begin(), busySignals_, busySignals_.begin());
   }
-  LaunchSignals& set = *launchSignals_;
+  if (spareSignals_.empty()) spareSignals_.emplace_back();
+  LaunchSignals& set = spareSignals_.front();
 
   const size_t own = program.signalCount - Program::kFirstOwnSignal;
   while (set.owned.size() < own) set.owned.emplace_back(1);
@@ -119,9 +120,9 @@ Channel::LaunchSignals& Channel::takeSignals(const Program& program) {
     set.owned[i].arm();
     set.byNumber[Program::kFirstOwnSignal + i] = set.owned[i].handle();
   }
-  set.markers.clear();
   if (!program.events.empty()) bindEvents(program, set);
   set.freeAt = issued_ + 1;
+  busySignals_.splice(busySignals_.end(), spareSignals_, spareSignals_.begin());
   return set;
 }
 
@@ -129,6 +130,7 @@ Channel::LaunchSignals& Channel::takeSignals(const Program& program) {
 void Channel::bindEvents(const Program& program, LaunchSignals& set) {
   // All that can fail comes first: an event must not name a marker that is never published.
   std::vector<Ref<Marker>>& markers = set.markers;
+  markers.clear();
   markers.reserve(program.events.size());
   for (const auto& [number, work] : program.events) {
     if (work->route().kind == Route::Kind::EventRecord) markers.push_back(makeRef<Marker>(*this));
