@@ -10,6 +10,7 @@
 #include <cstring>
 #include <vector>
 
+#include "device/quirks.hpp"
 namespace hipshot::device {
 namespace {
 
@@ -96,11 +97,9 @@ void describeCompute(const Device& device, Properties& properties) {
   properties.wallClockKilohertz = static_cast<int>(
       agentInfo<uint64_t>(device.agent, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY) / 1000);
 
-  hip.cooperativeLaunch = hip.cooperativeMultiDeviceLaunch =
-      hip.cooperativeMultiDeviceUnmatchedFunc = hip.cooperativeMultiDeviceUnmatchedGridDim =
-          hip.cooperativeMultiDeviceUnmatchedBlockDim =
-              hip.cooperativeMultiDeviceUnmatchedSharedMem =
-                  agentInfo<bool>(device.agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES);
+  // Programs choose their kernels by this, so it says whether a grid barrier works. Grids that span
+  // GPUs are not supported.
+  hip.cooperativeLaunch = !gridBarrierNeedsWaveSyncUnit(device.isa);
 }
 
 void describeMemory(const Device& device, Properties& properties) {
