@@ -89,6 +89,7 @@ struct Dispatch {
   uint64_t kernelDescriptor = 0;
   const void* kernargs = nullptr;
   Fences fences;
+  bool isReadByKernel = false;
 };
 
 // What a format 4 packet points to. Zero fields mean defaults, but version 0 is rejected.
@@ -137,10 +138,13 @@ class DispatchEncoder {
 
  private:
   // The ext formats count whole workgroups, in 16 bits for y and z. And when scratch runs short,
-  // ROCr looks the stalled packet up in the ring, where ROCr 6 recognises base packets alone.
+  // ROCr looks the stalled packet up in the ring, where ROCr 6 recognises base packets alone. A
+  // kernel that reads its packet, as those of code object v4 do for gridDim, expects a base one
+  // too.
   bool needsBasePacket(const Dispatch& dispatch) const {
     const Geometry& shape = dispatch.geometry;
     return format_ == DispatchFormat::Base || dispatch.privateBytes != 0 ||
+           dispatch.isReadByKernel ||
            (shape.remainder[0] | shape.remainder[1] | shape.remainder[2]) != 0 ||
            (shape.blocks[1] | shape.blocks[2]) > UINT16_MAX;
   }

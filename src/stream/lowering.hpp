@@ -39,6 +39,7 @@ class Lowering {
         .kernargs = block,
         .fences = {readsOutside_ ? aql::Scope::System : device.acquireBetweenKernels,
                    writesOutside_ ? aql::Scope::System : aql::Scope::Agent},
+        .isReadByKernel = kernel.readsDispatchPacket,
     });
   }
 
