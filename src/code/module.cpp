@@ -63,10 +63,10 @@ hipModule_t loadModuleFile(device::Device& device, const char* path) {
 
 CodeObject* findModule(hipModule_t handle) { return modules.find(handle); }
 
-Ref<CodeObject> takeModule(hipModule_t handle) {
-  auto code = Ref<CodeObject>::adopt(modules.find(handle));
-  modules.erase(handle);
-  return code;
+void unloadModule(hipModule_t liveHandle) {
+  const auto code = Ref<CodeObject>::adopt(modules.find(liveHandle));
+  modules.erase(liveHandle);
+  revokeFunctions(*code);
 }
 
 hipFunction_t handleOf(const Kernel& kernel) {

@@ -5,7 +5,6 @@
 #pragma once
 
 #include "base/handle_table.hpp"
-#include "base/ref.hpp"
 #include "code/bytes.hpp"
 #include "code/kernel.hpp"
 
@@ -15,8 +14,8 @@ namespace hipshot::code {
 hipModule_t loadModule(device::Device& device, Bytes packed);
 hipModule_t loadModuleFile(device::Device& device, const char* path);
 CodeObject* findModule(hipModule_t handle);
-// Kills a live handle, and hands over the reference that it held.
-Ref<CodeObject> takeModule(hipModule_t handle);
+// The GPU must have finished the module's eager launches. Code that a graph holds stays loaded.
+void unloadModule(hipModule_t liveHandle);
 
 // The same each time, until the handles of the kernel's code object are revoked.
 hipFunction_t handleOf(const Kernel& kernel);

@@ -6,6 +6,7 @@
 
 #include "base/utility.hpp"
 #include "code/code_object.hpp"
+#include "code/module.hpp"
 #include "code/variables.hpp"
 
 namespace hipshot::code {
@@ -150,13 +151,23 @@ void registerManagedVariable(FatBinary& binary, void** pointer, std::span<std::b
   registry.markChanged(binary);
 }
 
-std::vector<Ref<CodeObject>> unregisterFatBinary(FatBinary& binary) {
+std::vector<device::Device*> usersOf(const FatBinary& binary) {
+  const std::scoped_lock lock(immortal<Registry>().mutex);
+  // Any kernel may have been given the address of a managed variable.
+  if (!binary.managed.empty()) return {device::all().begin(), device::all().end()};
+  std::vector<device::Device*> users;
+  for (const auto& [ordinal, attempt] : binary.loads) {
+    if (attempt.code) users.push_back(&attempt.code->device());
+  }
+  return users;
+}
+
+void unregisterFatBinary(FatBinary& binary) {
   auto& registry = immortal<Registry>();
   const std::scoped_lock lock(registry.mutex);
-  std::vector<Ref<CodeObject>> loaded;
   for (const auto& [ordinal, attempt] : binary.loads) {
     if (!attempt.code) continue;
-    loaded.push_back(attempt.code);
+    revokeFunctions(*attempt.code);
     StubCache& cache = detail::stubCaches[ordinal];
     for (const FatBinary::Symbol& symbol : binary.kernels) {
       if (cache.find(symbol.onHost) != nullptr) cache.store(symbol.onHost, nullptr);
@@ -172,7 +183,6 @@ std::vector<Ref<CodeObject>> unregisterFatBinary(FatBinary& binary) {
   registry.variables = Registry::Index();
   registry.binaries.erase(registry.binaries.begin() +
                           static_cast<ptrdiff_t>(registry.positionOf(binary)));
-  return loaded;
 }
 
 const char* kernelNameOf(const void* stub) {

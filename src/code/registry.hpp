@@ -8,7 +8,6 @@
 #include <array>
 #include <vector>
 
-#include "base/ref.hpp"
 #include "code/kernel.hpp"
 #include "code/stub_cache.hpp"
 
@@ -24,8 +23,10 @@ void registerVariable(FatBinary& binary, const void* shadow, const char* name);
 void registerManagedVariable(FatBinary& binary, void** pointer, std::span<std::byte> initialValue,
                              const char* name);
 
-// Forgets the binary. The caller keeps the result until the GPUs have finished with it.
-std::vector<Ref<CodeObject>> unregisterFatBinary(FatBinary& binary);
+// The GPUs whose work may use the binary's code or variables.
+std::vector<device::Device*> usersOf(const FatBinary& binary);
+// Those must have finished that work. Code that a graph holds stays loaded.
+void unregisterFatBinary(FatBinary& binary);
 
 // Null for an unknown stub.
 const char* kernelNameOf(const void* stub);

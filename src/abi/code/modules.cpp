@@ -12,15 +12,6 @@ using namespace hipshot::abi;
 
 namespace {
 
-// Eager launches hold no reference to their code. After a fault it is unknown what the GPU still
-// runs, so the code stays loaded.
-void retire(Ref<code::CodeObject> code) {
-  code::revokeFunctions(*code);
-  code::CodeObject* kept = code.leak();
-  stream::synchronize(kept->device());
-  kept->release();
-}
-
 // Static constructors and destructors cannot be told of a failure, and most need no GPU.
 template <class Body>
 void callUnchecked(Body body,
@@ -94,10 +85,9 @@ void __hipRegisterManagedVar(code::FatBinary* binary, void** pointer, void* init
 
 void __hipUnregisterFatBinary(code::FatBinary* binary) {
   callUnchecked([&] {
-    for (Ref<code::CodeObject>& loaded : code::unregisterFatBinary(deref(binary))) {
-      callUnchecked([&] { retire(std::move(loaded)); });
-    }
+    for (device::Device* user : code::usersOf(deref(binary))) stream::synchronize(*user);
   });
+  callUnchecked([&] { code::unregisterFatBinary(deref(binary)); });  // even after a fault
 }
 
 }  // extern "C"
@@ -139,8 +129,8 @@ hipError_t hipModuleLoadDataEx(hipModule_t* module, const void* image, unsigned 
 
 hipError_t hipModuleUnload(hipModule_t module) {
   return call([&] {
-    moduleOf(module);
-    retire(code::takeModule(module));
+    stream::synchronize(moduleOf(module).device());
+    code::unloadModule(module);
   });
 }
 
