@@ -1,0 +1,41 @@
+separate_arguments(hip_flags UNIX_COMMAND "${CMAKE_HIP_FLAGS}")
+list(TRANSFORM CMAKE_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE our_gpus)
+list(GET our_gpus 0 first_gpu)
+
+# Compiles module.hip to modules/NAME with the options that follow.
+function(add_test_module name)
+  add_custom_command(OUTPUT modules/${name}
+    COMMAND ${CMAKE_HIP_COMPILER} -x hip -std=c++20 -O2 -w ${hip_flags} --offload-device-only ${ARGN}
+            ${CMAKE_CURRENT_SOURCE_DIR}/module.hip -o modules/${name}
+    DEPENDS module.hip module.hpp VERBATIM)
+  target_sources(code_tests PRIVATE modules/${name})
+endfunction()
+
+add_library(code_test_plugin MODULE plugin.hip)
+set_target_properties(code_test_plugin PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/modules PREFIX "" OUTPUT_NAME plugin)
+
+find_package(ZLIB REQUIRED)
+find_package(zstd REQUIRED)
+add_api_test(code_tests launch_test.hip module_test.hip)
+add_dependencies(code_tests code_test_plugin)
+target_link_libraries(code_tests PRIVATE ZLIB::ZLIB zstd::libzstd_shared)
+target_compile_definitions(code_tests PRIVATE MODULES="${CMAKE_CURRENT_BINARY_DIR}/modules/")
+
+add_test_module(v4 ${our_gpus} -mcode-object-version=4 -fno-offload-uniform-block)
+add_test_module(v5 ${our_gpus} -mcode-object-version=5 -fno-offload-uniform-block)
+add_test_module(v6 ${our_gpus} -mcode-object-version=6 -fno-offload-uniform-block)
+add_test_module(unoptimised ${our_gpus} -O0 -fno-offload-uniform-block)
+add_test_module(compressed --offload-arch=gfx900 ${our_gpus} --offload-compress)
+add_test_module(bare ${first_gpu} --no-gpu-bundle-output)
+add_test_module(foreign --offload-arch=gfx900 --no-gpu-bundle-output)
+add_test_module(buffered_printf ${our_gpus} -mprintf-kind=buffered)
+# Told that it is for gfx942, the device library builds its grid barrier of atomics.
+set(libraries ockl oclc_isa_version_942 oclc_wavefrontsize64_on)
+list(TRANSFORM libraries REPLACE .+ --hip-device-lib=\\0.bc)
+add_test_module(atomic_barrier ${our_gpus} -mwavefrontsize64 ${libraries})
+
+# What needs no GPU.
+add_executable(code_unit_tests unit_test.cpp)
+target_link_libraries(code_unit_tests PRIVATE hipshot_core Catch2::Catch2WithMain)
+add_test(NAME code_unit_tests COMMAND code_unit_tests)

@@ -1,0 +1,370 @@
+// Modules: the forms that device code comes in, and the launches that take a function handle.
+
+#include <elf.h>
+#include <hip/hip_ext.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include <catch2/generators/catch_generators.hpp>
+#include <cstring>
+#include <fstream>
+#include <iterator>
+
+#include "module.hpp"
+#include "output.hpp"
+#include "support.hpp"
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" void** __hipRegisterFatBinary(const void* wrapper);
+extern "C" void __hipRegisterFunction(void**, const void*, char*, const char*, unsigned, void*,
+                                      void*, dim3*, dim3*, int*);
+extern "C" void __hipUnregisterFatBinary(void** binary);
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace {
+
+using test::DeviceArray;
+using Module = test::Owned<hipModule_t, hipModuleUnload>;
+using Triple = std::array<unsigned, 3>;
+
+std::string contentOf(const std::string& name) {
+  std::ifstream file(MODULES + name, std::ios::binary);
+  REQUIRE(file.is_open());
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+Module load(const std::string& name) {
+  Module module;
+  REQUIRE_OK(hipModuleLoad(module.out(), (MODULES + name).c_str()));
+  return module;
+}
+
+// From a file, whose size the runtime knows.
+hipError_t tryLoading(const std::string& content) {
+  const std::string path = MODULES "scratch-" + std::to_string(getpid());
+  std::ofstream(path, std::ios::binary) << content;
+  Module module;
+  const hipError_t result = hipModuleLoad(module.out(), path.c_str());
+  std::remove(path.c_str());
+  return result;
+}
+
+hipFunction_t functionOf(hipModule_t module, const char* name) {
+  hipFunction_t function = nullptr;
+  REQUIRE_OK(hipModuleGetFunction(&function, module, name));
+  return function;
+}
+
+template <class... Values>
+hipError_t launchOne(hipFunction_t function, Values... values) {
+  void* arguments[] = {static_cast<void*>(&values)...};
+  return hipModuleLaunchKernel(function, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr);
+}
+
+// The module's variables start with a sum of 65.
+int addUp(hipModule_t module) {
+  const DeviceArray<int> sum;
+  REQUIRE_OK(launchOne(functionOf(module, "addUp"), sum.data(), 100));
+  return sum.read()[0];
+}
+
+template <class... Fields>
+std::string bytesOf(Fields... fields) {
+  return (std::string(reinterpret_cast<const char*>(&fields), sizeof fields) + ...);
+}
+
+std::string bundleOf(const std::vector<std::pair<std::string, std::string>>& entries) {
+  constexpr size_t kPage = 4096;
+  std::string header = "__CLANG_OFFLOAD_BUNDLE__" + bytesOf(entries.size());
+  std::string contents;
+  for (const auto& [id, content] : entries) {
+    header += bytesOf(kPage + contents.size(), content.size(), id.size()) + id;
+    contents += content;
+    contents.resize((contents.size() / kPage + 1) * kPage);
+  }
+  header.resize(kPage);
+  return header + contents;
+}
+
+std::string compressed(const std::string& raw, uint16_t version, bool withZstd) {
+  std::string stream(2 * raw.size(), '\0');
+  uLongf size = stream.size();
+  if (withZstd) {
+    size = ZSTD_compress(stream.data(), size, raw.data(), raw.size(), 1);
+  } else {
+    compress(reinterpret_cast<Bytef*>(stream.data()), &size,
+             reinterpret_cast<const Bytef*>(raw.data()), raw.size());
+  }
+  stream.resize(size);
+  const std::string sizes = version == 1   ? bytesOf(uint32_t(raw.size()))
+                            : version == 2 ? bytesOf(uint32_t(24 + size), uint32_t(raw.size()))
+                                           : bytesOf(32 + size, raw.size());
+  return "CCOB" + bytesOf(version, uint16_t{withZstd}) + sizes + bytesOf(uint64_t{0}) + stream;
+}
+
+std::string gpuTarget() {
+  hipDeviceProp_t properties{};
+  REQUIRE_OK(hipGetDeviceProperties(&properties, 0));
+  return properties.gcnArchName;
+}
+
+Triple tripleOf(const unsigned (&values)[3]) { return std::to_array(values); }
+
+Shape shapeOf(hipModule_t module, dim3 workItems, dim3 block) {
+  const DeviceArray<Shape> shape;
+  struct {
+    Shape* shape;
+    dim3 block;
+  } arguments = {shape.data(), block};
+  size_t size = sizeof arguments;
+  void* extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &arguments, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size,
+                   HIP_LAUNCH_PARAM_END};
+  REQUIRE_OK(hipExtModuleLaunchKernel(functionOf(module, "describe"), workItems.x, workItems.y,
+                                      workItems.z, block.x, block.y, block.z, 0, nullptr, nullptr,
+                                      extra));
+  return shape.read()[0];
+}
+
+TEST_CASE("every version of code object learns the shape of its launch") {
+  const std::string name = GENERATE("v4", "v5", "v6", "unoptimised");
+  CAPTURE(name);
+  const Module module = load(name);
+
+  const Shape whole = shapeOf(module, {10, 9, 8}, {5, 3, 2});
+  CHECK(whole.workItems == 720);
+  CHECK(tripleOf(whole.blocks) == Triple{2, 3, 4});
+  CHECK(tripleOf(whole.firstBlockSize) == Triple{5, 3, 2});
+  CHECK(tripleOf(whole.lastBlockSize) == Triple{5, 3, 2});
+  CHECK(tripleOf(whole.extent) == Triple{10, 9, 8});
+
+  const Shape partial = shapeOf(module, {13, 8, 5}, {5, 3, 2});
+  CHECK(partial.workItems == 520);
+  CHECK(tripleOf(partial.blocks) == Triple{3, 3, 3});
+  CHECK(tripleOf(partial.firstBlockSize) == Triple{5, 3, 2});
+  CHECK(tripleOf(partial.lastBlockSize) == Triple{3, 2, 1});
+  CHECK(tripleOf(partial.extent) == Triple{13, 8, 5});
+
+  CHECK(test::outputOf(stdout, [&] {
+          std::ignore = launchOne(functionOf(module, "greet"), 12);
+          std::ignore = hipDeviceSynchronize();
+        }) == "module 12\n");
+}
+
+TEST_CASE("a kernel that reads its own packet gets a base one") {
+  test::skipOnStock("has only base packets");
+  const Module module = load("v4");
+  const DeviceArray<Shape> shape;
+  const HipshotEmulatorCounters counters = test::countDuring([&] {
+    REQUIRE_OK(launchOne(functionOf(module, "describe"), shape.data(), dim3()));
+    REQUIRE_OK(hipDeviceSynchronize());
+  });
+  CHECK(counters.baseDispatches == 1);
+  CHECK(test::dispatchesOf(counters) == 1);
+}
+
+TEST_CASE("a module has variables of its own, however it is packed") {
+  const std::string name = GENERATE("v5", "compressed", "bare");
+  CAPTURE(name);
+  const Module fromFile = load(name);
+  Module fromMemory;
+  std::string content = contentOf(name);
+  REQUIRE_OK(hipModuleLoadData(fromMemory.out(), content.data()));
+  if (!test::runsOnStock()) std::ranges::fill(content, 0);  // Stock goes on using it.
+
+  void* address = nullptr;
+  size_t size = 0;
+  REQUIRE_OK(hipModuleGetGlobal(&address, &size, fromFile, "table"));
+  CHECK(size == 12);
+  REQUIRE_OK(hipMemset(address, 0, 8));
+  CHECK(addUp(fromFile) == 135);
+  CHECK(addUp(fromMemory) == 165);
+  REQUIRE_OK(hipModuleGetGlobal(&address, &size, fromMemory, "shared"));
+  CHECK(size == 4);
+  CHECK(*static_cast<int*>(address) == 6);
+
+  hipFunction_t function = nullptr;
+  CHECK(hipModuleGetFunction(&function, fromFile, "table") == hipErrorNotFound);
+  CHECK(hipModuleGetGlobal(&address, &size, fromFile, "addUp") == hipErrorNotFound);
+}
+
+TEST_CASE("each version and method of compression loads") {
+  test::skipOnStock("reads only version 2, and checks its hash");
+  const auto version = GENERATE(as<uint16_t>(), 1, 2, 3);
+  const bool withZstd = GENERATE(false, true);
+  CAPTURE(version, withZstd);
+  const std::string content = compressed(contentOf("v5"), version, withZstd);
+  Module module;
+  REQUIRE_OK(hipModuleLoadData(module.out(), content.data()));
+  CHECK(addUp(module) == 165);
+  CHECK(tryLoading(content) == hipSuccess);
+  CHECK(tryLoading(content.substr(0, content.size() - 1)) == hipErrorInvalidImage);
+}
+
+TEST_CASE("the entry that suits the GPU best is taken from a bundle") {
+  test::skipOnStock("takes any entry that is compatible");
+  const std::string id = "hipv4-amdgcn-amd-amdhsa--";
+  const std::string target = gpuTarget();
+  const std::string processor = target.substr(0, target.find(':'));
+  if (target == processor) SKIP("the GPU has no settings");
+  const std::string opposite = processor + (target.ends_with('-') ? ":xnack+" : ":xnack-");
+  const std::string bundle = bundleOf({{"host-x86_64-unknown-linux-gnu-", ""},
+                                       {id + processor, "a worse match"},
+                                       {id + target, contentOf("bare")},
+                                       {id + opposite, "no match"},
+                                       {id + "gfx900", contentOf("foreign")}});
+  Module module;
+  REQUIRE_OK(hipModuleLoadData(module.out(), bundle.data()));
+  CHECK(addUp(module) == 165);
+}
+
+TEST_CASE("code that cannot run is refused, with its cause printed once") {
+  test::skipOnStock("prints nothing");
+  const auto refusalOf = [](const std::string& content) {
+    hipError_t result = hipSuccess;
+    std::string output = test::outputOf(stderr, [&] { result = tryLoading(content); });
+    CHECK(result == hipErrorNoBinaryForGpu);
+    return output;
+  };
+  const std::string foreign = contentOf("foreign");
+  CHECK(refusalOf(foreign).find("is for gfx900, but the GPU is " + gpuTarget()) !=
+        std::string::npos);
+  CHECK(refusalOf(bundleOf({{"hipv4-amdgcn-amd-amdhsa--gfx900", foreign}})).empty());
+  CHECK(refusalOf(bundleOf({{"hip-spirv64-amd-amdhsa--amdgcnspirv", "x"}})).find("SPIR-V") !=
+        std::string::npos);
+
+  const std::array<uint64_t, 3> kpackWrapper = {0x1'4b50'4948, 0, 0};
+  const char stub = 0;
+  void** binary = __hipRegisterFatBinary(&kpackWrapper);
+  __hipRegisterFunction(binary, &stub, nullptr, "kernel", 0, nullptr, nullptr, nullptr, nullptr,
+                        nullptr);
+  hipError_t result = hipSuccess;
+  CHECK(test::outputOf(stderr, [&] {
+          result = hipLaunchKernel(&stub, 1, 1, nullptr, 0, nullptr);
+        }).find("kpack") != std::string::npos);
+  CHECK(result == hipErrorNoBinaryForGpu);
+  __hipUnregisterFatBinary(binary);
+}
+
+TEST_CASE("a truncated or damaged file is refused") {
+  Module module;
+  CHECK(hipModuleLoad(module.out(), MODULES "missing") == hipErrorFileNotFound);
+  test::skipOnStock("crashes on some");
+  CHECK(hipModuleLoad(module.out(), MODULES) == hipErrorInvalidImage);
+  CHECK(hipModuleLoadData(module.out(), "") == hipErrorInvalidImage);
+  CHECK(tryLoading("not a module") == hipErrorInvalidImage);
+  CHECK(tryLoading(contentOf("plugin.so")) == hipErrorInvalidImage);
+  for (const char* name : {"v5", "compressed", "bare"}) {
+    const std::string content = contentOf(name);
+    for (size_t size = 0; size < content.size(); size += size / 4 + 1) {
+      CAPTURE(name, size);
+      REQUIRE(tryLoading(content.substr(0, size)) == hipErrorInvalidImage);
+    }
+  }
+  for (const size_t field : {size_t{EI_CLASS}, size_t{EI_ABIVERSION}, offsetof(Elf64_Ehdr, e_type),
+                             offsetof(Elf64_Ehdr, e_machine), offsetof(Elf64_Ehdr, e_phoff) + 3,
+                             offsetof(Elf64_Ehdr, e_shoff) + 7, offsetof(Elf64_Ehdr, e_phentsize),
+                             offsetof(Elf64_Ehdr, e_shnum), offsetof(Elf64_Ehdr, e_shstrndx)}) {
+    CAPTURE(field);
+    std::string content = contentOf("bare");
+    content[field] = '\x7f';
+    CHECK(tryLoading(content) == hipErrorInvalidImage);
+  }
+}
+
+TEST_CASE("a bad module launch is refused") {
+  const Module module = load("bare");
+  hipFunction_t function = functionOf(module, "describe");
+  const DeviceArray<Shape> shape;
+  Shape* to = shape.data();
+  dim3 block;
+  void* arguments[] = {static_cast<void*>(&to), &block};
+  void* badExtra[] = {HIP_LAUNCH_PARAM_END};
+  const auto launch = [&](hipFunction_t kernel, unsigned rows, void** parameters, void** extra) {
+    return hipModuleLaunchKernel(kernel, 1, rows, 1, 1, 1, 1, 0, nullptr, parameters, extra);
+  };
+  CHECK(launch(nullptr, 1, arguments, nullptr) == hipErrorInvalidHandle);
+  CHECK(launch(function, 1, arguments, badExtra) == hipErrorInvalidValue);
+  CHECK(launch(function, 1, nullptr, badExtra) == hipErrorInvalidValue);
+  // It was compiled for whole blocks.
+  CHECK(hipExtModuleLaunchKernel(function, 5, 1, 1, 2, 1, 1, 0, nullptr, arguments, nullptr) ==
+        hipErrorInvalidValue);
+  CHECK(shape.read()[0].workItems == 0);
+
+  test::skipOnStock("6.3 has another code for an empty grid, and does not check maxGridSize");
+  CHECK(launch(function, 0, arguments, nullptr) == hipErrorInvalidValue);
+  CHECK(launch(function, 65'537, arguments, nullptr) == hipErrorInvalidValue);
+}
+
+TEST_CASE("a module's functions run on its own GPU alone") {
+  test::requireGpus(2);
+  REQUIRE_OK(hipSetDevice(1));
+  const Module module = load("v5");
+  CHECK(addUp(module) == 165);
+  hipFunction_t function = functionOf(module, "greet");
+  REQUIRE_OK(hipSetDevice(0));
+  CHECK(launchOne(function, 0) == hipErrorInvalidDevice);
+}
+
+TEST_CASE("unloading kills a module's handles, but not a graph's use of its code") {
+  test::skipOnStock("uses the freed function");
+  hipModule_t module = load("v5").release();
+  hipFunction_t function = functionOf(module, "addUp");
+  const DeviceArray<int> sum;
+  int* to = sum.data();
+  int extra = 0;
+  void* arguments[] = {static_cast<void*>(&to), &extra};
+  const hipKernelNodeParams params = {
+      .blockDim = 1, .func = function, .gridDim = 1, .kernelParams = arguments};
+  const test::Graph graph = test::makeGraph();
+  hipGraphNode_t node = nullptr;
+  REQUIRE_OK(hipGraphAddKernelNode(&node, graph, nullptr, 0, &params));
+  REQUIRE_OK(launchOne(function, to, 0));
+  REQUIRE_OK(hipModuleUnload(module));
+  CHECK(sum.read()[0] == 65);
+
+  CHECK(hipModuleUnload(module) == hipErrorNotFound);
+  CHECK(launchOne(function, to, 0) == hipErrorInvalidHandle);
+  test::launchAndWait(test::instantiate(graph));
+  CHECK(sum.read()[0] == 66);
+}
+
+hipError_t rotateThrice(hipModule_t module, const DeviceArray<unsigned>& values) {
+  unsigned* data = values.data();
+  int rounds = 3;
+  void* arguments[] = {static_cast<void*>(&data), &rounds};
+  return hipModuleLaunchCooperativeKernel(functionOf(module, "rotate"), 5, 1, 1, 128, 1, 1, 0,
+                                          nullptr, arguments);
+}
+
+TEST_CASE("a cooperative grid meets at its barrier") {
+  const Module module = load("atomic_barrier");
+  const DeviceArray<unsigned> values({0, 1, 2, 3, 4});
+  REQUIRE_OK(rotateThrice(module, values));
+  CHECK(values.read() == std::vector<unsigned>{3, 4, 0, 1, 2});
+}
+
+TEST_CASE("the GPU's usual grid barrier works if the device says so, and is refused otherwise") {
+  const Module module = load("v5");
+  const DeviceArray<unsigned> values({0, 1, 2, 3, 4});
+  int isSupported = 0;
+  REQUIRE_OK(hipDeviceGetAttribute(&isSupported, hipDeviceAttributeCooperativeLaunch, 0));
+  REQUIRE(rotateThrice(module, values) == (isSupported != 0 ? hipSuccess : hipErrorNotSupported));
+  CHECK(values.read()[0] == (isSupported != 0 ? 3 : 0));
+
+  // A kernel without a barrier needs no support.
+  const DeviceArray<int> sum;
+  int* to = sum.data();
+  int extra = 0;
+  void* arguments[] = {static_cast<void*>(&to), &extra};
+  REQUIRE_OK(hipModuleLaunchCooperativeKernel(functionOf(module, "addUp"), 1, 1, 1, 1, 1, 1, 0,
+                                              nullptr, arguments));
+  CHECK(sum.read()[0] == 65);
+}
+
+TEST_CASE("buffered printf is refused") {
+  test::skipOnStock("supports it");
+  const Module module = load("buffered_printf");
+  CHECK(launchOne(functionOf(module, "greet"), 1) == hipErrorNotSupported);
+}
+
+}  // namespace
