@@ -36,6 +36,12 @@ blit::Side sideOf(const Region& region) {
   return {reinterpret_cast<blit::Size>(region.address), region.rowPitch, region.slicePitch};
 }
 
+// Rows that follow each other without a gap on both sides are one row, which moves in wider pieces.
+Extent joinRows(const Extent& box, const Region& one, const Region& other) {
+  const bool hasGaps = one.rowPitch != box.width || other.rowPitch != box.width;
+  return hasGaps ? box : Extent{box.width * box.height, 1, box.depth};
+}
+
 }  // namespace
 
 uint32_t patternOf(const Fill& fill) {
@@ -54,7 +60,8 @@ Lowering::Lowering(const Operation& operation) : launch_(std::get_if<KernelLaunc
 }
 
 void Lowering::lower(const Copy& copy) {
-  copy_ = {planSweep(*copy.device, copy.extent), sideOf(copy.to), sideOf(copy.from)};
+  copy_ = {planSweep(*copy.device, joinRows(copy.extent, copy.to, copy.from)), sideOf(copy.to),
+           sideOf(copy.from)};
   blit_.kernel = device::stateOf<BlitKernels>(*copy.device).copy;
   blit_.arguments = as_bytes(std::span(&copy_, 1));
   readsOutside_ = copy.from.reach != Reach::Local;
@@ -62,7 +69,8 @@ void Lowering::lower(const Copy& copy) {
 }
 
 void Lowering::lower(const Fill& fill) {
-  fill_ = {planSweep(*fill.device, fill.extent), sideOf(fill.to), patternOf(fill)};
+  fill_ = {planSweep(*fill.device, joinRows(fill.extent, fill.to, fill.to)), sideOf(fill.to),
+           patternOf(fill)};
   blit_.kernel = device::stateOf<BlitKernels>(*fill.device).fill;
   blit_.arguments = as_bytes(std::span(&fill_, 1));
   writesOutside_ = fill.to.reach != Reach::Local;
