@@ -6,6 +6,7 @@ target_sources(amdhip64 PRIVATE
   fills.cpp
   peers.cpp
   pointers.cpp
+  reset.cpp
   stream_ordered.cpp
   submission.cpp
   transfers.cpp

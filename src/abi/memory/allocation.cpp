@@ -5,8 +5,6 @@
 #include "abi/memory/submission.hpp"
 #include "base/utility.hpp"
 #include "memory/allocator.hpp"
-#include "memory/array.hpp"
-#include "memory/peers.hpp"
 #include "memory/sizes.hpp"
 #include "stream/graph_heap.hpp"
 #include "stream/memory_pool.hpp"
@@ -93,32 +91,6 @@ void abi::deallocate(Allocation& allocation, stream::Point lastUse) {
       waitForUsers(allocation);
       return memory::release(allocation);
     default: fail(hipErrorInvalidValue, "that memory is not the program's to free");
-  }
-}
-
-void abi::releaseMemoryOf(device::Device& device) {
-  memory::Array::destroyAllOf(device);
-  stream::GraphHeap::get().freeAllOf(device);
-  stream::MemoryPool::of(device).trim();
-  std::vector<Allocation*> own;
-  memory::forEachAllocation([&](Allocation& allocation) {
-    const bool belongsToOthers = allocation.kind == Kind::Variable ||
-                                 allocation.kind == Kind::ManagedVariable ||
-                                 allocation.kind == Kind::Graph;
-    if (allocation.device == &device && !belongsToOthers) own.push_back(&allocation);
-  });
-  for (Allocation* allocation : own) {
-    waitForUsers(*allocation);
-    if (allocation->kind == Kind::StreamOrdered) {
-      deallocate(*allocation, {});
-    } else {
-      memory::release(*allocation);
-    }
-  }
-  stream::MemoryPool::of(device).trim();
-  for (const device::Device* other : device::all()) {
-    memory::disablePeerAccess(device, *other);
-    memory::disablePeerAccess(*other, device);
   }
 }
 

@@ -17,7 +17,4 @@ memory::Allocation& allocationStartingAt(const void* pointer);
 // Frees memory that is in use until `lastUse`. Only stream-ordered and graph memory does not wait.
 void deallocate(memory::Allocation& allocation, stream::Point lastUse);
 
-// Frees what the program has allocated on, or for, the device. Every device must be idle.
-void releaseMemoryOf(device::Device& device);
-
 }  // namespace hipshot::abi

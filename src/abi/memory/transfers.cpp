@@ -143,10 +143,12 @@ std::byte* addressInSymbol(Device* runner, const void* symbol, size_t bytes, siz
   return variable.data() + offset;
 }
 
-void requireSymbolOnDevice(Device* runner, hipMemoryType symbolSide) {
-  require(symbolSide != hipMemoryTypeHost,
+// `withHost` is the kind for host memory on the other side.
+void requireSymbolKind(Device* runner, hipMemcpyKind kind, hipMemcpyKind withHost) {
+  require(kind == withHost || kind == hipMemcpyDeviceToDevice ||
+              kind == hipMemcpyDeviceToDeviceNoCU || kind == hipMemcpyDefault,
           runner == kForNode ? hipErrorInvalidValue : hipErrorInvalidMemcpyDirection,
-          "the copy's kind puts the symbol on the host");
+          "the copy's kind does not put the symbol on the device");
 }
 
 hipMemcpyKind kindBetween(hipMemoryType to, hipMemoryType from) {
@@ -266,14 +268,14 @@ stream::Operation copyOf(Device* runner, const HIP_MEMCPY3D& params) {
 stream::Operation copyToSymbol(Device* runner, const void* symbol, const void* from, size_t bytes,
                                size_t offset, hipMemcpyKind kind) {
   std::byte* to = addressInSymbol(runner, symbol, bytes, offset);
-  requireSymbolOnDevice(runner, directionOf(kind).to);
+  requireSymbolKind(runner, kind, hipMemcpyHostToDevice);
   return copyOf(runner, to, from, bytes, kind);
 }
 
 stream::Operation copyFromSymbol(Device* runner, void* to, const void* symbol, size_t bytes,
                                  size_t offset, hipMemcpyKind kind) {
   const std::byte* from = addressInSymbol(runner, symbol, bytes, offset);
-  requireSymbolOnDevice(runner, directionOf(kind).from);
+  requireSymbolKind(runner, kind, hipMemcpyDeviceToHost);
   return copyOf(runner, to, from, bytes, kind);
 }
 

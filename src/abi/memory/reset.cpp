@@ -1,0 +1,47 @@
+// Resetting a device frees the program's memory. Streams, events, graphs and modules live on.
+
+#include "abi/memory/submission.hpp"
+#include "memory/allocator.hpp"
+#include "memory/array.hpp"
+#include "memory/peers.hpp"
+#include "stream/graph_heap.hpp"
+#include "stream/memory_pool.hpp"
+
+using namespace hipshot;
+using namespace hipshot::abi;
+using memory::Allocation;
+using memory::Kind;
+
+namespace {
+
+std::vector<Allocation*> allocationsOf(const device::Device& device, Kind kind) {
+  std::vector<Allocation*> found;
+  memory::forEachAllocation([&](Allocation& allocation) {
+    if (allocation.device == &device && allocation.kind == kind) found.push_back(&allocation);
+  });
+  return found;
+}
+
+void reset(device::Device& device) {
+  // Any GPU may be using its memory, or host memory that was allocated for it.
+  for (device::Device* any : device::all()) stream::synchronize(*any);
+
+  memory::Array::destroyAllOf(device);
+  stream::GraphHeap::get().freeAllOf(device);
+  stream::MemoryPool::of(device).trim();
+  for (const Kind kind :
+       {Kind::Device, Kind::StreamOrdered, Kind::Pinned, Kind::Registered, Kind::Managed}) {
+    for (const Allocation* allocation : allocationsOf(device, kind)) memory::release(*allocation);
+  }
+  for (const device::Device* other : device::all()) {
+    memory::disablePeerAccess(device, *other);
+    memory::disablePeerAccess(*other, device);
+  }
+  device.flags = hipDeviceScheduleSpin;
+}
+
+}  // namespace
+
+hipError_t hipDeviceReset() {
+  return manageMemory([] { reset(currentDevice()); });
+}
