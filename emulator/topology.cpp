@@ -7,12 +7,13 @@
 #include <utility>
 
 #include "driver.hpp"
+#include "shader/dispatch.hpp"
 
 namespace hipshot::emulator {
 namespace {
 
-// ROCr sizes its copy grids, scratch and save areas by this, so a small GPU is cheap to emulate.
-constexpr unsigned kComputeUnits = 4;
+using shader::kComputeUnits;
+
 constexpr unsigned kSimdsPerUnit = 4;
 
 constexpr uint64_t kAqlDoorbells = 2 << 12;
@@ -72,7 +73,7 @@ void addGpu(Files& files, unsigned gpu, const Options& options) {
                  {"io_links_count", 1},
                  {"p2p_links_count", options.gpus - 1},
                  {"simd_id_base", firstSimd},
-                 {"max_waves_per_simd", 8},
+                 {"max_waves_per_simd", shader::kWavesPerComputeUnit / kSimdsPerUnit},
                  {"lds_size_in_kb", kLdsBytes >> 10},
                  {"num_gws", 64},
                  {"wave_front_size", 64},

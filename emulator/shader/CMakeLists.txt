@@ -7,6 +7,7 @@ add_library(emulator_shader STATIC
   disassembler.cpp
   dispatch.cpp
   float_operations.cpp
+  image.cpp
   integer_operations.cpp
   memory_access.cpp
   memory_decode.cpp

@@ -119,6 +119,10 @@ struct Instruction {
   Operand scalarAddress;
   Operand scalarOffset;
   std::array<I32, 2> offsets{};  // some LDS instructions make two accesses
+
+  // Images. The scalar address is the descriptor, and the vector address the first coordinate.
+  U8 channelMask = 0;
+  bool namesLayer = false;
 };
 
 }  // namespace hipshot::emulator::shader

@@ -10,10 +10,11 @@ struct MemoryOperation {
   U32 size = 0;  // of one access, in bytes
 };
 
-// LDS and scalar instructions are listed by mnemonic (without _rtn and st64), and the others by
-// what follows flat_, global_ or buffer_.
+// LDS, scalar and image instructions are listed by mnemonic (without _rtn and st64), and the others
+// by what follows flat_, global_ or buffer_.
 using MemoryTable = Table<MemoryOperation>;
 
 void defineMemoryOperations(MemoryTable& table);
+void defineImageOperations(MemoryTable& table);
 
 }  // namespace hipshot::emulator::shader

@@ -393,6 +393,7 @@ void fence(Wave& /*wave*/, const Instruction& /*instruction*/) {
 void defineMemoryOperations(MemoryTable& table) {
   locateOnThisHost = widest<locate>();
   defineTransfers(table);
+  defineImageOperations(table);
   defineAtomics<U32, float>(table);
   defineAtomics<U64, double>(table);
   table.insert("atomic_pk_add_f16", {atomic<U32, addHalves>, 4});

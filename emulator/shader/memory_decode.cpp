@@ -1,4 +1,4 @@
-// The encodings of scalar, LDS, flat and buffer memory instructions.
+// The encodings of scalar, LDS, flat, buffer and image instructions.
 #include "memory.hpp"
 
 namespace hipshot::emulator::shader {
@@ -101,6 +101,19 @@ void decodeBuffer(Encoded& encoded, Instruction& instruction) {
   instruction.scalarOffset = encoded.source(field(second, 24, 8), Type::kInt32);
 }
 
+void decodeImage(Encoded& encoded, Instruction& instruction) {
+  const U32 first = encoded.first;
+  const U32 second = encoded.second;
+  // 16-bit coordinates, a status result, or 16-bit data.
+  if ((field(first, 15) | field(first, 17) | field(second, 31)) != 0) encoded.unimplemented();
+  lookUp(encoded, instruction);
+  instruction.channelMask = field(first, 8, 4);
+  instruction.namesLayer = field(first, 14) != 0;
+  instruction.vectorAddress = Operand::vector(field(second, 0, 8));
+  instruction.scalarAddress = Operand::scalar(field(second, 16, 5) * 4);
+  instruction.result = instruction.sources[0] = dataRegister(field(second, 8, 8), field(first, 16));
+}
+
 }  // namespace
 
 void decodeMemory(Encoded& encoded, Instruction& instruction) {
@@ -109,6 +122,7 @@ void decodeMemory(Encoded& encoded, Instruction& instruction) {
     case 0b110110: return decodeLds(encoded, instruction);
     case 0b110111: return decodeFlat(encoded, instruction);
     case 0b111000: return decodeBuffer(encoded, instruction);
+    case 0b111100: return decodeImage(encoded, instruction);
     default: encoded.unimplemented();
   }
 }

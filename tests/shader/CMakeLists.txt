@@ -19,7 +19,7 @@ target_compile_options(shader_faults PRIVATE -O3)
 
 add_shader_test(shader_test -O3)
 add_shader_test(shader_test_unoptimised -O0)
-target_sources(shader_test PRIVATE fault_test.hip options_test.hip)
+target_sources(shader_test PRIVATE fault_test.hip image_test.hip options_test.hip)
 set_source_files_properties(options_test.hip PROPERTIES
   COMPILE_OPTIONS "-fgpu-flush-denormals-to-zero;-mllvm;-amdgpu-kernarg-preload-count=4")
 
