@@ -26,8 +26,8 @@ Ref<Batch> Batch::create(uint32_t packetCapacity, uint32_t patchCapacity) {
                                Batch(packetCapacity, patchCapacity));
 }
 
-Ref<Batch> Batch::emptyCopy() const {
-  Ref<Batch> copy = create(packetCapacity_, patchCapacity_);
+Ref<Batch> Batch::emptyCopy(uint32_t patchCapacity) const {
+  Ref<Batch> copy = create(packetCapacity_, patchCapacity);
   copy->lane = lane;
   copy->endsWave = endsWave;
   copy->pause = pause;

@@ -45,13 +45,14 @@ class Batch : public RefCounted<Batch> {
 
   // An empty batch with room for that many packets and patches.
   static Ref<Batch> create(uint32_t packetCapacity, uint32_t patchCapacity);
-  // Another with the same room and role, to be filled anew.
-  Ref<Batch> emptyCopy() const;
+  // Another with the same role and room for as many packets, to be filled anew.
+  Ref<Batch> emptyCopy(uint32_t patchCapacity) const;
   static void operator delete(void* memory);
 
   std::span<const Packet> packets() const { return {packets_, packetCount_}; }
   std::span<Packet> packets() { return {packets_, packetCount_}; }
   std::span<const Patch> patches() const { return {patches_, patchCount_}; }
+  uint32_t patchCapacity() const { return patchCapacity_; }
 
   void clear() { packetCount_ = patchCount_ = 0; }
   void append(const Packet& packet) { packets_[packetCount_++] = packet; }

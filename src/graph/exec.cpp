@@ -48,10 +48,6 @@ hipGraphExecUpdateResult judgeChange(const Work& older, const Work& newer) {
                     older.operation(), newer.operation());
 }
 
-stream::Route routeOfWork(const Ref<const Work>& work) {
-  return work ? work->route() : stream::Route{};
-}
-
 // The user objects of the graph that a vertex is the entry of. Null for other vertices.
 const UserObjects* objectsAt(Vertex vertex, const Graph& root, std::span<const Node* const> nodes) {
   if (vertex == 0) return &root.userObjects;
@@ -64,7 +60,7 @@ const UserObjects* objectsAt(Vertex vertex, const Graph& root, std::span<const N
 Exec::Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& current,
            uint64_t flags)
     : topology_(graph, nodes), flags_(flags) {
-  std::vector<Plan::Task> tasks(nodes.size());
+  std::vector<Task> tasks(nodes.size());
   for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
     if (nodes[vertex] != nullptr) tasks[vertex].work = nodes[vertex]->work;
     const UserObjects* objects = objectsAt(vertex, graph, nodes);
@@ -142,11 +138,11 @@ Ref<const Work> Exec::workOf(Vertex vertex) const {
 
 stream::Route Exec::routeOf(Vertex vertex) const {
   const std::scoped_lock lock(lock_);
-  return routeOfWork(plan_->tasks()[vertex].work);
+  return plan_->tasks()[vertex].route();
 }
 
 void Exec::setWork(Vertex vertex, Ref<const Work> work) {
-  Plan::Change change = {vertex, std::move(work)};
+  Plan::Change change = {{std::move(work)}, vertex};
   const std::scoped_lock lock(lock_);
   const Ref<const Work>& now = plan_->tasks()[vertex].work;
   if (!now || !change.work || !doTheSame(*now, *change.work)) apply({&change, 1});
@@ -193,7 +189,7 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
     const hipGraphExecUpdateResult verdict = judgeChange(older, *node->work);
     if (verdict != hipGraphExecUpdateSuccess) return UpdateFailure{verdict, node};
     if (changes.empty()) changes.reserve(nodes.size() - vertex);
-    changes.push_back({olderOf[vertex], node->work});
+    changes.push_back({{node->work}, olderOf[vertex]});
   }
   if (!newerObjects.empty()) lendToLaunches(newerObjects);
   if (!changes.empty()) apply(changes);
@@ -218,11 +214,12 @@ void Exec::lendToLaunches(const HeldObjects& replacements) {
 // A change of route, as when a copy turns from pinned to pageable memory, needs a new schedule.
 void Exec::apply(std::span<Plan::Change> changes) {
   const bool keepsRoutes = std::ranges::all_of(changes, [this](const Plan::Change& change) {
-    return routeOfWork(change.work) == routeOfWork(plan_->tasks()[change.vertex].work);
+    return change.route() == plan_->tasks()[change.vertex].route();
   });
   if (keepsRoutes) return plan_->apply(changes);
 
-  std::vector<Plan::Task> tasks = plan_->tasks();
+  std::vector<Task> tasks = plan_->tasks();
+  for (Task& task : tasks) task.arguments = {};
   for (Plan::Change& change : changes) tasks[change.vertex].work = std::move(change.work);
   auto successor = std::make_unique<Plan>(topology_, std::move(tasks), plan_->home());
   deleteAfter(plan_->lastLaunch(), plan_.get());

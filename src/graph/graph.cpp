@@ -62,6 +62,7 @@ Node& Graph::addNode(hipGraphNodeType type, Ref<const stream::Work> work,
                      std::span<const hipGraphNode_t> dependencies) {
   for (hipGraphNode_t dependency : dependencies) member(dependency);
   require(!hasDuplicates(dependencies), "a dependency is given twice");
+  require(nextSerial_ != UINT32_MAX, hipErrorOutOfMemory, "the graph has had too many nodes");
   edgePool_.reserve(dependencies.size());
   if (type == hipGraphNodeTypeMemAlloc || type == hipGraphNodeTypeMemFree) [[unlikely]] {
     admitMemoryNode(*this, work->operation());
@@ -72,7 +73,7 @@ Node& Graph::addNode(hipGraphNodeType type, Ref<const stream::Work> work,
   return node;
 }
 
-Node& Graph::createNode(hipGraphNodeType type, Ref<const stream::Work> work, uint64_t serial) {
+Node& Graph::createNode(hipGraphNodeType type, Ref<const stream::Work> work, uint32_t serial) {
   Node& node = nodePool_.create();
   try {
     node.handle = nodeHandles.insert(&node);

@@ -67,14 +67,14 @@ class Graph {
   friend DestroyGraph;
 
   struct CopiedNode {
-    uint64_t serial;
+    uint32_t serial;
     hipGraphNode_t handle;
   };
 
   Graph() = default;
   ~Graph() = default;
 
-  Node& createNode(hipGraphNodeType type, Ref<const stream::Work> work, uint64_t serial);
+  Node& createNode(hipGraphNodeType type, Ref<const stream::Work> work, uint32_t serial);
   static void adopt(Node& node, OwnedGraph child);
   void copyNodesFrom(const Graph& original);
   static Edge* findEdge(const Node& from, const Node& to);
@@ -87,7 +87,7 @@ class Graph {
   Pool<Node> nodePool_;
   Pool<Edge> edgePool_;
   std::vector<uint32_t> freeSlots_;
-  uint64_t nextSerial_ = 0;
+  uint32_t nextSerial_ = 0;
   size_t edgeCount_ = 0;
   size_t rootCount_ = 0;
   bool hasMemoryNodes_ = false;

@@ -70,7 +70,7 @@ struct Node {
   // Below the most nodes that its graph has had at once, and no live sibling's. Indexes scratch.
   uint32_t slot;
   // Rises with the order of creation in its graph. A clone's nodes keep their originals'.
-  uint64_t serial;
+  uint32_t serial;
 
   Ref<const stream::Work> work;  // null for empty and child nodes
   Graph* child = nullptr;        // owned

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <optional>
 
 #include "graph/batch_writer.hpp"
 #include "stream/lowering.hpp"
@@ -16,45 +15,13 @@ using stream::Work;
 
 constexpr uint32_t kQueues = device::QueuePool::kQueues;
 
-// Holds the argument slabs of one device at a time, so that a graph on one GPU locks once.
-class Slabs {
- public:
-  aql::KernargSlabs::Access& of(uint8_t device) {
-    if (!access_ || device != device_) access_.emplace(device::at(device).graphKernargs);
-    device_ = device;
-    return *access_;
-  }
-
- private:
-  std::optional<aql::KernargSlabs::Access> access_;
-  uint8_t device_ = 0;
-};
-
-template <class Arguments>
-void freeBlocks(std::span<Arguments> all) {
-  Slabs slabs;
-  for (Arguments& arguments : all) {
-    if (arguments.block.address == nullptr) continue;
-    slabs.of(arguments.device).free(std::exchange(arguments.block, {}));
-  }
-}
-
-template <class T>
-void reserveMore(std::vector<T>& vector, size_t count) {
-  if (vector.capacity() - vector.size() < count) vector.reserve(2 * vector.size() + count);
-}
-
 }  // namespace
 
-// NOLINTNEXTLINE(bugprone-exception-escape): the devices of its blocks exist.
-Plan::OwnedArguments::~OwnedArguments() { freeBlocks<Arguments>(*this); }
-
 Plan::Plan(const Topology& topology, std::vector<Task> tasks, device::Device& fallback)
-    : tasks_(std::move(tasks)), arguments_(tasks_.size()) {
+    : tasks_(std::move(tasks)) {
   std::vector<Route> routes(tasks_.size());
   for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {
-    if (!tasks_[vertex].work) continue;
-    const Route route = routes[vertex] = tasks_[vertex].work->route();
+    const Route route = routes[vertex] = tasks_[vertex].route();
     if (route.dispatches() && program_.home == nullptr) program_.home = &device::at(route.device);
     if (route.kind == Route::Kind::CooperativeDispatch) {
       cooperativeDevices_ |= uint64_t{1} << route.device;
@@ -63,46 +30,45 @@ Plan::Plan(const Topology& topology, std::vector<Task> tasks, device::Device& fa
   if (program_.home == nullptr) program_.home = &fallback;
 
   schedule_ = makeSchedule(topology, routes, home().ordinal);
-  writeArguments(arguments_, [this](Vertex vertex) { return tasks_[vertex].work.get(); });
+  writeArguments(std::span(tasks_));
   createBatches();
   refresh();
 }
 
 // All blocks are taken before any is written: a lock between writes would wait for each to land.
-template <class WorkOf>
-void Plan::writeArguments(std::span<Arguments> all, WorkOf workOf) {
+template <class T>
+void Plan::writeArguments(std::span<T> tasks) {
   {
-    Slabs slabs;
-    for (size_t i = 0; i < all.size(); ++i) {
-      const Work* work = workOf(i);
-      if (work == nullptr || !work->route().dispatches()) continue;
-      const Lowering lowering(work->operation());
-      const size_t bytes = lowering.blockBytes();
-      Arguments& arguments = all[i];
-      arguments.device = work->route().device;
-      arguments.queueStride = lowering.needsQueue() ? bytes : 0;
-      arguments.writtenAfter = launches_;
-      arguments.block =
-          slabs.of(arguments.device).allocate(lowering.needsQueue() ? bytes * kQueues : bytes);
+    TaskSlabs slabs;
+    for (Task& task : tasks) {
+      if (!task.route().dispatches()) continue;
+      const Lowering lowering(task.work->operation());
+      slabs.allocate(task, lowering.blockBytes() * (lowering.needsQueue() ? kQueues : 1));
     }
   }
-  for (size_t i = 0; i < all.size(); ++i) {
-    const Arguments& arguments = all[i];
-    if (arguments.block.address == nullptr) continue;
-    const Lowering lowering(workOf(i)->operation());
-    unflushedDevices_ |= uint64_t{1} << arguments.device;
-    if (arguments.queueStride == 0) {
-      lowering.writeArguments(arguments.block.address, nullptr);
+  for (Task& task : tasks) {
+    if (task.arguments.address == nullptr) continue;
+    const Lowering lowering(task.work->operation());
+    task.writtenAfter = launches_;
+    unflushedDevices_ |= uint64_t{1} << task.route().device;
+    if (!lowering.needsQueue()) {
+      lowering.writeArguments(task.arguments.address, nullptr);
       continue;
     }
-    device::QueuePool& queues = device::at(arguments.device).queues;
+    // There is a copy for each hardware queue, and a launch picks one.
+    picksArgumentsByQueue_ = true;
+    device::QueuePool& queues = device::at(task.route().device).queues;
     queues.createAll();
     for (size_t queue = 0; queue < kQueues; ++queue) {
-      lowering.writeArguments(arguments.block.address + queue * arguments.queueStride,
+      lowering.writeArguments(task.arguments.address + queue * lowering.blockBytes(),
                               &queues[queue]);
     }
   }
   _mm_sfence();  // The thread that flushes them may be on another core.
+}
+
+uint32_t Plan::patchesOf(const Run& run) const {
+  return run.signalPatches + (picksArgumentsByQueue_ ? run.maxPackets : 0);
 }
 
 void Plan::createBatches() {
@@ -113,7 +79,7 @@ void Plan::createBatches() {
   runs_.reserve(schedule_.runs.size());
   for (const Run& run : schedule_.runs) {
     const Step& first = schedule_.steps[run.first];
-    aql::Batch& batch = program_.batches.append(aql::Batch::create(run.maxPackets, run.maxPatches));
+    aql::Batch& batch = program_.batches.append(aql::Batch::create(run.maxPackets, patchesOf(run)));
     batch.lane = first.lane;
     batch.endsWave = run.endsWave;
     runs_.push_back({&batch});
@@ -130,33 +96,32 @@ void Plan::createBatches() {
 // The batch is formed again before the next launch. A launch in a backlog keeps the old one.
 void Plan::markStale(Vertex vertex) {
   const uint32_t index = schedule_.steps[vertex].run;
-  if (index == Step::kNone || runs_[index].isStale) return;
+  if (index == Step::kNone) return;
   RunState& run = runs_[index];
-  if (run.batch->isShared())
-    run.batch = &program_.batches.replace(*run.batch, run.batch->emptyCopy());
-  run.isStale = true;
-  run.nextStale = std::exchange(firstStale_, index);
+  const uint32_t patches = patchesOf(schedule_.runs[index]);
+  if (run.batch->isShared() || run.batch->patchCapacity() < patches) {
+    run.batch = &program_.batches.replace(*run.batch, run.batch->emptyCopy(patches));
+  }
+  if (!std::exchange(run.isStale, true)) run.nextStale = std::exchange(firstStale_, index);
 }
 
 void Plan::apply(std::span<Change> changes) {
   reclaim();
-  OwnedArguments written(changes.size());
-  writeArguments(written, [&](size_t i) { return changes[i].work.get(); });
+  const FreeArgumentsAtExit freeUnused(changes);
+  writeArguments(changes);
   for (const Change& change : changes) markStale(change.vertex);
-  const bool isInFlight = !lastLaunch_.isReached();
-  if (isInFlight) {
-    reserveMore(retired_, changes.size());
-    reserveMore(retiredArguments_, changes.size());
+  const bool mayBeInFlight = !lastLaunch_.isKnownReached();
+  if (mayBeInFlight && retired_.capacity() - retired_.size() < changes.size()) {
+    retired_.reserve(2 * retired_.size() + changes.size());
   }
 
-  // Nothing fails from here on. What no launch can be using is freed with `written`.
-  for (size_t i = 0; i < changes.size(); ++i) {
-    const Vertex vertex = changes[i].vertex;
-    std::swap(tasks_[vertex].work, changes[i].work);
-    std::swap(arguments_[vertex], written[i]);
-    if (isInFlight && written[i].block.address != nullptr && written[i].writtenAfter != launches_) {
-      retired_.push_back({lastLaunch_, std::move(changes[i].work)});
-      retiredArguments_.push_back(std::exchange(written[i], {}));
+  // Nothing fails from here on. The replaced tasks that no launch can be using stay in `changes`.
+  for (Change& change : changes) {
+    Task& task = tasks_[change.vertex];
+    change.enabled = task.enabled;
+    std::swap<Task>(task, change);
+    if (mayBeInFlight && change.arguments.address != nullptr && change.writtenAfter != launches_) {
+      retired_.push_back({std::exchange<Task>(change, {}), lastLaunch_});
     }
   }
 }
@@ -167,18 +132,24 @@ void Plan::setEnabled(Vertex vertex, bool enabled) {
   tasks_[vertex].enabled = enabled;
 }
 
-// Launches finish in order, so what was retired first is free first.
+// Launches finish in order, so what was retired first is free first. Asking the GPU takes a cache
+// miss, so that is done once between launches.
 void Plan::reclaim() {
-  const size_t first = reclaimed_;
-  while (reclaimed_ < retired_.size() && retired_[reclaimed_].lastUse.isReached()) {
-    retired_[reclaimed_++].work = nullptr;
+  if (std::exchange(reclaimedAfter_, launches_) == launches_) return;
+  const auto first = retired_.begin() + reclaimed_;
+  const auto end = std::find_if(first, retired_.end(),
+                                [](const Retired& task) { return !task.lastUse.isReached(); });
+  if (first == end) return;
+  {
+    TaskSlabs slabs;
+    std::for_each(first, end, [&](Task& task) { slabs.free(task); });
   }
-  if (reclaimed_ == first) return;
-  freeBlocks(std::span(retiredArguments_).subspan(first, reclaimed_ - first));
-  if (2 * reclaimed_ < retired_.size()) return;
-  const auto count = static_cast<ptrdiff_t>(std::exchange(reclaimed_, 0));
-  retired_.erase(retired_.begin(), retired_.begin() + count);
-  retiredArguments_.erase(retiredArguments_.begin(), retiredArguments_.begin() + count);
+  std::fill(first, end, Retired{});
+  reclaimed_ = end - retired_.begin();
+  if (2 * reclaimed_ >= std::ssize(retired_)) {
+    retired_.erase(retired_.begin(), end);
+    reclaimed_ = 0;
+  }
 }
 
 void Plan::refresh() {
@@ -210,10 +181,10 @@ void Plan::form(uint32_t run) {
     const Step& step = schedule_.steps[vertex];
     writer.waitFor(schedule_.waitsOf(step));
     if (step.acquiresSystem) writer.acquireSystem();
-    if (step.dispatches() && tasks_[vertex].enabled) {
-      const Arguments& arguments = arguments_[vertex];
-      writer.dispatch(Lowering(tasks_[vertex].work->operation()).packet(arguments.block.address),
-                      arguments.queueStride);
+    if (const Task& task = tasks_[vertex]; step.dispatches() && task.enabled) {
+      const Lowering lowering(task.work->operation());
+      writer.dispatch(lowering.packet(task.arguments.address),
+                      lowering.needsQueue() ? lowering.blockBytes() : 0);
     }
     if (step.signal != Step::kNone) {
       writer.complete(step.signal, step.releasesSystem ? aql::Scope::System : aql::Scope::None);

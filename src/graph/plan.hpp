@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "graph/schedule.hpp"
+#include "graph/task.hpp"
 #include "stream/channel.hpp"
 
 namespace hipshot::graph {
@@ -14,18 +15,12 @@ namespace hipshot::graph {
 // Threading: its owner locks.
 class Plan {
  public:
-  // What one vertex does. Null work does nothing.
-  struct Task {
-    Ref<const stream::Work> work;
-    bool enabled = true;
-  };
-
-  struct Change {
+  struct Change : Task {
     Vertex vertex;
-    Ref<const stream::Work> work;
   };
 
-  // `tasks` are by vertex. `fallback` is the home of a graph without dispatches.
+  // `tasks` are by vertex, and have no arguments yet. `fallback` is the home of a graph without
+  // dispatches.
   Plan(const Topology& topology, std::vector<Task> tasks, device::Device& fallback);
 
   const std::vector<Task>& tasks() const { return tasks_; }
@@ -52,24 +47,9 @@ class Plan {
   }
 
  private:
-  // The arguments of one dispatch.
-  struct Arguments {
-    aql::KernargSlabs::Block block;
-    uint32_t queueStride = 0;  // not zero: the block has a copy for each hardware queue
-    uint8_t device = 0;
-    uint64_t writtenAfter = 0;  // launches
-  };
-
-  // Frees its blocks, which the GPU must have finished with.
-  struct OwnedArguments : std::vector<Arguments> {
-    using vector::vector;
-    OwnedArguments(const OwnedArguments&) = delete;
-    ~OwnedArguments();
-  };
-
-  struct Retired {
+  // A task that an edit replaced. Its work keeps its code loaded.
+  struct Retired : Task {
     stream::Point lastUse;
-    Ref<const stream::Work> work;  // keeps the code loaded
   };
 
   struct RunState {
@@ -78,30 +58,33 @@ class Plan {
     uint32_t nextStale = Step::kNone;
   };
 
-  template <class WorkOf>
-  void writeArguments(std::span<Arguments> arguments, WorkOf workOf);
+  template <class T>
+  void writeArguments(std::span<T> tasks);
+  uint32_t patchesOf(const Run& run) const;
   void createBatches();
   void markStale(Vertex vertex);
   void reclaim();
   void refresh();
   void form(uint32_t run);
 
-  std::vector<Task> tasks_;
-  Schedule schedule_;
-  OwnedArguments arguments_;  // by vertex
-  stream::Program program_;
-  std::vector<RunState> runs_;
-  uint64_t cooperativeDevices_ = 0;
-
+  // What a launch touches comes first.
   uint32_t firstStale_ = Step::kNone;
-  uint64_t unflushedDevices_ = 0;
+  uint64_t cooperativeDevices_ = 0;
   uint64_t launches_ = 0;
   stream::Point lastLaunch_;
+  stream::Program program_;
 
-  // Side by side, oldest first. Those before `reclaimed_` are already freed.
-  std::vector<Retired> retired_;
-  OwnedArguments retiredArguments_;
-  size_t reclaimed_ = 0;
+  std::vector<Task> tasks_;
+  Schedule schedule_;
+  std::vector<RunState> runs_;
+  uint64_t unflushedDevices_ = 0;
+  bool picksArgumentsByQueue_ = false;  // some dispatch does, or did
+  std::vector<Retired> retired_;        // oldest first
+  ptrdiff_t reclaimed_ = 0;             // those before it are already freed
+  uint64_t reclaimedAfter_ = 0;         // launches
+
+  FreeArgumentsAtExit<std::vector<Task>> freeTasks_{tasks_};
+  FreeArgumentsAtExit<std::vector<Retired>> freeRetired_{retired_};
 };
 
 }  // namespace hipshot::graph

@@ -274,8 +274,7 @@ void formRuns(const Topology& topology, std::span<const Vertex> order, Schedule&
     }
     step.run = open->run;
     runs[step.run].maxPackets += packets;
-    // Besides waits and signals, a dispatch may pick its arguments by queue.
-    runs[step.run].maxPatches += step.waitCount + (step.signal != Step::kNone) + step.wakesHost + 1;
+    runs[step.run].signalPatches += step.waitCount + (step.signal != Step::kNone) + step.wakesHost;
   }
   endWave();
 }

@@ -18,12 +18,12 @@ struct Step {
   uint32_t signal = kNone;  // completed when it has finished
   uint32_t run = kNone;
   Vertex nextInRun = kNone;
-  uint16_t waitCount = 0;
-  stream::Route::Kind kind = stream::Route::Kind::Nothing;
   aql::Lane lane;
-  bool acquiresSystem = false;
-  bool releasesSystem = false;
-  bool wakesHost = false;
+  uint16_t waitCount : 10 = 0;  // at most one per lane, and an event
+  stream::Route::Kind kind : 3 = stream::Route::Kind::Nothing;
+  bool acquiresSystem : 1 = false;
+  bool releasesSystem : 1 = false;
+  bool wakesHost : 1 = false;
 
   bool dispatches() const { return stream::Route{kind}.dispatches(); }
 };
@@ -32,7 +32,7 @@ struct Step {
 struct Run {
   Vertex first;
   uint32_t maxPackets;  // whichever of them are enabled
-  uint32_t maxPatches;
+  uint32_t signalPatches;
   bool endsWave;
 };
 

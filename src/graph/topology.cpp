@@ -45,7 +45,7 @@ Topology::Topology(const Graph& graph, std::vector<const Node*>& nodes) {
 }
 
 // Ends the vertex whose dependencies have just been appended.
-void Topology::add(hipGraphNodeType type, uint64_t serial) {
+void Topology::add(hipGraphNodeType type, uint32_t serial) {
   types_.push_back(type);
   serials_.push_back(serial);
   firstDependency_.push_back(dependencies_.size());

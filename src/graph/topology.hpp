@@ -52,11 +52,11 @@ class Topology {
   std::optional<Vertex> vertexOf(const Node& node) const;
 
  private:
-  void add(hipGraphNodeType type, uint64_t serial);
+  void add(hipGraphNodeType type, uint32_t serial);
   void addScope(size_t index, const Graph& graph, std::vector<const Node*>& nodes);
 
   std::vector<uint8_t> types_;
-  std::vector<uint64_t> serials_;
+  std::vector<uint32_t> serials_;
   std::vector<uint32_t> firstDependency_;
   std::vector<Vertex> dependencies_;
   std::vector<Scope> scopes_;  // by entry

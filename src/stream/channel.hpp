@@ -25,6 +25,8 @@ struct Point {
   uint64_t ticket = 0;
 
   bool isReached() const;
+  // The same by what the host has seen already, which takes no look at the GPU's signal.
+  bool isKnownReached() const;
   void wait() const;
 };
 
@@ -75,8 +77,12 @@ class Channel {
   // Runs `cleanup`, which must not block, on the pump once `ticket` is reached.
   void afterReaching(uint64_t ticket, std::function<void()> cleanup);
 
+  bool isKnownToHaveReached(uint64_t ticket) const {
+    return ticket <= reached_.load(std::memory_order_acquire);
+  }
+
   bool hasReached(uint64_t ticket) const {
-    if (ticket <= reached_.load(std::memory_order_acquire)) return true;
+    if (isKnownToHaveReached(ticket)) return true;
     const auto reached = static_cast<uint64_t>(INT64_MAX - timeline_.value());
     reached_.store(reached, std::memory_order_release);
     return ticket <= reached;
@@ -198,6 +204,10 @@ class Channel {
 };
 
 inline bool Point::isReached() const { return channel == nullptr || channel->hasReached(ticket); }
+
+inline bool Point::isKnownReached() const {
+  return channel == nullptr || channel->isKnownToHaveReached(ticket);
+}
 
 inline void Point::wait() const {
   if (channel != nullptr) channel->waitUntil([this] { return isReached(); });

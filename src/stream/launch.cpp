@@ -105,7 +105,7 @@ Channel::LaunchSignals& Channel::takeSignals(const Program& program) {
   // The timeline is the GPU's cache line, so it is looked at only when no set is known to be spare.
   while (!busySignals_.empty()) {
     const uint64_t freeAt = busySignals_.front().freeAt;
-    if (spareSignals_.empty() ? !hasReached(freeAt) : freeAt > reached_) break;
+    if (!(spareSignals_.empty() ? hasReached(freeAt) : isKnownToHaveReached(freeAt))) break;
     busySignals_.front().markers.clear();
     spareSignals_.splice(spareSignals_.begin(), busySignals_, busySignals_.begin());
   }
