@@ -74,9 +74,7 @@ class Label {
     fmt::format_to(std::back_inserter(text_), format, std::forward<Values>(values)...);
   }
 
-  void operator()(const stream::Nothing& /*nothing*/) {
-    line("{} of nothing", node_.type == hipGraphNodeTypeMemset ? "MEMSET" : "MEMCPY");
-  }
+  void operator()(const stream::Nothing& /*nothing*/) { line("MEMCPY\n0 bytes"); }
 
   void operator()(const stream::KernelLaunch& launch) {
     line("KERNEL\n{}", launch.kernel->name);

@@ -1,5 +1,6 @@
 // Executable graphs as a whole. Edits of single nodes are with the nodes' other entry points.
 
+#include <bit>
 #include <cstdio>
 
 #include "abi/graph/nodes.hpp"
@@ -16,6 +17,7 @@ constexpr uint64_t kPlainFlags =
 void instantiate(hipGraphExec_t* exec, hipGraph_t graph, uint64_t flags, uint64_t knownFlags) {
   hipGraphExec_t& created = deref(exec);
   require((flags & ~knownFlags) == 0, "unknown instantiation flags");
+  require(std::popcount(flags) <= 1, "instantiation takes one flag at most");
   created = graph::Exec::instantiate(*HeldGraph(graph), currentDevice(), flags);
 }
 

@@ -100,8 +100,7 @@ hipError_t hipGraphKernelNodeGetParams(hipGraphNode_t node, hipKernelNodeParams*
 hipError_t hipGraphKernelNodeSetParams(hipGraphNode_t node, const hipKernelNodeParams* params) {
   return call([&] {
     Node& target = nodeOf(node, kKernel);
-    const KernelLaunch& older = launchOf(target);
-    setContent(target, contentOf(deref(params), *older.kernel->device, older.cooperative));
+    setContent(target, contentOf(deref(params), currentDevice(), launchOf(target).cooperative));
   });
 }
 

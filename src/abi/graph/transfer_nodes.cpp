@@ -16,10 +16,7 @@ constexpr auto kCopy = hipGraphNodeTypeMemcpy;
 constexpr auto kFill = hipGraphNodeTypeMemset;
 constexpr auto kBatch = hipGraphNodeTypeBatchMemOp;
 
-NodeContent copyContent(const stream::Operation& operation) {
-  require(std::holds_alternative<Copy>(operation), "a copy node needs something to copy");
-  return {kCopy, Work::create(operation)};
-}
+NodeContent copyContent(const stream::Operation& copy) { return {kCopy, Work::create(copy)}; }
 
 NodeContent linearContent(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
   return copyContent(copyOf(kForNode, to, from, bytes, kind));
@@ -41,8 +38,7 @@ NodeContent contentOf(const hipMemcpy3DParms& params) {
 
 NodeContent contentOf(const hipMemsetParams& params) {
   NodeContent content = {kFill, Work::create(fillOf(kForNode, params))};
-  const auto* fill = std::get_if<Fill>(&content.work->operation());
-  const hipMemsetParams told = fill != nullptr ? memsetParamsOf(*fill) : hipMemsetParams{};
+  const hipMemsetParams told = memsetParamsOf(std::get<Fill>(content.work->operation()));
   const auto fieldsOf = [](const hipMemsetParams& p) {
     return std::tie(p.dst, p.elementSize, p.height, p.pitch, p.value, p.width);
   };
@@ -55,7 +51,6 @@ NodeContent contentOf(const HIP_MEMCPY3D& params) {
 }
 
 NodeContent contentOf(const hipBatchMemOpNodeParams& params) {
-  require(params.paramArray != nullptr && params.count != 0, "the batch is empty");
   require(params.flags == 0, "a batch takes no flags");
   device::Device& device = currentDevice();
   const auto accesses = wordAccessesOf(device, {params.paramArray, params.count});
@@ -73,36 +68,46 @@ void requireDistinct(const void* to, const void* from) {
 
 void requireSameOwner(const stream::Region& older, const stream::Region& newer) {
   require(older.owner < 0 || newer.owner < 0 || older.owner == newer.owner,
-          "an edit of an executable graph cannot move a node to another GPU's memory");
+          "an exec cannot move a node to another GPU's memory");
 }
 
-// What HIP lets an edit of an executable graph change.
-void requireEditable(const Copy& older, const Copy& newer) {
-  require(older.kind == newer.kind, "an edit of an executable graph cannot change a copy's kind");
-}
+// An edit of an executable graph, which HIP lets change less than a template's setter.
+class TransferEdit {
+ public:
+  TransferEdit(hipGraphExec_t exec, hipGraphNode_t node, hipGraphNodeType type)
+      : target_(exec, node, type), older_(target_.exec.workOf(target_.vertex)) {}
 
-void requireSymbolEditable(const Copy& older, const Copy& newer) {
-  requireEditable(older, newer);
-  requireSameOwner(older.to, newer.to);
-  requireSameOwner(older.from, newer.from);
-}
+  // The new parameters' kind is judged before the rest of them.
+  TransferEdit(hipGraphExec_t exec, hipGraphNode_t node, hipMemcpyKind kind)
+      : TransferEdit(exec, node, kCopy) {
+    const auto* older = std::get_if<Copy>(&older_->operation());
+    require(older == nullptr || older->kind == kind, "an exec cannot change a copy's kind");
+  }
 
-void requireFillEditable(const Fill& older, const Fill& newer) {
-  requireSameOwner(older.to, newer.to);
-  require(newer.extent.height == 1 || newer.extent == older.extent,
-          "an edit of an executable graph cannot resize a two-dimensional memset");
-}
+  void setCopy(NodeContent&& content) const { target_.set(std::move(content)); }
 
-// Work of size zero, on either side, is free of the rule.
-template <class Operation>
-void edit(const ExecNode& target, NodeContent&& content,
-          void (*rule)(const Operation& older, const Operation& newer)) {
-  const Ref<const Work> work = target.exec.workOf(target.vertex);
-  const auto* older = std::get_if<Operation>(&work->operation());
-  const auto* newer = std::get_if<Operation>(&content.work->operation());
-  if (older != nullptr && newer != nullptr) rule(*older, *newer);
-  target.set(std::move(content));
-}
+  void setSymbolCopy(NodeContent&& content) const {
+    if (const auto* older = std::get_if<Copy>(&older_->operation())) {
+      const auto& newer = std::get<Copy>(content.work->operation());
+      requireSameOwner(older->to, newer.to);
+      requireSameOwner(older->from, newer.from);
+    }
+    target_.set(std::move(content));
+  }
+
+  void setFill(NodeContent&& content) const {
+    const auto& older = std::get<Fill>(older_->operation());
+    const auto& newer = std::get<Fill>(content.work->operation());
+    requireSameOwner(older.to, newer.to);
+    require(newer.extent.height == 1 || newer.extent == older.extent,
+            "an exec cannot resize a two-dimensional memset");
+    target_.set(std::move(content));
+  }
+
+ private:
+  const ExecNode target_;
+  const Ref<const Work> older_;
+};
 
 // The node's work in the words it was given in, or else as `describe` puts it.
 template <class Words, class Operation>
@@ -132,7 +137,7 @@ hipError_t hipGraphMemcpyNodeSetParams(hipGraphNode_t node, const hipMemcpy3DPar
 
 hipError_t hipGraphExecMemcpyNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
                                            hipMemcpy3DParms* params) {
-  return call([&] { edit({exec, node, kCopy}, contentOf(deref(params)), requireEditable); });
+  return call([&] { TransferEdit(exec, node, deref(params).kind).setCopy(contentOf(*params)); });
 }
 
 hipError_t hipDrvGraphAddMemcpyNode(hipGraphNode_t* node, hipGraph_t graph,
@@ -178,7 +183,7 @@ hipError_t hipGraphExecMemcpyNodeSetParams1D(hipGraphExec_t exec, hipGraphNode_t
                                              const void* from, size_t bytes, hipMemcpyKind kind) {
   return call([&] {
     requireDistinct(to, from);
-    edit({exec, node, kCopy}, linearContent(to, from, bytes, kind), requireEditable);
+    TransferEdit(exec, node, kind).setCopy(linearContent(to, from, bytes, kind));
   });
 }
 
@@ -209,8 +214,8 @@ hipError_t hipGraphExecMemcpyNodeSetParamsToSymbol(hipGraphExec_t exec, hipGraph
                                                    hipMemcpyKind kind) {
   return call([&] {
     requireDistinct(symbol, from);
-    edit({exec, node, kCopy}, toSymbolContent(symbol, from, bytes, offset, kind),
-         requireSymbolEditable);
+    TransferEdit(exec, node, kind)
+        .setSymbolCopy(toSymbolContent(symbol, from, bytes, offset, kind));
   });
 }
 
@@ -237,8 +242,8 @@ hipError_t hipGraphExecMemcpyNodeSetParamsFromSymbol(hipGraphExec_t exec, hipGra
                                                      size_t offset, hipMemcpyKind kind) {
   return call([&] {
     requireDistinct(to, symbol);
-    edit({exec, node, kCopy}, fromSymbolContent(to, symbol, bytes, offset, kind),
-         requireSymbolEditable);
+    TransferEdit(exec, node, kind)
+        .setSymbolCopy(fromSymbolContent(to, symbol, bytes, offset, kind));
   });
 }
 
@@ -268,15 +273,14 @@ hipError_t hipGraphMemsetNodeSetParams(hipGraphNode_t node, const hipMemsetParam
 
 hipError_t hipGraphExecMemsetNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
                                            const hipMemsetParams* params) {
-  return call([&] { edit({exec, node, kFill}, contentOf(deref(params)), requireFillEditable); });
+  return call([&] { TransferEdit(exec, node, kFill).setFill(contentOf(deref(params))); });
 }
 
 hipError_t hipDrvGraphExecMemsetNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
                                               const HIP_MEMSET_NODE_PARAMS* params,
                                               hipCtx_t /*context*/) {
-  return call([&] {
-    edit({exec, node, kFill}, contentOf(runtimeFormOf(deref(params))), requireFillEditable);
-  });
+  return call(
+      [&] { TransferEdit(exec, node, kFill).setFill(contentOf(runtimeFormOf(deref(params)))); });
 }
 
 // Batches of word writes and waits.
