@@ -92,7 +92,7 @@ void Exec::destroy() {
 }
 
 void Exec::launch(stream::Stream& stream) {
-  const std::scoped_lock lock(lock_);
+  std::unique_lock lock(lock_);
   stream.withChannel([this](stream::Channel& channel) {
     if (&channel.device() == &plan_->home()) [[likely]] {
       return launchOn(channel);
@@ -102,6 +102,11 @@ void Exec::launch(stream::Stream& stream) {
     launchOn(*atHome);
     channel.follow(*atHome);
   });
+  if (plan_->copiesPageable()) [[unlikely]] {
+    stream::Channel& channel = *lastLaunch_.channel;
+    lock.unlock();
+    channel.finishPageableCopies();
+  }
 }
 
 void Exec::launchOn(stream::Channel& channel) {

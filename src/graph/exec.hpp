@@ -32,6 +32,7 @@ class Exec {
 
   uint64_t flags() const { return flags_; }
 
+  // It waits only for copies of pageable memory, as a stream does.
   void launch(stream::Stream& stream);
   // Does now whatever the next launch on `stream` would have to do first.
   void upload(stream::Stream& stream);

@@ -173,7 +173,10 @@ void Plan::form(uint32_t run) {
   if (batch.pause != aql::Batch::kNoPause) {
     for (const uint32_t signal : schedule_.waitsOf(schedule_.steps[first]))
       batch.addHostWait(signal);
-    program_.hostSteps[batch.pause] = tasks_[first].enabled ? tasks_[first].work : nullptr;
+    Ref<const Work>& work = program_.hostSteps[batch.pause];
+    if (work && stream::copiesPageable(work->operation())) --program_.pageableCopies;
+    work = tasks_[first].enabled ? tasks_[first].work : nullptr;
+    if (work && stream::copiesPageable(work->operation())) ++program_.pageableCopies;
     return;
   }
 

@@ -28,6 +28,9 @@ class Plan {
   // One bit for each device that it has a cooperative dispatch on.
   uint64_t cooperativeDevices() const { return cooperativeDevices_; }
 
+  // As of the last launch or prepare().
+  bool copiesPageable() const { return program_.pageableCopies != 0; }
+
   stream::Point lastLaunch() const { return lastLaunch_; }
 
   // All of the changes or none. They name different vertices, and keep each one's route.

@@ -17,7 +17,8 @@ using Kind = Route::Kind;
 constexpr uint32_t kLanesPerDevice = device::QueuePool::kQueues;
 
 // Level by level, so that branches advance together. A launch publishes nothing past a host step
-// until that has run, so host steps come as late as they can.
+// until that has run, so host steps come as late as they can. Copies among the roots keep their
+// turn: stock makes them during the call, and programs rely on that in place of an edge.
 std::vector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
   const size_t size = topology.size();
   std::vector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
@@ -43,7 +44,8 @@ std::vector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
     for (uint32_t i = firstDependent[order[next]]; i < firstDependent[order[next] + 1]; ++i) {
       const Vertex dependent = dependents[i];
       if (--unmet[dependent] != 0) continue;
-      (routes[dependent].kind == Kind::Host ? onHost : order).push_back(dependent);
+      const bool isRootCopy = next == 0 && topology.typeOf(dependent) == hipGraphNodeTypeMemcpy;
+      (routes[dependent].kind == Kind::Host && !isRootCopy ? onHost : order).push_back(dependent);
     }
     if (next + 1 == order.size() && nextOnHost < onHost.size()) {
       order.push_back(onHost[nextOnHost++]);

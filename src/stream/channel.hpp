@@ -68,6 +68,8 @@ class Channel {
   void follow(Point point);
   // The program's home must be this channel's device.
   Point launch(const Program& program);
+  // Waits for those of the launches so far, but not for what follows them.
+  void finishPageableCopies();
 
   // A point that is reached when all work so far has finished and the host can see its results.
   Point settle();
@@ -196,6 +198,9 @@ class Channel {
   std::deque<AwaitedMarker> awaitedMarkers_;
   std::list<LaunchSignals> busySignals_;   // oldest first
   std::list<LaunchSignals> spareSignals_;  // latest first
+
+  std::atomic<uint64_t> pageableCopiesLaunched_ = 0;
+  std::atomic<uint64_t> pageableCopiesDone_ = 0;
 
   std::deque<Deferred> backlog_;
   HostTask hostTask_ = HostTask::None;  // of the backlog's first entry

@@ -58,6 +58,7 @@ Point Channel::launch(const Program& program) {
   const LaunchSignals* own = needsSignals ? &takeSignals(program) : nullptr;
   const hsa_signal_t* signals = needsSignals ? own->byNumber.data() : commonSignals_.data();
 
+  if (program.pageableCopies != 0) pageableCopiesLaunched_ += program.pageableCopies;
   ListCursor cursor{program.batches.first()};
   if (!backlog_.empty() || advance(cursor, program.hostSteps, signals) != Progress::Done)
       [[unlikely]] {
@@ -72,6 +73,11 @@ Point Channel::launch(const Program& program) {
   tailIsSettled_ = true;
   owesTicket_ = false;
   return {this, ++issued_};
+}
+
+void Channel::finishPageableCopies() {
+  const uint64_t launched = pageableCopiesLaunched_;
+  waitUntil([&] { return pageableCopiesDone_ >= launched; });
 }
 
 void Channel::deferLaunch(const Program& program, const Batch* from, const hsa_signal_t* signals) {
@@ -159,6 +165,7 @@ Progress Channel::advance(Cursor& cursor, const std::vector<Ref<const Work>>& ho
         if (const Progress progress = attemptOnHost(work); progress != Progress::Done) {
           return progress;
         }
+        if (copiesPageable(work->operation())) ++pageableCopiesDone_;
       }
     } else if (batch->endsWave) {
       device::Queue& queue = queueOf(batch->lane);

@@ -141,4 +141,11 @@ struct Route {
 
 Route routeOf(const Operation& operation);
 
+// Programs may use pageable memory again as soon as the call that copies it returns.
+inline bool copiesPageable(const Operation& operation) {
+  const auto* copy = std::get_if<Copy>(&operation);
+  return copy != nullptr &&
+         (copy->from.reach == Reach::Pageable || copy->to.reach == Reach::Pageable);
+}
+
 }  // namespace hipshot::stream

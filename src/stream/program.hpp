@@ -30,6 +30,7 @@ struct Program {
   uint32_t signalCount = kFirstOwnSignal;
   std::vector<EventSignal> events;         // in the order of their packets
   std::vector<Ref<const Work>> hostSteps;  // by aql::Batch::pause; null if disabled
+  uint32_t pageableCopies = 0;             // among them
 };
 
 }  // namespace hipshot::stream

@@ -71,10 +71,6 @@ Point copyNow(const Copy& copy, Channel& channel, bool wait) {
   return {};
 }
 
-bool touchesPageable(const Copy& copy) {
-  return copy.from.reach == Reach::Pageable || copy.to.reach == Reach::Pageable;
-}
-
 // Returns the operation's end if `wait` is set and it has not finished yet.
 Point enqueue(const Operation& operation, hipStream_t stream, Channel& channel, bool wait) {
   const Route route = routeOf(operation);
@@ -86,9 +82,7 @@ Point enqueue(const Operation& operation, hipStream_t stream, Channel& channel, 
                           [&] { channel.dispatch(operation); });
       break;
     case Route::Kind::Host:
-      if (const auto* copy = std::get_if<Copy>(&operation); copy && touchesPageable(*copy)) {
-        return copyNow(*copy, channel, wait);
-      }
+      if (copiesPageable(operation)) return copyNow(std::get<Copy>(operation), channel, wait);
       channel.callOnHost(Work::create(operation));
       break;
     case Route::Kind::EventRecord: {

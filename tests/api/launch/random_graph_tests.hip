@@ -41,10 +41,11 @@ void editAtRandom(unsigned seed, const RandomGraph::Options& options) {
 
   std::mt19937 random(seed);
   for (int round = 0; round < 3; ++round) {
-    // Behind a gate, every launch is still in flight at every later edit.
+    // Behind a gate, every launch is still in flight at every later edit. One with a pageable copy
+    // would wait for the gate.
     hipStream_t stream = streams[random() % streams.size()];
     std::optional<Gate> gate;
-    if (round == 1) gate.emplace(stream);
+    if (round == 1 && !options.pageableCopies) gate.emplace(stream);
     graph.launch(exec, stream);
     for (int action = 0; action < 30; ++action) {
       const unsigned choice = random() % 16;
@@ -92,12 +93,12 @@ TEST_CASE("random edits, toggles, updates and launches match a sequential model"
   const bool onlyDispatches = seed % 3 == 0;
   editAtRandom(seed, onlyDispatches
                          ? RandomGraph::Options{sizeFor(seed), {Kernel, ScratchKernel, Copy, Fill}}
-                         : RandomGraph::Options{sizeFor(seed), kEveryKind, 1, true});
+                         : RandomGraph::Options{sizeFor(seed), kEveryKind, 1, seed % 3 == 1});
 }
 
 TEST_CASE("random edits and launches match the model across two GPUs") {
   skipOnStock(kOverlapsLaunches);
   requireGpus(2);
   const unsigned seed = GENERATE(range(400U, 412U));
-  editAtRandom(seed, {sizeFor(seed), kEveryKind, 2, true});
+  editAtRandom(seed, {sizeFor(seed), kEveryKind, 2, seed % 2 == 0});
 }
