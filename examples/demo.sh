@@ -61,5 +61,6 @@ row "host time per launch" "${microseconds[stock]} us" "${microseconds[hipshot]}
 if [[ -n $emulate ]]; then
   echo
   echo "Packets are those of the whole checked run: start-up and three launches. The time is that of"
-  echo "the hipGraphLaunch call, with shader code skipped; it says nothing of a GPU's speed."
+  echo "the hipGraphLaunch call, with shader code skipped; it says nothing of a GPU's speed. It needs"
+  echo "two idle cores: on a busy machine, stock's time comes out many times too high."
 fi

@@ -117,30 +117,28 @@ class Bench {
   }
 
   Reading countedLaunch() {
+    using Counters = HipshotEmulatorCounters;
     const Exec exec = instantiate(workload_.build());
-    const HipshotEmulatorCounters start = emulatorCounters().value_or(HipshotEmulatorCounters{});
-    Reading reading{repeatLaunch(exec, stream_)};
-    if (!emulatorCounters()) return reading;
+    const std::optional<Counters> start = emulatorCounters();
+    const double time = repeatLaunch(exec, stream_);
+    if (!start) return {time};
 
-    // Two launches and a wait, less one launch and a wait, leave one relaunch.
-    for (const int sign : {-1, 1}) {
-      const HipshotEmulatorCounters before = emulatorCounters().value_or(start);
-      if (sign > 0) launch(exec, stream_);
-      launch(exec, stream_);
-      finishAll();
-      const HipshotEmulatorCounters after = emulatorCounters().value_or(start);
-      const auto growth = [&](auto counter) {
-        return sign * static_cast<double>(after.*counter - before.*counter);
-      };
-      using Counters = HipshotEmulatorCounters;
-      reading.barriers += growth(&Counters::barriers);
-      reading.packets += growth(&Counters::barriers) + growth(&Counters::baseDispatches) +
-                         growth(&Counters::format3Dispatches) +
-                         growth(&Counters::format4Dispatches);
-      // The stream's own queue has been in use since the warm-up.
-      reading.queues = static_cast<double>(1 + after.dispatchQueues - start.dispatchQueues);
-    }
-    return reading;
+    // Rounding the mean down drops the few packets of the closing wait.
+    const std::uint64_t launches = nodes_ > kPacketsThatFit ? 1 : 8;
+    const Counters before = emulatorCounters().value_or(*start);
+    for (std::uint64_t count = 0; count < launches; ++count) launch(exec, stream_);
+    finishAll();
+    const Counters after = emulatorCounters().value_or(*start);
+    const auto perLaunch = [&](auto... counters) {
+      const std::uint64_t mean = ((after.*counters - before.*counters) + ...) / launches;
+      return static_cast<double>(mean);
+    };
+    return {.value = time,
+            .packets = perLaunch(&Counters::barriers, &Counters::baseDispatches,
+                                 &Counters::format3Dispatches, &Counters::format4Dispatches),
+            .barriers = perLaunch(&Counters::barriers),
+            // The stream's own queue has been in use since the warm-up.
+            .queues = static_cast<double>(1 + after.dispatchQueues - start->dispatchQueues)};
   }
 
   Graph checkedCapture() {
