@@ -44,6 +44,15 @@ std::vector<double> timesBetweenEvents(const Exec& exec, const Stream& stream, s
   return samples;
 }
 
+// Keeps what a runtime does only once from being charged to the first graph.
+void warmUpRuntime() {
+  const Stream stream = makeStream();
+  Workload workload(parseShape("chain:1"));
+  const Exec exec = instantiate(workload.build());
+  launch(exec, stream);
+  finishAll();
+}
+
 void measure(const Shape& shape, const Settings& settings) {
   const auto nodes = static_cast<double>(shape.nodes.size());
   const auto print = [&](std::string_view what, double microseconds) {
@@ -103,7 +112,7 @@ int run(int argc, char** argv) {
   app.add_flag("--upload", settings.upload, "Call hipGraphUpload before the first launch");
   CLI11_PARSE(app, argc, argv);
 
-  Workload(parseShape("chain:1")).warmUp(makeStream());
+  warmUpRuntime();
   separateFromEmulator();
   for (const std::string& name : settings.shapes) {
     measure(referenceShape(name, settings.length, settings.width), settings);
