@@ -104,7 +104,8 @@ Activity Scheduler::serveInOrder() {
 }
 
 // Queues come in random order, get turns of random length, and are now and then held back, so that
-// work which lacks a dependency overtakes what it should have waited for.
+// work which lacks a dependency overtakes what it should have waited for. A hold costs as much as
+// hundreds of small kernels, so holds grow rarer while a queue stays busy.
 Activity Scheduler::serveAtRandom(std::mt19937_64& random) {
   std::ranges::shuffle(entries_, random);
   const uint64_t now = nanosecondsNow();
@@ -114,7 +115,8 @@ Activity Scheduler::serveAtRandom(std::mt19937_64& random) {
     const Activity result =
         entry.queue->takeTurn({.packets = static_cast<unsigned>(1 + random() % 4),
                                .instructions = kFullTurn.instructions >> random() % 10});
-    if (result == Activity::Idle || random() % 8 == 0) {
+    entry.busyTurns = result == Activity::Busy ? entry.busyTurns + 1 : 0;
+    if (result == Activity::Idle || random() % (8 + entry.busyTurns / 8) == 0) {
       entry.heldUntil = now + random() % kLongestHold;
     }
     activity = std::max(activity, result);

@@ -30,7 +30,9 @@ class Scheduler {
  private:
   struct Entry {
     std::unique_ptr<Queue> queue;
-    uint64_t heldUntil = 0;  // nanoseconds; only with a seed
+    // Only with a seed.
+    uint64_t heldUntil = 0;  // nanoseconds
+    uint64_t busyTurns = 0;  // in a row
   };
 
   [[noreturn]] void run();
