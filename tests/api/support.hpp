@@ -108,7 +108,7 @@ class KernelParams {
  public:
   explicit KernelParams(void (*kernel)(Parameters...), std::type_identity_t<Parameters>... values)
       : values_(values...) {
-    std::apply([this](auto&... value) { pointers_ = {&value...}; }, values_);
+    std::apply([this](auto&... value) { pointers_ = {static_cast<void*>(&value)...}; }, values_);
     params.func = reinterpret_cast<void*>(kernel);
     params.gridDim = params.blockDim = dim3(1);
     params.kernelParams = pointers_.data();

@@ -1,7 +1,5 @@
 // Questions about the memory that a pointer points into.
 
-#include <cstring>
-
 #include "abi/call.hpp"
 #include "abi/runtime/context.hpp"
 #include "memory/array.hpp"
@@ -40,7 +38,7 @@ bool getAttribute(void* data, hipPointer_attribute attribute, const void* pointe
   const Allocation& allocation = found != nullptr ? *found : kUnknown;
   const hipPointerAttribute_t known = attributesOf(pointer);
   const auto answer = [&](auto value) {
-    std::memcpy(data, &value, sizeof value);  // NOLINT(bugprone-sizeof-expression)
+    *static_cast<decltype(value)*>(data) = value;
     return found != nullptr;
   };
   switch (attribute) {
