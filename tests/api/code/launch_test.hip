@@ -102,6 +102,9 @@ __global__ void print(int* lengths) {
       "a string that is too long for the seven words of one packet, by far", 1.5, -(1L << 40));
 }
 
+// What assert() calls, unless NDEBUG is defined.
+__global__ void failAssertion() { __assert_fail("1 + 1 == 3", "sums.hip", 12, "add"); }
+
 __global__ void allocate(int** blocks, int count) {
   int* block = static_cast<int*>(malloc(count * sizeof(int)));
   block[0] = block[count - 1] = static_cast<int>(threadIdx.x) + 1;
@@ -351,6 +354,18 @@ TEST_CASE("printf's text is out when the kernel has finished") {
       "-1099511627776\n";
   CHECK(output == "0" + rest + "1" + rest);
   CHECK(lengths.read() == Ints(2, static_cast<int>(rest.size()) + 1));
+}
+
+// A fault lasts as long as the process, so this runs in one of its own.
+TEST_CASE("a failed assertion", "[.]") {
+  hipError_t result = hipSuccess;
+  const std::string output = test::outputOf(stderr, [&] {
+    failAssertion<<<1, 1>>>();
+    result = hipDeviceSynchronize();
+  });
+  CHECK(result != hipSuccess);
+  CHECK(output.find("sums.hip:12: add: Device-side assertion `1 + 1 == 3' failed") !=
+        std::string::npos);
 }
 
 TEST_CASE("memory from device malloc lasts until a later kernel frees it") {
