@@ -82,7 +82,8 @@ class DeviceArray {
   // It does not wait for non-blocking streams.
   std::vector<T> read() const {
     std::vector<T> values(size_);
-    REQUIRE_OK(hipMemcpy(values.data(), memory_, bytes(), hipMemcpyDeviceToHost));
+    REQUIRE_OK(
+        hipMemcpy(static_cast<void*>(values.data()), memory_, bytes(), hipMemcpyDeviceToHost));
     return values;
   }
 
