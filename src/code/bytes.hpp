@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -20,8 +21,12 @@ inline Bytes unsizedBytes(const void* start) {
   return {static_cast<const std::byte*>(start), kMoreThanAnyImage};
 }
 
+inline bool fitsWithin(uint64_t offset, uint64_t size, uint64_t limit) {
+  return offset <= limit && size <= limit - offset;
+}
+
 inline Bytes slice(Bytes bytes, uint64_t offset, uint64_t size) {
-  require(offset <= bytes.size() && size <= bytes.size() - offset, hipErrorInvalidImage,
+  require(fitsWithin(offset, size, bytes.size()), hipErrorInvalidImage,
           "the device code is truncated");
   return bytes.subspan(offset, size);
 }
@@ -32,8 +37,7 @@ inline std::string_view textOf(Bytes bytes) {
 
 // Reads no further than the first difference.
 inline bool startsWith(Bytes bytes, std::string_view magic) {
-  return bytes.size() >= magic.size() &&
-         std::strncmp(textOf(bytes).data(), magic.data(), magic.size()) == 0;
+  return std::ranges::mismatch(magic, textOf(bytes)).in1 == magic.end();
 }
 
 // Reads unaligned little-endian fields, one after the other.

@@ -13,7 +13,8 @@ namespace {
 template <class T>
 T symbolInfo(hsa_executable_symbol_t symbol, hsa_executable_symbol_info_t attribute) {
   T value{};
-  check(hsa_executable_symbol_get_info(symbol, attribute, &value), "query a symbol");
+  check(hsa_executable_symbol_get_info(symbol, attribute, static_cast<void*>(&value)),
+        "query a symbol");
   return value;
 }
 

@@ -93,17 +93,26 @@ class Checker {
     hasLoadableSegment_ = true;
   }
 
+  bool liesInItsSection(const Elf64_Sym& symbol) const {
+    if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE) return true;
+    if (symbol.st_shndx >= sections_.size()) return false;
+    const Elf64_Shdr& section = sections_[symbol.st_shndx];
+    return ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT ||
+           fitsWithin(symbol.st_value - section.sh_addr, symbol.st_size, section.sh_size);
+  }
+
   void checkSection(const Elf64_Shdr& section) {
     expect(section.sh_name < stringTable(header_.e_shstrndx).size() &&
-               section.sh_link < header_.e_shnum,
+               section.sh_link < header_.e_shnum &&
+               ((section.sh_flags & SHF_ALLOC) == 0 ||
+                fitsWithin(section.sh_addr, section.sh_size, loadedEnd_)),
            "a section of the code object is damaged");
     if (section.sh_type == SHT_NULL || section.sh_type == SHT_NOBITS) return;
     include(section.sh_offset, section.sh_size);
     if (!holdsSymbols(section)) return;
     const Bytes names = stringTable(section.sh_link);
     forEachEntry<Elf64_Sym>(bytes_, section, [&](const Elf64_Sym& symbol, size_t) {
-      expect(symbol.st_name < names.size() &&
-                 (symbol.st_shndx < header_.e_shnum || symbol.st_shndx >= SHN_LORESERVE),
+      expect(symbol.st_name < names.size() && liesInItsSection(symbol),
              "a symbol of the code object is damaged");
     });
   }

@@ -28,7 +28,7 @@ struct Executable {
 
 MetadataNode MetadataNode::rootOf(Bytes elf) {
   const Executable executable;
-  check(amd_comgr_set_data(executable.data, elf.size(), textOf(elf).data()));
+  check(amd_comgr_set_data(executable.data, elf.size(), reinterpret_cast<const char*>(elf.data())));
   amd_comgr_metadata_node_t root{};
   check(amd_comgr_get_data_metadata(executable.data, &root));
   return MetadataNode(root.handle);

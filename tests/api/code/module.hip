@@ -4,9 +4,6 @@
 
 #include "module.hpp"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier): what cooperative_groups::grid_group::sync() calls.
-extern "C" __device__ void __ockl_grid_sync();
-
 __device__ int table[3] = {10, 20, 30};
 __managed__ int shared = 5;
 
@@ -31,7 +28,7 @@ extern "C" __global__ void addUp(int* sum, int extra) {
 
 extern "C" __global__ void greet(int number) { printf("module %d\n", number); }
 
-// In each round, every block takes the value of the next one.
+// In each round, every block takes the value of the next one. The barrier is grid_group::sync()'s.
 extern "C" __global__ void rotate(unsigned* values, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     const unsigned next = values[(blockIdx.x + 1) % gridDim.x];

@@ -271,6 +271,25 @@ TEST_CASE("a truncated or damaged file is refused") {
   }
 }
 
+TEST_CASE("a variable that lies outside the code object is refused") {
+  test::skipOnStock("does not check");
+  std::string content = contentOf("bare");
+  const std::string tableSize = bytesOf(uint64_t{12});
+  const std::string globalObject(1, ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT));
+  int changed = 0;
+  for (size_t at = 0; at + sizeof(Elf64_Sym) <= content.size(); at += 8) {
+    const size_t size = at + offsetof(Elf64_Sym, st_size);
+    if (content.compare(at + offsetof(Elf64_Sym, st_info), 1, globalObject) != 0 ||
+        content.compare(size, tableSize.size(), tableSize) != 0) {
+      continue;
+    }
+    content[size + 2] = 1;
+    ++changed;
+  }
+  REQUIRE(changed > 0);
+  CHECK(tryLoading(content) == hipErrorInvalidImage);
+}
+
 TEST_CASE("a bad module launch is refused") {
   const Module module = load("bare");
   hipFunction_t function = functionOf(module, "describe");
