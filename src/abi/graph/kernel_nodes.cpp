@@ -62,7 +62,7 @@ void setAttributes(Node& node, const NodeNotes::KernelAttributes& attributes) {
   notes.attributes = attributes;
 }
 
-const hipAccessPolicyWindow& checked(const hipAccessPolicyWindow& window) {
+hipAccessPolicyWindow checked(const hipAccessPolicyWindow& window) {
   require(window.hitRatio >= 0 && window.hitRatio <= 1, "the hit ratio is not between 0 and 1");
   require(window.missProp != hipAccessPropertyPersisting, "a miss cannot persist");
   require(window.num_bytes == 0, "the GPU's largest access policy window has no bytes");
