@@ -88,6 +88,7 @@ void Plan::createBatches() {
       program_.hostSteps.emplace_back();
     } else if (first.lane != aql::Lane{static_cast<uint8_t>(home().ordinal), 0}) {
       device::at(first.lane.device).queues.createAll();  // so that no launch has to
+      program_.runsAbroad |= first.lane.device != home().ordinal;
     }
     markStale(run.first);
   }

@@ -90,6 +90,9 @@ class Channel {
     return ticket <= reached;
   }
 
+  // The end of its latest launch that runs on other devices too.
+  Point lastAbroad() { return {this, lastAbroad_}; }
+
   bool hasBacklog() const { return backlogWeight_.load(std::memory_order_acquire) != 0; }
 
   // Blocks the calling thread, which drains the backlog meanwhile.
@@ -179,6 +182,7 @@ class Channel {
   const aql::Signal timeline_{INT64_MAX};  // counts down
   const std::array<hsa_signal_t, Program::kFirstOwnSignal> commonSignals_;
   mutable std::atomic<uint64_t> reached_ = 0;  // may lag behind the timeline
+  std::atomic<uint64_t> lastAbroad_ = 0;
   std::atomic<size_t> backlogWeight_ = 0;
   std::atomic<device::Queue*> queue_ = nullptr;
 

@@ -71,6 +71,12 @@ void synchronize(device::Device& device) {
   for (PooledChannel* channel = newest; channel != nullptr; channel = channel->older) {
     channel->synchronize();
   }
+  for (device::Device* other : device::all()) {
+    if (other == &device) continue;
+    for (PooledChannel* channel = newestChannel(*other); channel; channel = channel->older) {
+      channel->lastAbroad().wait();
+    }
+  }
   device::throwIfFaulted();
 }
 

@@ -31,7 +31,7 @@ ChannelLease leaseChannel(device::Device& device);
 // The start of the list of every channel that the device has had, lent or not.
 PooledChannel* newestChannel(device::Device& device);
 
-// Waits for all work given to the device so far.
+// Waits for all work given to the device so far, and for graphs that span GPUs.
 void synchronize(device::Device& device);
 
 }  // namespace hipshot::stream

@@ -72,7 +72,9 @@ Point Channel::launch(const Program& program) {
   openTail();
   tailIsSettled_ = true;
   owesTicket_ = false;
-  return {this, ++issued_};
+  ++issued_;
+  if (program.runsAbroad) lastAbroad_ = issued_;
+  return {this, issued_};
 }
 
 void Channel::finishPageableCopies() {

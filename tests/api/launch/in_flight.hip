@@ -166,6 +166,31 @@ TEST_CASE("launches of one exec are ordered across streams") {
   CHECK(value.read()[0] == withDigit(1, 2));
 }
 
+TEST_CASE("waiting for a GPU covers its part of a graph that another GPU's stream launched") {
+  skipOnStock("runs every node on the stream's GPU");
+  requireGpus(2);
+  const DeviceArray<unsigned> first;
+  const Graph graph = makeGraph();
+  hipGraphNode_t atHome = addKernel(graph, {}, appendDigit, first.data(), 1);
+  const Stream stream = makeStream();
+  REQUIRE_OK(hipSetDevice(1));
+  const DeviceArray<unsigned> second;
+  addKernel(graph, {atHome}, appendDigit, second.data(), 2);
+  const Exec exec = instantiate(graph);
+
+  REQUIRE_OK(hipSetDevice(0));
+  Gate gate(stream);
+  REQUIRE_OK(hipGraphLaunch(exec, stream));
+  const std::jthread opener([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    gate.open();
+  });
+  REQUIRE_OK(hipSetDevice(1));
+  REQUIRE_OK(hipDeviceSynchronize());
+  CHECK(second.read()[0] == 2);
+  REQUIRE_OK(hipSetDevice(0));
+}
+
 TEST_CASE("four branches run at the same time") {
   skipOnStock("may give two branches one queue");
   const DeviceArray<int> arrived;
