@@ -1,17 +1,24 @@
 #include "aql/batch.hpp"
 
+#include "base/recycler.hpp"
 #include "base/utility.hpp"
 
 namespace hipshot::aql {
+namespace {
 
 // One allocation holds the batch, its patches and then its packets. These are aligned by hand,
 // which is several times faster than asking the allocator to.
-void* Batch::operator new(size_t size, uint32_t packetCapacity, uint32_t patchCapacity) {
-  return ::operator new(size + patchCapacity * sizeof(Patch) + alignof(Packet) +
-                        packetCapacity * sizeof(Packet));
+size_t bytesFor(size_t packets, size_t patches) {
+  return sizeof(Batch) + patches * sizeof(Patch) + alignof(Packet) + packets * sizeof(Packet);
 }
 
-void Batch::operator delete(void* memory) { ::operator delete(memory); }
+}  // namespace
+
+void Batch::operator delete(Batch* batch, std::destroying_delete_t /*tag*/) {
+  const size_t bytes = bytesFor(batch->packetCapacity_, batch->patchCapacity_);
+  batch->~Batch();
+  recycler::free(batch, bytes);
+}
 
 Batch::Batch(uint32_t packetCapacity, uint32_t patchCapacity)
     : patches_(reinterpret_cast<Patch*>(this + 1)),
@@ -22,8 +29,8 @@ Batch::Batch(uint32_t packetCapacity, uint32_t patchCapacity)
 }
 
 Ref<Batch> Batch::create(uint32_t packetCapacity, uint32_t patchCapacity) {
-  return Ref<Batch>::adopt(new (packetCapacity, patchCapacity)
-                               Batch(packetCapacity, patchCapacity));
+  void* memory = recycler::allocate(bytesFor(packetCapacity, patchCapacity));
+  return Ref<Batch>::adopt(new (memory) Batch(packetCapacity, patchCapacity));
 }
 
 Ref<Batch> Batch::emptyCopy(uint32_t patchCapacity) const {

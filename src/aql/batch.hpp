@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <new>
 #include <span>
 
 #include "aql/packet.hpp"
@@ -47,7 +48,7 @@ class Batch : public RefCounted<Batch> {
   static Ref<Batch> create(uint32_t packetCapacity, uint32_t patchCapacity);
   // Another with the same role and room for as many packets, to be filled anew.
   Ref<Batch> emptyCopy(uint32_t patchCapacity) const;
-  static void operator delete(void* memory);
+  static void operator delete(Batch* batch, std::destroying_delete_t /*tag*/);
 
   std::span<const Packet> packets() const { return {packets_, packetCount_}; }
   std::span<Packet> packets() { return {packets_, packetCount_}; }
@@ -75,7 +76,6 @@ class Batch : public RefCounted<Batch> {
  private:
   friend class BatchList;
   Batch(uint32_t packetCapacity, uint32_t patchCapacity);
-  static void* operator new(size_t size, uint32_t packetCapacity, uint32_t patchCapacity);
 
   Links<Batch> links_;
   Packet* packets_;

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "aql/packet.hpp"
 
@@ -36,31 +37,43 @@ class Ring {
   // Whether the GPU has taken every packet. They may still be running.
   bool isEmpty() { return hasRoom(mask_); }
 
-  // Hands one or more packets to the GPU; hasRoom() must have allowed them. `patch` is given a
-  // function set(word, value) to change the copy with, which counts words from the first packet's
-  // start. It must leave word 0 alone.
-  template <class Patch>
-  void publish(std::span<const Packet> packets, Patch&& patch) {
-    const uint64_t first = hsa_queue_add_write_index_relaxed(queue_, packets.size());
-    writeIndex_ = first + packets.size();
+  // Publishing is reserve(), then append() until the slots are filled, then commit().
+  //
+  // The GPU may run a packet the moment its header is valid, and stops at the first that is not. So
+  // all is copied whole except the first header, which commit() stores to hand over the lot.
 
-    // The GPU may run a packet the moment its header is valid, and stops at the first that is not.
-    // So all is copied whole except the first header, which then hands over the lot.
-    Packet* head = &slots_[first & mask_];
-    const size_t beforeWrap = std::min(packets.size(), mask_ + 1 - (first & mask_));
-    std::memcpy(reinterpret_cast<std::byte*>(head) + kHeaderBytes,
-                reinterpret_cast<const std::byte*>(packets.data()) + kHeaderBytes,
-                sizeof(Packet) - kHeaderBytes);
-    copy(packets.subspan(1, beforeWrap - 1), head + 1);
+  // hasRoom() must have allowed that many packets, one or more.
+  void reserve(size_t packets) {
+    head_ = writeIndex_ = hsa_queue_add_write_index_relaxed(queue_, packets);
+  }
+
+  // Returns the index of the first.
+  uint64_t append(std::span<const Packet> packets) {
+    const uint64_t first = std::exchange(writeIndex_, writeIndex_ + packets.size());
+    uint64_t next = first;
+    if (next == head_ && !packets.empty()) {
+      header_ = static_cast<uint32_t>(packets[0].words[0]);
+      std::memcpy(reinterpret_cast<std::byte*>(&slots_[next++ & mask_]) + sizeof header_,
+                  reinterpret_cast<const std::byte*>(packets.data()) + sizeof header_,
+                  sizeof(Packet) - sizeof header_);
+      packets = packets.subspan(1);
+    }
+    const size_t beforeWrap = std::min(packets.size(), mask_ + 1 - (next & mask_));
+    copy(packets.first(beforeWrap), &slots_[next & mask_]);
     copy(packets.subspan(beforeWrap), slots_);
-    patch([&](uint32_t word, uint64_t value) {
-      slots_[(first + word / Packet::kWords) & mask_].words[word % Packet::kWords] = value;
-    });
+    return first;
+  }
 
+  // Changes appended packets. `word` counts from the packet at `index`, and is no packet's first.
+  void patch(uint64_t index, uint32_t word, uint64_t value) {
+    slots_[(index + word / Packet::kWords) & mask_].words[word % Packet::kWords] = value;
+  }
+
+  void commit() {
     // A ring can be write-combined device memory, which a release store does not order.
     _mm_sfence();
-    std::atomic_ref(*reinterpret_cast<uint32_t*>(head))
-        .store(static_cast<uint32_t>(packets[0].words[0]), std::memory_order_release);
+    std::atomic_ref(*reinterpret_cast<uint32_t*>(&slots_[head_ & mask_]))
+        .store(header_, std::memory_order_release);
     _mm_sfence();
     // Through ROCr, so that profilers can intercept it, and with the last packet's index.
     hsa_signal_store_screlease(queue_->doorbell_signal,
@@ -68,12 +81,12 @@ class Ring {
   }
 
   void publish(const Packet& packet) {
-    publish({&packet, 1}, [](auto&&) {});
+    reserve(1);
+    append({&packet, 1});
+    commit();
   }
 
  private:
-  static constexpr size_t kHeaderBytes = 4;
-
   static void copy(std::span<const Packet> packets, Packet* slots) {
     if (!packets.empty()) std::memcpy(slots, packets.data(), packets.size_bytes());
   }
@@ -83,6 +96,8 @@ class Ring {
   uint64_t mask_;
   uint64_t writeIndex_;
   uint64_t readIndex_;  // may lag behind the GPU's
+  uint64_t head_ = 0;   // the first reserved packet, and its header
+  uint32_t header_ = 0;
 };
 
 }  // namespace hipshot::aql

@@ -57,10 +57,10 @@ const UserObjects* objectsAt(Vertex vertex, const Graph& root, std::span<const N
 
 }  // namespace
 
-Exec::Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& current,
+Exec::Exec(const Graph& graph, GraphVector<const Node*>& nodes, device::Device& current,
            uint64_t flags)
     : topology_(graph, nodes), flags_(flags) {
-  std::vector<Task> tasks(nodes.size());
+  GraphVector<Task> tasks(nodes.size());
   for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
     if (nodes[vertex] != nullptr) tasks[vertex].work = nodes[vertex]->work;
     const UserObjects* objects = objectsAt(vertex, graph, nodes);
@@ -76,7 +76,7 @@ Exec::Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& 
 Exec::~Exec() = default;
 
 hipGraphExec_t Exec::instantiate(const Graph& graph, device::Device& current, uint64_t flags) {
-  std::vector<const Node*> nodes;
+  GraphVector<const Node*> nodes;
   std::unique_ptr<Exec> exec(new Exec(graph, nodes, current, flags));
   exec->handle_ = handles.insert(exec.get());
   return exec.release()->handle_;
@@ -172,14 +172,14 @@ std::optional<Exec::UpdateFailure> Exec::updateChild(Vertex child, const Graph& 
 }
 
 std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, const Graph& graph) {
-  std::vector<const Node*> nodes;
+  GraphVector<const Node*> nodes;
   const Topology newer(graph, nodes);
-  std::vector<Vertex> olderOf;
+  GraphVector<Vertex> olderOf;
   if (const std::optional<Mismatch> mismatch = pairVertices(topology_, scope, newer, olderOf)) {
     return UpdateFailure{mismatch->reason, mismatch->vertex ? nodes[*mismatch->vertex] : nullptr};
   }
 
-  std::vector<Plan::Change> changes;
+  GraphVector<Plan::Change> changes;
   HeldObjects newerObjects;
   const std::scoped_lock lock(lock_);
   for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
@@ -223,7 +223,7 @@ void Exec::apply(std::span<Plan::Change> changes) {
   });
   if (keepsRoutes) return plan_->apply(changes);
 
-  std::vector<Task> tasks = plan_->tasks();
+  GraphVector<Task> tasks = plan_->tasks();
   for (Task& task : tasks) task.arguments = {};
   for (Plan::Change& change : changes) tasks[change.vertex].work = std::move(change.work);
   auto successor = std::make_unique<Plan>(topology_, std::move(tasks), plan_->home());

@@ -50,7 +50,7 @@ class Exec {
   std::optional<UpdateFailure> updateChild(Vertex child, const Graph& graph);
 
  private:
-  Exec(const Graph& graph, std::vector<const Node*>& nodes, device::Device& current,
+  Exec(const Graph& graph, GraphVector<const Node*>& nodes, device::Device& current,
        uint64_t flags);
 
   // By the entry of the graph that they came from.

@@ -17,9 +17,9 @@ constexpr uint32_t kQueues = device::QueuePool::kQueues;
 
 }  // namespace
 
-Plan::Plan(const Topology& topology, std::vector<Task> tasks, device::Device& fallback)
+Plan::Plan(const Topology& topology, GraphVector<Task> tasks, device::Device& fallback)
     : tasks_(std::move(tasks)) {
-  std::vector<Route> routes(tasks_.size());
+  GraphVector<Route> routes(tasks_.size());
   for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {
     const Route route = routes[vertex] = tasks_[vertex].route();
     if (route.dispatches() && program_.home == nullptr) program_.home = &device::at(route.device);
@@ -94,23 +94,27 @@ void Plan::createBatches() {
   }
 }
 
-// The batch is formed again before the next launch. A launch in a backlog keeps the old one.
-void Plan::markStale(Vertex vertex) {
-  const uint32_t index = schedule_.steps[vertex].run;
-  if (index == Step::kNone) return;
-  RunState& run = runs_[index];
-  const uint32_t patches = patchesOf(schedule_.runs[index]);
-  if (run.batch->isShared() || run.batch->patchCapacity() < patches) {
-    run.batch = &program_.batches.replace(*run.batch, run.batch->emptyCopy(patches));
+// The batch is formed again before the next launch.
+void Plan::markStale(Vertex vertex) noexcept {
+  const uint32_t run = schedule_.steps[vertex].run;
+  if (run == Step::kNone || std::exchange(runs_[run].isStale, true)) return;
+  runs_[run].nextStale = std::exchange(firstStale_, run);
+}
+
+// A launch in a backlog keeps the old batch.
+aql::Batch& Plan::writableBatch(uint32_t run) {
+  aql::Batch*& batch = runs_[run].batch;
+  const uint32_t patches = patchesOf(schedule_.runs[run]);
+  if (batch->isShared() || batch->patchCapacity() < patches) {
+    batch = &program_.batches.replace(*batch, batch->emptyCopy(patches));
   }
-  if (!std::exchange(run.isStale, true)) run.nextStale = std::exchange(firstStale_, index);
+  return *batch;
 }
 
 void Plan::apply(std::span<Change> changes) {
   reclaim();
   const FreeArgumentsAtExit freeUnused(changes);
   writeArguments(changes);
-  for (const Change& change : changes) markStale(change.vertex);
   const bool mayBeInFlight = !lastLaunch_.isKnownReached();
   if (mayBeInFlight && retired_.capacity() - retired_.size() < changes.size()) {
     retired_.reserve(2 * retired_.size() + changes.size());
@@ -118,6 +122,7 @@ void Plan::apply(std::span<Change> changes) {
 
   // Nothing fails from here on. The replaced tasks that no launch can be using stay in `changes`.
   for (Change& change : changes) {
+    markStale(change.vertex);
     Task& task = tasks_[change.vertex];
     change.enabled = task.enabled;
     std::swap<Task>(task, change);
@@ -168,7 +173,7 @@ void Plan::refresh() {
 }
 
 void Plan::form(uint32_t run) {
-  aql::Batch& batch = *runs_[run].batch;
+  aql::Batch& batch = writableBatch(run);
   BatchWriter writer(batch);
   const Vertex first = schedule_.runs[run].first;
   if (batch.pause != aql::Batch::kNoPause) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "graph/schedule.hpp"
 #include "graph/task.hpp"
 #include "stream/channel.hpp"
@@ -21,9 +19,9 @@ class Plan {
 
   // `tasks` are by vertex, and have no arguments yet. `fallback` is the home of a graph without
   // dispatches.
-  Plan(const Topology& topology, std::vector<Task> tasks, device::Device& fallback);
+  Plan(const Topology& topology, GraphVector<Task> tasks, device::Device& fallback);
 
-  const std::vector<Task>& tasks() const { return tasks_; }
+  const GraphVector<Task>& tasks() const { return tasks_; }
   device::Device& home() const { return *program_.home; }
   // One bit for each device that it has a cooperative dispatch on.
   uint64_t cooperativeDevices() const { return cooperativeDevices_; }
@@ -65,7 +63,8 @@ class Plan {
   void writeArguments(std::span<T> tasks);
   uint32_t patchesOf(const Run& run) const;
   void createBatches();
-  void markStale(Vertex vertex);
+  void markStale(Vertex vertex) noexcept;
+  aql::Batch& writableBatch(uint32_t run);
   void reclaim();
   void refresh();
   void form(uint32_t run);
@@ -77,17 +76,17 @@ class Plan {
   stream::Point lastLaunch_;
   stream::Program program_;
 
-  std::vector<Task> tasks_;
+  GraphVector<Task> tasks_;
   Schedule schedule_;
-  std::vector<RunState> runs_;
+  GraphVector<RunState> runs_;
   uint64_t unflushedDevices_ = 0;
   bool picksArgumentsByQueue_ = false;  // some dispatch does, or did
-  std::vector<Retired> retired_;        // oldest first
+  GraphVector<Retired> retired_;        // oldest first
   ptrdiff_t reclaimed_ = 0;             // those before it are already freed
   uint64_t reclaimedAfter_ = 0;         // launches
 
-  FreeArgumentsAtExit<std::vector<Task>> freeTasks_{tasks_};
-  FreeArgumentsAtExit<std::vector<Retired>> freeRetired_{retired_};
+  FreeArgumentsAtExit<GraphVector<Task>> freeTasks_{tasks_};
+  FreeArgumentsAtExit<GraphVector<Retired>> freeRetired_{retired_};
 };
 
 }  // namespace hipshot::graph

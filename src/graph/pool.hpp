@@ -5,6 +5,8 @@
 #include <memory>
 #include <utility>
 
+#include "base/recycler.hpp"
+
 namespace hipshot::graph {
 
 // Stable storage for one graph's nodes or edges: a few allocations, however many there are.
@@ -16,7 +18,10 @@ class Pool {
   Pool& operator=(const Pool&) = delete;
   // Destroys no objects.
   ~Pool() {
-    while (newestChunk_ != nullptr) delete[] std::exchange(newestChunk_, newestChunk_->next);
+    while (Cell* chunk = newestChunk_) {
+      newestChunk_ = chunk->header.older;
+      recycler::free(chunk, chunk->header.cells * sizeof(Cell));
+    }
   }
 
   // Makes sure that that many calls of create() cannot fail.
@@ -42,12 +47,15 @@ class Pool {
   }
 
  private:
-  // Chunks grow from the first size to one that malloc still serves from its heap.
   static constexpr size_t kFirstChunkCells = 8;
   static constexpr size_t kMaxChunkCells = 512;
 
   union Cell {
-    Cell* next;  // free cell; in a chunk's first cell, chunk
+    Cell* next;  // of a free cell
+    struct {
+      Cell* older;
+      size_t cells;
+    } header;  // a chunk's first cell
     alignas(T) std::byte storage[sizeof(T)];
   };
 
@@ -57,9 +65,9 @@ class Pool {
   }
 
   void grow() {
-    auto* chunk = new Cell[nextChunkCells_];
+    auto* chunk = static_cast<Cell*>(recycler::allocate(nextChunkCells_ * sizeof(Cell)));
     while (unused_ != end_) release(unused_++);
-    chunk->next = std::exchange(newestChunk_, chunk);
+    chunk->header = {std::exchange(newestChunk_, chunk), nextChunkCells_};
     unused_ = chunk + 1;
     end_ = chunk + nextChunkCells_;
     nextChunkCells_ = std::min(nextChunkCells_ * 4, kMaxChunkCells);

@@ -19,9 +19,9 @@ constexpr uint32_t kLanesPerDevice = device::QueuePool::kQueues;
 // Level by level, so that branches advance together. A launch publishes nothing past a host step
 // until that has run, so host steps come as late as they can. Copies among the roots keep their
 // turn: stock makes them during the call, and programs rely on that in place of an edge.
-std::vector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
+GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
   const size_t size = topology.size();
-  std::vector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
+  GraphVector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
   const std::span unmet(scratch.data(), size);
   const std::span firstDependent(scratch.data() + size, size + 1);
   const std::span dependents(scratch.data() + 2 * size + 1, topology.edgeCount());
@@ -36,10 +36,10 @@ std::vector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
     }
   }
 
-  std::vector<Vertex> order;
+  GraphVector<Vertex> order;
   order.reserve(size);
   order.push_back(topology.root().entry);
-  std::vector<Vertex> onHost;
+  GraphVector<Vertex> onHost;
   for (size_t next = 0, nextOnHost = 0; next < order.size(); ++next) {
     for (uint32_t i = firstDependent[order[next]]; i < firstDependent[order[next] + 1]; ++i) {
       const Vertex dependent = dependents[i];
@@ -222,8 +222,8 @@ class Placer {
   Schedule& schedule_;
 
   std::array<uint16_t, device::Device::kMaxDevices> firstLaneOf_;
-  std::vector<LaneState> lanes_;  // the home device's first
-  std::vector<Time> clocks_;      // of each vertex once it has finished, of each lane, of the host
+  GraphVector<LaneState> lanes_;  // the home device's first
+  GraphVector<Time> clocks_;      // of each vertex once it has finished, of each lane, of the host
   Time now_ = 0;
   Time lastOnHost_ = 0;
   Vertex lastCooperative_ = 0;
@@ -231,7 +231,7 @@ class Placer {
 
 // Cuts the order into waves, and each wave into one run per lane.
 void formRuns(const Topology& topology, std::span<const Vertex> order, Schedule& schedule) {
-  std::vector<Run>& runs = schedule.runs;
+  GraphVector<Run>& runs = schedule.runs;
   struct OpenRun {
     aql::Lane lane;
     uint32_t run;
@@ -284,7 +284,7 @@ void formRuns(const Topology& topology, std::span<const Vertex> order, Schedule&
 }  // namespace
 
 Schedule makeSchedule(const Topology& topology, std::span<const Route> routes, uint8_t homeDevice) {
-  const std::vector<Vertex> order = topologicalOrder(topology, routes);
+  const GraphVector<Vertex> order = topologicalOrder(topology, routes);
   Schedule schedule;
   schedule.steps.resize(topology.size());
   schedule.signalCount = Program::kFirstOwnSignal;

@@ -2,8 +2,6 @@
 
 #pragma once
 
-#include <vector>
-
 #include "aql/batch.hpp"
 #include "graph/topology.hpp"
 #include "stream/operation.hpp"
@@ -53,10 +51,10 @@ struct Schedule {
     return std::span(waits).subspan(step.firstWait, step.waitCount);
   }
 
-  std::vector<Step> steps;  // by vertex
-  std::vector<uint32_t> waits;
-  std::vector<Run> runs;  // in the order of publication
-  std::vector<EventSignal> events;
+  GraphVector<Step> steps;  // by vertex
+  GraphVector<uint32_t> waits;
+  GraphVector<Run> runs;  // in the order of publication
+  GraphVector<EventSignal> events;
   uint32_t signalCount = 0;
 };
 

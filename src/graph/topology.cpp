@@ -16,7 +16,7 @@ Topology::Scope makeScope(const Graph& graph, Vertex entry, Vertex firstNode) {
 
 }  // namespace
 
-Topology::Topology(const Graph& graph, std::vector<const Node*>& nodes) {
+Topology::Topology(const Graph& graph, GraphVector<const Node*>& nodes) {
   const size_t expected = graph.nodes().size() + 2;
   nodes.reserve(expected);
   types_.reserve(expected);
@@ -51,9 +51,9 @@ void Topology::add(hipGraphNodeType type, uint32_t serial) {
   firstDependency_.push_back(dependencies_.size());
 }
 
-void Topology::addScope(size_t index, const Graph& graph, std::vector<const Node*>& nodes) {
+void Topology::addScope(size_t index, const Graph& graph, GraphVector<const Node*>& nodes) {
   const Scope scope = scopes_[index];
-  std::vector<Vertex> endInSlot(graph.slotCount());  // what stands for the node's completion
+  GraphVector<Vertex> endInSlot(graph.slotCount());  // what stands for the node's completion
   for (const Node& node : graph.nodes()) {
     const auto vertex = static_cast<Vertex>(nodes.size());
     nodes.push_back(&node);
@@ -101,7 +101,7 @@ std::optional<Vertex> Topology::vertexOf(const Node& node) const {
 }
 
 std::optional<Mismatch> pairVertices(const Topology& older, const Topology::Scope& scope,
-                                     const Topology& newer, std::vector<Vertex>& olderOf) {
+                                     const Topology& newer, GraphVector<Vertex>& olderOf) {
   constexpr auto kChanged = hipGraphExecUpdateErrorTopologyChanged;
   constexpr Vertex kUnpaired = UINT32_MAX;
   if (newer.size() != scope.vertexCount) return Mismatch{kChanged};
@@ -109,7 +109,7 @@ std::optional<Mismatch> pairVertices(const Topology& older, const Topology::Scop
   olderOf.assign(newer.size(), kUnpaired);
   olderOf[newer.root().entry] = scope.entry;
   olderOf[newer.root().exit] = scope.exit;
-  std::vector<Vertex> paired;
+  GraphVector<Vertex> paired;
   paired.reserve(newer.size());
   paired.push_back(newer.root().exit);
   for (size_t next = 0; next < paired.size(); ++next) {

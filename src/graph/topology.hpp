@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 #include <span>
-#include <vector>
 
+#include "base/recycler.hpp"
 #include "graph/graph.hpp"
 
 namespace hipshot::graph {
@@ -30,7 +30,7 @@ class Topology {
   };
 
   // `nodes` receives the node of each vertex, or null.
-  Topology(const Graph& graph, std::vector<const Node*>& nodes);
+  Topology(const Graph& graph, GraphVector<const Node*>& nodes);
 
   size_t size() const { return types_.size(); }
   size_t edgeCount() const { return dependencies_.size(); }
@@ -53,14 +53,14 @@ class Topology {
 
  private:
   void add(hipGraphNodeType type, uint32_t serial);
-  void addScope(size_t index, const Graph& graph, std::vector<const Node*>& nodes);
+  void addScope(size_t index, const Graph& graph, GraphVector<const Node*>& nodes);
 
-  std::vector<uint8_t> types_;
-  std::vector<uint32_t> serials_;
-  std::vector<uint32_t> firstDependency_;
-  std::vector<Vertex> dependencies_;
-  std::vector<Scope> scopes_;  // by entry
-  std::vector<uint32_t> scopesByGraph_;
+  GraphVector<uint8_t> types_;
+  GraphVector<uint32_t> serials_;
+  GraphVector<uint32_t> firstDependency_;
+  GraphVector<Vertex> dependencies_;
+  GraphVector<Scope> scopes_;  // by entry
+  GraphVector<uint32_t> scopesByGraph_;
 };
 
 // Why a graph cannot stand in for another.
@@ -72,6 +72,6 @@ struct Mismatch {
 // Pairs each vertex of `newer` with one in a scope of `older`, by CUDA's rule: leaves in order of
 // creation, then the dependencies of each pair in the order given.
 std::optional<Mismatch> pairVertices(const Topology& older, const Topology::Scope& scope,
-                                     const Topology& newer, std::vector<Vertex>& olderOf);
+                                     const Topology& newer, GraphVector<Vertex>& olderOf);
 
 }  // namespace hipshot::graph

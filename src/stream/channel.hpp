@@ -175,7 +175,6 @@ class Channel {
   template <class Cursor>
   Progress advance(Cursor& cursor, const std::vector<Ref<const Work>>& hostSteps,
                    const hsa_signal_t* signals);
-  bool tryPublishWave(std::span<const aql::Batch* const> wave, const hsa_signal_t* signals);
   device::Queue& queueOf(aql::Lane lane) const;
 
   device::Device& device_;

@@ -1,4 +1,4 @@
-// Launching a program: reserve, copy, patch, publish and ring, for one wave after another.
+// Launching a program: reserve, copy, patch, publish and ring, for one chunk after another.
 
 #include <algorithm>
 
@@ -28,21 +28,81 @@ struct SavedCursor {
   void step() { ++at; }
 };
 
-void publishBatch(const Batch& batch, device::Queue& queue, const hsa_signal_t* signals) {
-  const std::span<const aql::Packet> packets = batch.packets();
-  if (packets.empty()) return;
-  queue.ring.publish(packets, [&](auto set) {
+// Whole waves that are published together, with one doorbell for each of their queues. Their
+// batches may wait for each other, so all of them go or none.
+class Chunk {
+ public:
+  // Whether another wave should join.
+  bool isBelow(size_t packets) const { return packets_ < packets && batchCount_ < kMaxLanes; }
+  size_t packets() const { return packets_; }
+
+  void add(const Batch& batch, device::Queue& queue) {
+    const size_t packets = batch.packets().size();
+    if (packets == 0) return;
+    packets_ += packets;
+    batches_[batchCount_++] = {&batch, &queue};
+    Share* end = shares_.data() + shareCount_;
+    Share* share = std::ranges::lower_bound(shares_.data(), end, &queue, {}, &Share::queue);
+    if (share == end || share->queue != &queue) {
+      std::move_backward(share, end, end + 1);
+      *share = {&queue, 0};
+      ++shareCount_;
+    }
+    share->packets += packets;
+  }
+
+  bool tryPublish(const hsa_signal_t* signals) {
+    for (const Share& share : shares()) share.queue->lock.lock();
+    const bool fits = std::ranges::all_of(
+        shares(), [](const Share& share) { return share.queue->ring.hasRoom(share.packets); });
+    if (fits) {
+      for (const Share& share : shares()) share.queue->ring.reserve(share.packets);
+      for (const auto [batch, queue] : std::span(batches_.data(), batchCount_)) {
+        copy(*batch, *queue, signals);
+      }
+      // The queue of the first batch, a producer, starts first.
+      if (batchCount_ != 0) batches_[0].queue->ring.commit();
+      for (const Share& share : shares()) {
+        if (share.queue != batches_[0].queue) share.queue->ring.commit();
+      }
+    }
+    for (const Share& share : shares()) share.queue->lock.unlock();
+    return fits;
+  }
+
+ private:
+  struct Placed {
+    const Batch* batch;
+    device::Queue* queue;
+  };
+
+  struct Share {
+    device::Queue* queue;
+    size_t packets;
+  };
+
+  std::span<Share> shares() { return {shares_.data(), shareCount_}; }
+
+  static void copy(const Batch& batch, device::Queue& queue, const hsa_signal_t* signals) {
+    const std::span<const aql::Packet> packets = batch.packets();
+    const uint64_t first = queue.ring.append(packets);
     for (const aql::Patch& patch : batch.patches()) {
       if (patch.kind == aql::Patch::Kind::Signal) [[likely]] {
-        set(patch.word, signals[patch.operand].handle);
+        queue.ring.patch(first, patch.word, signals[patch.operand].handle);
       } else {
         const uint64_t firstCopy =
             packets[patch.word / aql::Packet::kWords].words[aql::Packet::kKernargWord];
-        set(patch.word, firstCopy + uint64_t{patch.operand} * queue.index);
+        queue.ring.patch(first, patch.word, firstCopy + uint64_t{patch.operand} * queue.index);
       }
     }
-  });
-}
+  }
+
+  size_t packets_ = 0;
+  size_t batchCount_ = 0;
+  size_t shareCount_ = 0;
+  std::array<Share, kMaxLanes> shares_;  // by address, the order of their locks
+  std::array<Placed, 2 * kMaxLanes> batches_;
+};
 
 bool areComplete(std::span<const aql::Patch> waits, const hsa_signal_t* signals) {
   return std::ranges::all_of(waits, [&](const aql::Patch& wait) {
@@ -160,6 +220,11 @@ void Channel::bindEvents(const Program& program, LaunchSignals& set) {
 template <class Cursor>
 Progress Channel::advance(Cursor& cursor, const std::vector<Ref<const Work>>& hostSteps,
                           const hsa_signal_t* signals) {
+  // The first chunk is one wave, so that the GPU starts at once. It takes a thousand times as long
+  // to run a packet as we take to copy one, so the next can be far longer.
+  constexpr size_t kGrowth = 128;
+  constexpr size_t kMaxChunkPackets = device::QueuePool::kRingPackets / 4;
+  size_t wanted = 1;
   while (const Batch* batch = cursor.get()) {
     if (batch->pause != Batch::kNoPause) [[unlikely]] {
       if (!areComplete(batch->patches(), signals)) return Progress::Sleeping;
@@ -169,40 +234,24 @@ Progress Channel::advance(Cursor& cursor, const std::vector<Ref<const Work>>& ho
         }
         if (copiesPageable(work->operation())) ++pageableCopiesDone_;
       }
-    } else if (batch->endsWave) {
-      device::Queue& queue = queueOf(batch->lane);
-      const std::scoped_lock lock(queue.lock);
-      if (!queue.ring.hasRoom(batch->packets().size())) return Progress::Polling;
-      publishBatch(*batch, queue, signals);
-    } else {
-      std::array<const Batch*, kMaxLanes> wave;
-      size_t size = 0;
-      Cursor last = cursor;
-      while (!(wave[size++] = last.get())->endsWave) last.step();
-      if (!tryPublishWave({wave.data(), size}, signals)) return Progress::Polling;
-      cursor = last;
+      cursor.step();
+      continue;
     }
-    cursor.step();
+    Chunk chunk;
+    Cursor end = cursor;
+    for (bool isFull = false; !isFull;) {
+      chunk.add(*batch, queueOf(batch->lane));
+      const bool endsWave = batch->endsWave;
+      end.step();
+      batch = end.get();
+      isFull = endsWave &&
+               (batch == nullptr || batch->pause != Batch::kNoPause || !chunk.isBelow(wanted));
+    }
+    if (!chunk.tryPublish(signals)) return Progress::Polling;
+    cursor = end;
+    wanted = std::clamp(chunk.packets() * kGrowth, wanted, kMaxChunkPackets);
   }
   return Progress::Done;
-}
-
-// The batches of a wave may wait for each other, so all of them go or none.
-bool Channel::tryPublishWave(std::span<const Batch* const> wave, const hsa_signal_t* signals) {
-  std::array<device::Queue*, kMaxLanes> storage;
-  const std::span queues(storage.data(), wave.size());
-  std::ranges::transform(wave, queues.begin(),
-                         [this](const Batch* batch) { return &queueOf(batch->lane); });
-  std::ranges::sort(queues);
-  for (device::Queue* queue : queues) queue->lock.lock();
-  const bool fits = std::ranges::all_of(wave, [this](const Batch* batch) {
-    return queueOf(batch->lane).ring.hasRoom(batch->packets().size());
-  });
-  if (fits) {
-    for (const Batch* batch : wave) publishBatch(*batch, queueOf(batch->lane), signals);
-  }
-  for (device::Queue* queue : queues) queue->lock.unlock();
-  return fits;
 }
 
 // Lane 0 of this channel's device is the channel's own queue, and the other lanes follow it.

@@ -156,7 +156,7 @@ TEST_CASE("the dispatch format and the fence follow the ISA") {
   CHECK(device::acquireBetweenKernels(isa("gfx1310")) == Scope::System);
 }
 
-TEST_CASE("a batch arrives whole and patched wherever the ring wraps") {
+TEST_CASE("batches arrive whole and patched wherever the ring wraps") {
   constexpr size_t kCount = 9;
   const uint64_t first = (uint64_t{1} << 32) - GENERATE(0, 1, 4, 8, 9, 20);
   const SoftQueue gpu(first);
@@ -164,14 +164,17 @@ TEST_CASE("a batch arrives whole and patched wherever the ring wraps") {
   const std::vector<Packet> packets = numberedPackets(kCount);
 
   REQUIRE(ring.hasRoom(kCount));
-  ring.publish(packets, [&](auto set) {
-    // All is copied by now, and the GPU cannot yet start on any of it.
-    CHECK(gpu.slot(first).type() == PacketType::Invalid);
-    CHECK(gpu.slot(first + kCount - 1).words == packets.back().words);
-    CHECK(gpu.doorbell() == -1);
-    for (uint32_t i = 0; i < kCount; ++i)
-      set(i * Packet::kWords + Packet::kCompletionWord, 100 + i);
-  });
+  ring.reserve(kCount);
+  CHECK(ring.append(std::span(packets).first(4)) == first);
+  CHECK(ring.append(std::span(packets).subspan(4)) == first + 4);
+  for (uint32_t i = 0; i < kCount; ++i) {
+    ring.patch(first, i * Packet::kWords + Packet::kCompletionWord, 100 + i);
+  }
+  // All is copied by now, and the GPU cannot yet start on any of it.
+  CHECK(gpu.slot(first).type() == PacketType::Invalid);
+  CHECK(gpu.slot(first + kCount - 1).type() == PacketType::Vendor);
+  CHECK(gpu.doorbell() == -1);
+  ring.commit();
 
   CHECK(gpu.doorbell() == int64_t(first + kCount - 1));
   CHECK(hsa_queue_load_write_index_relaxed(gpu.queue) == first + kCount);
@@ -190,7 +193,9 @@ TEST_CASE("a full ring has room again only as the GPU takes packets") {
   CHECK(ring.isEmpty());
   CHECK_FALSE(ring.hasRoom(SoftQueue::kSlots));
   REQUIRE(ring.hasRoom(packets.size()));
-  ring.publish(packets, [](auto) {});
+  ring.reserve(packets.size());
+  ring.append(packets);
+  ring.commit();
   CHECK_FALSE(ring.hasRoom(1));
 
   for (size_t lap = 0; lap < 3 * packets.size(); ++lap) {

@@ -37,7 +37,7 @@ struct Sample {
   }
 
   Schedule schedule() {
-    std::vector<const Node*> nodes;
+    GraphVector<const Node*> nodes;
     const Topology topology(*graph, nodes);
     routes.resize(topology.size());
     for (Vertex vertex = 0; vertex < topology.size(); ++vertex) {
