@@ -38,6 +38,7 @@ Ref<Batch> Batch::emptyCopy(uint32_t patchCapacity) const {
   copy->lane = lane;
   copy->endsWave = endsWave;
   copy->pause = pause;
+  copy->awaitedEvent = awaitedEvent;
   return copy;
 }
 

@@ -42,7 +42,7 @@ struct Lane {
 // Threading: the packets and patches of a shared batch never change; an edit replaces it.
 class Batch : public RefCounted<Batch> {
  public:
-  static constexpr uint32_t kNoPause = UINT32_MAX;
+  static constexpr uint32_t kNone = UINT32_MAX;
 
   // An empty batch with room for that many packets and patches.
   static Ref<Batch> create(uint32_t packetCapacity, uint32_t patchCapacity);
@@ -69,9 +69,11 @@ class Batch : public RefCounted<Batch> {
 
   Lane lane;
   bool endsWave = false;
-  // Not kNoPause: the batch has no packets, and stands for this one of its program's host steps.
+  // Not kNone: the batch has no packets, and stands for this one of its program's host steps.
   // Its patches name the signals that the host waits for.
-  uint32_t pause = kNoPause;
+  uint32_t pause = kNone;
+  // Not kNone: it begins a wave, with a wait for this one of its program's events.
+  uint32_t awaitedEvent = kNone;
 
  private:
   friend class BatchList;

@@ -47,8 +47,19 @@ class Ring {
     head_ = writeIndex_ = hsa_queue_add_write_index_relaxed(queue_, packets);
   }
 
-  // Returns the index of the first.
-  uint64_t append(std::span<const Packet> packets) {
+  // Packets in the ring, which can be patched until commit().
+  struct Appended {
+    // `word` counts from the start of the first packet, and is no packet's first.
+    void set(uint32_t word, uint64_t value) const {
+      slots[(first + word / Packet::kWords) & mask].words[word % Packet::kWords] = value;
+    }
+
+    Packet* slots;
+    uint64_t mask;
+    uint64_t first;
+  };
+
+  Appended append(std::span<const Packet> packets) {
     const uint64_t first = std::exchange(writeIndex_, writeIndex_ + packets.size());
     uint64_t next = first;
     if (next == head_ && !packets.empty()) {
@@ -61,12 +72,7 @@ class Ring {
     const size_t beforeWrap = std::min(packets.size(), mask_ + 1 - (next & mask_));
     copy(packets.first(beforeWrap), &slots_[next & mask_]);
     copy(packets.subspan(beforeWrap), slots_);
-    return first;
-  }
-
-  // Changes appended packets. `word` counts from the packet at `index`, and is no packet's first.
-  void patch(uint64_t index, uint32_t word, uint64_t value) {
-    slots_[(index + word / Packet::kWords) & mask_].words[word % Packet::kWords] = value;
+    return {slots_, mask_, first};
   }
 
   void commit() {

@@ -24,17 +24,27 @@ void onQueueError(hsa_status_t status, hsa_queue_t* /*queue*/, void* device) {
 
 }  // namespace
 
-Queue& QueuePool::join() {
+Queue& QueuePool::join(const Queue* wanted) {
   const std::scoped_lock lock(mutex_);
-  const auto index = static_cast<uint32_t>(std::ranges::min_element(streams_) - streams_.begin());
+  const uint32_t index =
+      wanted != nullptr ? wanted->index : std::ranges::min_element(streams_) - streams_.begin();
   Queue& queue = create(index);
   ++streams_[index];
+  reorder();
   return queue;
 }
 
 void QueuePool::leave(const Queue& queue) {
   const std::scoped_lock lock(mutex_);
   --streams_[queue.index];
+  reorder();
+}
+
+void QueuePool::reorder() {
+  Order order = order_;
+  std::ranges::sort(order, {},
+                    [this](uint8_t index) { return std::pair(streams_[index], -index); });
+  order_ = order;
 }
 
 void QueuePool::createAll() {

@@ -32,15 +32,21 @@ class QueuePool {
 
   explicit QueuePool(Device& device) : device_(device) {}
 
-  // The queue with the fewest streams, made if need be. It counts one more until leave().
-  Queue& join();
+  // The queue with the fewest streams, made if need be, or else `wanted`. It counts one more until
+  // leave().
+  Queue& join(const Queue* wanted = nullptr);
   void leave(const Queue& queue);
 
   // Makes all the queues, so that operator[] is valid for each.
   void createAll();
   Queue& operator[](uint32_t index) const { return *queues_[index]; }
 
+  // By rising number of streams. Among equals, the one that join() would choose comes last.
+  using Order = std::array<uint8_t, kQueues>;
+  Order quietestFirst() const { return order_.load(std::memory_order_relaxed); }
+
  private:
+  void reorder();
   Queue& create(uint32_t index);
 
   Device& device_;
@@ -48,6 +54,7 @@ class QueuePool {
   std::atomic<bool> hasAll_ = false;
   std::array<Queue*, kQueues> queues_{};
   std::array<uint32_t, kQueues> streams_{};
+  std::atomic<Order> order_ = Order{3, 2, 1, 0};
 };
 
 }  // namespace hipshot::device

@@ -93,14 +93,17 @@ void Exec::destroy() {
 
 void Exec::launch(stream::Stream& stream) {
   std::unique_lock lock(lock_);
-  stream.withChannel([this](stream::Channel& channel) {
+  if (plan_->needsNewSchedule()) [[unlikely]] {
+    replan();
+  }
+  stream.withChannel([&](stream::Channel& channel) {
     if (&channel.device() == &plan_->home()) [[likely]] {
       return launchOn(channel);
     }
-    const stream::ChannelLease atHome = stream::leaseChannel(plan_->home());
-    atHome->follow(channel);
-    launchOn(*atHome);
-    channel.follow(*atHome);
+    stream::Channel& atHome = stream.companionOn(plan_->home());
+    atHome.follow(channel);
+    launchOn(atHome);
+    channel.follow(atHome);
   });
   if (plan_->copiesPageable()) [[unlikely]] {
     stream::Channel& channel = *lastLaunch_.channel;
@@ -126,6 +129,7 @@ void Exec::launchOn(stream::Channel& channel) {
 
 void Exec::upload(stream::Stream& stream) {
   const std::scoped_lock lock(lock_);
+  if (plan_->needsNewSchedule()) replan();
   plan_->prepare();
   if (memory_) stream.withChannel([this](stream::Channel& channel) { memory_->prepare(channel); });
 }
@@ -150,7 +154,7 @@ void Exec::setWork(Vertex vertex, Ref<const Work> work) {
   Plan::Change change = {{std::move(work)}, vertex};
   const std::scoped_lock lock(lock_);
   const Ref<const Work>& now = plan_->tasks()[vertex].work;
-  if (!now || !change.work || !doTheSame(*now, *change.work)) apply({&change, 1});
+  if (!now || !change.work || !doTheSame(*now, *change.work)) plan_->apply({&change, 1});
 }
 
 bool Exec::isEnabled(Vertex vertex) const {
@@ -197,7 +201,7 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
     changes.push_back({{node->work}, olderOf[vertex]});
   }
   if (!newerObjects.empty()) lendToLaunches(newerObjects);
-  if (!changes.empty()) apply(changes);
+  if (!changes.empty()) plan_->apply(changes);
   for (const auto& held : newerObjects) userObjects_.erase(held.first);
   std::erase_if(newerObjects, [](const auto& held) { return held.second.empty(); });
   userObjects_.merge(newerObjects);
@@ -216,16 +220,9 @@ void Exec::lendToLaunches(const HeldObjects& replacements) {
   std::ignore = lent.release();
 }
 
-// A change of route, as when a copy turns from pinned to pageable memory, needs a new schedule.
-void Exec::apply(std::span<Plan::Change> changes) {
-  const bool keepsRoutes = std::ranges::all_of(changes, [this](const Plan::Change& change) {
-    return change.route() == plan_->tasks()[change.vertex].route();
-  });
-  if (keepsRoutes) return plan_->apply(changes);
-
+void Exec::replan() {
   GraphVector<Task> tasks = plan_->tasks();
   for (Task& task : tasks) task.arguments = {};
-  for (Plan::Change& change : changes) tasks[change.vertex].work = std::move(change.work);
   auto successor = std::make_unique<Plan>(topology_, std::move(tasks), plan_->home());
   deleteAfter(plan_->lastLaunch(), plan_.get());
   std::ignore = plan_.release();

@@ -59,7 +59,7 @@ class Exec {
   void launchOn(stream::Channel& channel);
   std::optional<UpdateFailure> update(const Topology::Scope& scope, const Graph& graph);
   void lendToLaunches(const HeldObjects& replacements);
-  void apply(std::span<Plan::Change> changes);
+  void replan();
 
   mutable SpinLock lock_;
   stream::Point lastLaunch_;

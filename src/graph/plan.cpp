@@ -82,13 +82,19 @@ void Plan::createBatches() {
     aql::Batch& batch = program_.batches.append(aql::Batch::create(run.maxPackets, patchesOf(run)));
     batch.lane = first.lane;
     batch.endsWave = run.endsWave;
+    if (first.kind == Route::Kind::EventWait) {
+      const uint32_t signal = schedule_.waitsOf(first).back();
+      batch.awaitedEvent =
+          std::ranges::lower_bound(schedule_.events, signal, {}, &Schedule::EventSignal::number) -
+          schedule_.events.begin();
+    }
     runs_.push_back({&batch});
     if (first.kind == Route::Kind::Host) {
       batch.pause = program_.hostSteps.size();
       program_.hostSteps.emplace_back();
     } else if (first.lane != aql::Lane{static_cast<uint8_t>(home().ordinal), 0}) {
       device::at(first.lane.device).queues.createAll();  // so that no launch has to
-      program_.runsAbroad |= first.lane.device != home().ordinal;
+      program_.sideLaneDevices |= uint64_t{1} << first.lane.device;
     }
     markStale(run.first);
   }
@@ -124,6 +130,7 @@ void Plan::apply(std::span<Change> changes) {
   for (Change& change : changes) {
     markStale(change.vertex);
     Task& task = tasks_[change.vertex];
+    needsNewSchedule_ |= change.route() != task.route();
     change.enabled = task.enabled;
     std::swap<Task>(task, change);
     if (mayBeInFlight && change.arguments.address != nullptr && change.writtenAfter != launches_) {
@@ -176,7 +183,7 @@ void Plan::form(uint32_t run) {
   aql::Batch& batch = writableBatch(run);
   BatchWriter writer(batch);
   const Vertex first = schedule_.runs[run].first;
-  if (batch.pause != aql::Batch::kNoPause) {
+  if (batch.pause != aql::Batch::kNone) {
     for (const uint32_t signal : schedule_.waitsOf(schedule_.steps[first]))
       batch.addHostWait(signal);
     Ref<const Work>& work = program_.hostSteps[batch.pause];

@@ -6,7 +6,7 @@
 
 namespace hipshot::graph {
 
-// A scheduled graph as packets and kernel arguments, and the edits that keep its schedule.
+// A scheduled graph as packets and kernel arguments, and its edits.
 //
 // Lifetime:  it must outlive its launches. Arguments never change once launched: an edit writes a
 //            new copy, and the old one is freed by a later edit, after its last launch.
@@ -31,9 +31,13 @@ class Plan {
 
   stream::Point lastLaunch() const { return lastLaunch_; }
 
-  // All of the changes or none. They name different vertices, and keep each one's route.
+  // All of the changes or none. They name different vertices.
   void apply(std::span<Change> changes);
   void setEnabled(Vertex vertex, bool enabled);
+
+  // An edit has changed a route, as when a copy turns from pinned to pageable memory. The plan then
+  // only holds the tasks for its successor, and cannot be launched.
+  bool needsNewSchedule() const { return needsNewSchedule_; }
 
   // Finishes what edits have left to do: forms their batches and flushes their arguments.
   void prepare() {
@@ -71,6 +75,7 @@ class Plan {
 
   // What a launch touches comes first.
   uint32_t firstStale_ = Step::kNone;
+  bool needsNewSchedule_ = false;
   uint64_t cooperativeDevices_ = 0;
   uint64_t launches_ = 0;
   stream::Point lastLaunch_;

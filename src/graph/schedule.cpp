@@ -16,9 +16,10 @@ using Kind = Route::Kind;
 
 constexpr uint32_t kLanesPerDevice = device::QueuePool::kQueues;
 
-// Level by level, so that branches advance together. A launch publishes nothing past a host step
-// until that has run, so host steps come as late as they can. Copies among the roots keep their
-// turn: stock makes them during the call, and programs rely on that in place of an edge.
+// Level by level, so that branches advance together. A launch can stall at a host step or an event
+// wait, and publishes nothing past it meanwhile, so those come as late as they can. Copies among
+// the roots keep their turn: stock makes them during the call, and programs rely on that for an
+// edge.
 GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
   const size_t size = topology.size();
   GraphVector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
@@ -39,16 +40,18 @@ GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
   GraphVector<Vertex> order;
   order.reserve(size);
   order.push_back(topology.root().entry);
-  GraphVector<Vertex> onHost;
-  for (size_t next = 0, nextOnHost = 0; next < order.size(); ++next) {
+  GraphVector<Vertex> late;
+  for (size_t next = 0, nextLate = 0; next < order.size(); ++next) {
     for (uint32_t i = firstDependent[order[next]]; i < firstDependent[order[next] + 1]; ++i) {
       const Vertex dependent = dependents[i];
       if (--unmet[dependent] != 0) continue;
       const bool isRootCopy = next == 0 && topology.typeOf(dependent) == hipGraphNodeTypeMemcpy;
-      (routes[dependent].kind == Kind::Host && !isRootCopy ? onHost : order).push_back(dependent);
+      const Kind kind = routes[dependent].kind;
+      const bool canStall = (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait;
+      (canStall ? late : order).push_back(dependent);
     }
-    if (next + 1 == order.size() && nextOnHost < onHost.size()) {
-      order.push_back(onHost[nextOnHost++]);
+    if (next + 1 == order.size() && nextLate < late.size()) {
+      order.push_back(late[nextLate++]);
     }
   }
   require(order.size() == size, "the graph has a cycle");
@@ -258,6 +261,8 @@ void formRuns(const Topology& topology, std::span<const Vertex> order, Schedule&
       continue;
     }
 
+    // The event's marker may not be published yet, and that must hold back no earlier step.
+    if (step.kind == Kind::EventWait) endWave();
     const uint32_t packets =
         divideRoundingUp(step.waitCount, aql::Packet::kMaxDependencies) + 1 + step.wakesHost;
     auto open = std::ranges::find(wave, step.lane, &OpenRun::lane);

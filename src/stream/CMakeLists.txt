@@ -8,6 +8,7 @@ target_sources(hipshot_core PRIVATE
   graph_heap.cpp
   host_work.cpp
   launch.cpp
+  launch_binding.cpp
   lowering.cpp
   marker.cpp
   memory_pool.cpp

@@ -36,11 +36,6 @@ void Channel::defer(std::function<Progress()> attempt, size_t weight) {
   backlogWeight_.fetch_add(weight, std::memory_order_release);
 }
 
-void Channel::deferUntilAwaitable(const Ref<Marker>& marker) {
-  if (&marker->channel() == this || marker->isAwaitable()) return;
-  defer([marker] { return marker->isAwaitable() ? Progress::Done : Progress::Polling; });
-}
-
 // Marks a marker as published once everything given to the channel so far is.
 void Channel::announce(const Ref<Marker>& marker) {
   if (backlog_.empty()) return marker->markPublished();
@@ -101,7 +96,8 @@ Progress Channel::attemptOnHost(const Ref<const Work>& work) {
   try {
     runOnCallbackThread([this, work] {
       try {
-        runOnHost(work->operation());
+        observe(true);  // The program's code learns that earlier work has finished.
+        runOnHost(work->operation(), *this);
       } catch (...) {
         const Error error = currentError();
         device_.recordFault(error.code(), error.what());

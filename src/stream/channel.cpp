@@ -14,11 +14,12 @@ namespace hipshot::stream {
 using aql::Scope;
 
 Channel::Channel(device::Device& device)
-    : device_(device), commonSignals_{timeline_.handle(), pump::wakeSignal()} {}
+    : device_(device), plainBinding_(device, timeline_.handle()) {}
 
-void Channel::open() {
-  queue_ = &device_.queues.join();
+void Channel::open(const device::Queue* queue) {
+  queue_ = &device_.queues.join(queue);
   const std::scoped_lock lock(lock_);
+  plainBinding_.bindFirstLane(*queue_);
   oweSystemAcquire();
 }
 
@@ -152,7 +153,9 @@ void Channel::waitFor(const Ref<Marker>& marker) {
     awaitedMarkers_.pop_front();
   }
   awaitedMarkers_.push_back({marker, issued_ + 1});
-  deferUntilAwaitable(marker);
+  if (!mayWaitFor(*marker)) {
+    defer([this, marker] { return mayWaitFor(*marker) ? Progress::Done : Progress::Polling; });
+  }
   publishWithTicket(aql::barrier({}, marker->signal()));
   openTail();
 }

@@ -9,6 +9,7 @@
 
 #include "aql/signal.hpp"
 #include "stream/host_wait.hpp"
+#include "stream/launch_binding.hpp"
 #include "stream/marker.hpp"
 #include "stream/program.hpp"
 #include "stream/pump.hpp"
@@ -51,9 +52,11 @@ class Channel {
 
   device::Device& device() const { return device_; }
 
-  // It starts or stops counting as a user of a hardware queue. Only an idle channel is opened.
-  void open();
+  // It starts or stops counting as a user of a hardware queue. Only an idle channel is opened,
+  // on `queue` if that is not null.
+  void open(const device::Queue* queue);
   void close();
+  const device::Queue& queue() const { return *queue_; }
 
   // With `settle`, the dispatch also does what settle() does, and its point is returned.
   Point dispatch(const Operation& operation, bool settle = false);
@@ -121,14 +124,6 @@ class Channel {
     uint64_t until;  // ticket
   };
 
-  // What one launch in flight needs besides its program.
-  struct LaunchSignals {
-    std::vector<hsa_signal_t> byNumber;
-    std::vector<aql::Signal> owned;
-    std::vector<Ref<Marker>> markers;
-    uint64_t freeAt = 0;  // ticket
-  };
-
   // Reached when all work so far has finished and the host can see its results.
   struct Tail {
     Point point;
@@ -151,6 +146,9 @@ class Channel {
   void publishWithTicket(aql::Packet packet);
   Point settleLocked();
   bool isIdle() const;
+  bool mayWaitFor(const Marker& marker) const {
+    return &marker.channel() == this || marker.isAwaitable();
+  }
   bool isAheadOf(const Channel& other) const;
   Ref<Marker> markTail();
   Ref<Marker> recordLocked(aql::Scope release);
@@ -162,24 +160,22 @@ class Channel {
   bool tryPublish(const aql::Packet& packet);
   void publishWake();
   void defer(std::function<Progress()> attempt, size_t weight = 1);
-  void deferUntilAwaitable(const Ref<Marker>& marker);
   void announce(const Ref<Marker>& marker);
   void askPump();
   Progress drainLocked();
   Progress attemptOnHost(const Ref<const Work>& work);
 
   // In launch.cpp; these need the lock too.
-  LaunchSignals& takeSignals(const Program& program);
-  void bindEvents(const Program& program, LaunchSignals& set);
-  void deferLaunch(const Program& program, const aql::Batch* from, const hsa_signal_t* signals);
+  const LaunchBinding& bind(const Program& program);
+  void deferLaunch(const Program& program, const aql::Batch* from, const LaunchBinding& binding);
   template <class Cursor>
   Progress advance(Cursor& cursor, const std::vector<Ref<const Work>>& hostSteps,
-                   const hsa_signal_t* signals);
-  device::Queue& queueOf(aql::Lane lane) const;
+                   const LaunchBinding& binding);
+  Progress passHostStep(const aql::Batch& step, const Ref<const Work>& work,
+                        const LaunchBinding& binding);
 
   device::Device& device_;
-  const aql::Signal timeline_{INT64_MAX};  // counts down
-  const std::array<hsa_signal_t, Program::kFirstOwnSignal> commonSignals_;
+  const aql::Signal timeline_{INT64_MAX};      // counts down
   mutable std::atomic<uint64_t> reached_ = 0;  // may lag behind the timeline
   std::atomic<uint64_t> lastAbroad_ = 0;
   std::atomic<size_t> backlogWeight_ = 0;
@@ -199,8 +195,9 @@ class Channel {
   aql::KernargSlabs::Block kernargChunk_;
   std::deque<KernargChunk> fullKernargChunks_;
   std::deque<AwaitedMarker> awaitedMarkers_;
-  std::list<LaunchSignals> busySignals_;   // oldest first
-  std::list<LaunchSignals> spareSignals_;  // latest first
+  LaunchBinding plainBinding_;              // for programs that have no signals of their own
+  std::list<LaunchBinding> busyBindings_;   // oldest first
+  std::list<LaunchBinding> spareBindings_;  // latest first
 
   std::atomic<uint64_t> pageableCopiesLaunched_ = 0;
   std::atomic<uint64_t> pageableCopiesDone_ = 0;

@@ -27,6 +27,9 @@ struct ReturnChannel {
 using ChannelLease = std::unique_ptr<PooledChannel, ReturnChannel>;
 
 ChannelLease leaseChannel(device::Device& device);
+// For work on behalf of `client`. On its device that shares its queue, where no third stream's work
+// can be in the way.
+ChannelLease leaseChannelFor(const Channel& client, device::Device& device);
 
 // The start of the list of every channel that the device has had, lent or not.
 PooledChannel* newestChannel(device::Device& device);

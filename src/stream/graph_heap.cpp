@@ -57,6 +57,11 @@ GraphBuffer::~GraphBuffer() {
   memory::remove(*entry_);
 }
 
+void GraphBuffer::release() const {
+  const auto lock = GraphHeap::get().lock();
+  RefCounted::release();
+}
+
 Ref<GraphBuffer> GraphBuffer::at(const void* address) {
   GraphHeap& heap = GraphHeap::get();
   const auto lock = heap.lock();

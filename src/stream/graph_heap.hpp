@@ -41,6 +41,9 @@ class GraphBuffer : public RefCounted<GraphBuffer> {
   GraphBuffer(const hipMemAllocNodeParams& params, uint64_t peers);
   ~GraphBuffer();
 
+  // Under the heap's lock, so that at() never finds a buffer that is being destroyed.
+  void release() const;
+
   // Throws unless a buffer starts at `address`.
   static Ref<GraphBuffer> at(const void* address);
 

@@ -109,18 +109,18 @@ void forEachPiece(const Extent& whole, Visit visit) {
   }
 }
 
-void run(const Copy& copy) {
+void run(const Copy& copy, const Channel& client) {
   if (copy.to.reach == Reach::Pageable && copy.from.reach == Reach::Pageable) {
     return copyOnCpu(copy.to, copy.from, copy.extent);
   }
-  copyInStages(copy, *leaseChannel(*copy.device));
+  copyInStages(copy, *leaseChannelFor(client, *copy.device));
 }
 
-void run(Fill fill) {
+void run(Fill fill, const Channel& client) {
   if (fill.to.reach == Reach::Foreign) {
     fill.device = &device::at(fill.to.owner);
     fill.to.reach = Reach::Local;
-    return leaseChannel(*fill.device)->dispatch(fill, true).wait();
+    return leaseChannelFor(client, *fill.device)->dispatch(fill, true).wait();
   }
   const uint32_t pattern = patternOf(fill);
   forEachRow(fill.extent, [&](size_t y, size_t z) {
@@ -144,17 +144,17 @@ bool isSatisfied(const WordAccess& wait, uint64_t word) {
   return true;
 }
 
-void run(const WordAccesses& words) {
+void run(const WordAccesses& words, const Channel& client) {
   for (const WordAccess& access : words.accesses) {
     uint64_t word = access.value;
     const Region local = {.address = reinterpret_cast<std::byte*>(&word), .reach = Reach::Pageable};
     if (access.kind == WordAccess::Kind::Write) {
-      run(Copy{words.device, access.word, local, {access.bytes}});
+      run(Copy{words.device, access.word, local, {access.bytes}}, client);
       continue;
     }
     for (Backoff backoff(true);; backoff.pause()) {
       word = 0;
-      run(Copy{words.device, local, access.word, {access.bytes}});
+      run(Copy{words.device, local, access.word, {access.bytes}}, client);
       if (observe(isSatisfied(access, word))) break;
     }
   }
@@ -162,12 +162,12 @@ void run(const WordAccesses& words) {
 
 }  // namespace
 
-void runOnHost(const Operation& operation) {
+void runOnHost(const Operation& operation, const Channel& client) {
   std::visit(Overloaded{
                  [](const HostCall& call) { call.function(call.data); },
-                 [](const Copy& copy) { run(copy); },
-                 [](const Fill& fill) { run(fill); },
-                 [](const WordAccesses& words) { run(words); },
+                 [&](const Copy& copy) { run(copy, client); },
+                 [&](const Fill& fill) { run(fill, client); },
+                 [&](const WordAccesses& words) { run(words, client); },
                  [](const auto&) { fail(hipErrorUnknown, "this operation is not for the host"); },
              },
              operation);

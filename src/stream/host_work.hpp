@@ -9,8 +9,8 @@ namespace hipshot::stream {
 class Channel;
 
 // Carries out an operation that is routed to the host, and returns when it has finished. All work
-// that it depends on must have finished, and be visible to the host.
-void runOnHost(const Operation& operation);
+// that it depends on must have finished, and be visible to the host. `client` was given it.
+void runOnHost(const Operation& operation, const Channel& client);
 
 // Copies through pinned buffers, and returns when that has finished. The kernels of the copy's own
 // GPU go to `channel`, so only the CPU and other GPUs run ahead of its earlier work.

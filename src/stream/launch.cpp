@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "stream/channel.hpp"
-#include "stream/event.hpp"
 
 namespace hipshot::stream {
 namespace {
@@ -85,14 +84,14 @@ class Chunk {
 
   static void copy(const Batch& batch, device::Queue& queue, const hsa_signal_t* signals) {
     const std::span<const aql::Packet> packets = batch.packets();
-    const uint64_t first = queue.ring.append(packets);
-    for (const aql::Patch& patch : batch.patches()) {
+    const aql::Ring::Appended copied = queue.ring.append(packets);
+    for (const aql::Patch patch : batch.patches()) {
       if (patch.kind == aql::Patch::Kind::Signal) [[likely]] {
-        queue.ring.patch(first, patch.word, signals[patch.operand].handle);
+        copied.set(patch.word, signals[patch.operand].handle);
       } else {
         const uint64_t firstCopy =
             packets[patch.word / aql::Packet::kWords].words[aql::Packet::kKernargWord];
-        queue.ring.patch(first, patch.word, firstCopy + uint64_t{patch.operand} * queue.index);
+        copied.set(patch.word, firstCopy + uint64_t{patch.operand} * queue.index);
       }
     }
   }
@@ -104,36 +103,27 @@ class Chunk {
   std::array<Placed, 2 * kMaxLanes> batches_;
 };
 
-bool areComplete(std::span<const aql::Patch> waits, const hsa_signal_t* signals) {
-  return std::ranges::all_of(waits, [&](const aql::Patch& wait) {
-    return hsa_signal_load_scacquire(signals[wait.operand]) == 0;
-  });
-}
-
 }  // namespace
 
 Point Channel::launch(const Program& program) {
   const auto lock = admit();
-  const bool needsSignals = program.signalCount > Program::kFirstOwnSignal;
-  const LaunchSignals* own = needsSignals ? &takeSignals(program) : nullptr;
-  const hsa_signal_t* signals = needsSignals ? own->byNumber.data() : commonSignals_.data();
-
+  const bool isPlain = program.signalCount == Program::kFirstOwnSignal;
+  const LaunchBinding& binding = isPlain ? plainBinding_ : bind(program);
   if (program.pageableCopies != 0) pageableCopiesLaunched_ += program.pageableCopies;
+
   ListCursor cursor{program.batches.first()};
-  if (!backlog_.empty() || advance(cursor, program.hostSteps, signals) != Progress::Done)
+  if (!backlog_.empty() || advance(cursor, program.hostSteps, binding) != Progress::Done)
       [[unlikely]] {
-    deferLaunch(program, cursor.batch, signals);
+    deferLaunch(program, cursor.batch, binding);
   }
-  if (needsSignals) {
-    for (const Ref<Marker>& marker : own->markers) {
-      if (&marker->channel() == this) announce(marker);
-    }
+  for (const Ref<Marker>& marker : binding.markers()) {
+    if (marker && &marker->channel() == this) announce(marker);
   }
   openTail();
   tailIsSettled_ = true;
   owesTicket_ = false;
   ++issued_;
-  if (program.runsAbroad) lastAbroad_ = issued_;
+  if ((program.sideLaneDevices & ~(uint64_t{1} << device_.ordinal)) != 0) lastAbroad_ = issued_;
   return {this, issued_};
 }
 
@@ -142,7 +132,7 @@ void Channel::finishPageableCopies() {
   waitUntil([&] { return pageableCopiesDone_ >= launched; });
 }
 
-void Channel::deferLaunch(const Program& program, const Batch* from, const hsa_signal_t* signals) {
+void Channel::deferLaunch(const Program& program, const Batch* from, const LaunchBinding& binding) {
   try {
     std::vector<Ref<const Batch>> rest;
     for (const Batch* batch = from; batch != nullptr; batch = batch->next()) {
@@ -151,10 +141,10 @@ void Channel::deferLaunch(const Program& program, const Batch* from, const hsa_s
     rest.emplace_back();
     const size_t weight = rest.size() + program.signalCount;
     defer(
-        [this, signals, rest = std::move(rest), hostSteps = program.hostSteps,
+        [this, &binding, rest = std::move(rest), hostSteps = program.hostSteps,
          position = size_t{0}]() mutable {
           SavedCursor cursor{&rest[position]};
-          const Progress progress = advance(cursor, hostSteps, signals);
+          const Progress progress = advance(cursor, hostSteps, binding);
           position = cursor.at - rest.data();
           return progress;
         },
@@ -167,100 +157,69 @@ void Channel::deferLaunch(const Program& program, const Batch* from, const hsa_s
   }
 }
 
-// Each launch in flight has its own signals, because a signal must stay zero until every packet
-// that waits for it has looked.
-Channel::LaunchSignals& Channel::takeSignals(const Program& program) {
-  // The timeline is the GPU's cache line, so it is looked at only when no set is known to be spare.
-  while (!busySignals_.empty()) {
-    const uint64_t freeAt = busySignals_.front().freeAt;
-    if (!(spareSignals_.empty() ? hasReached(freeAt) : isKnownToHaveReached(freeAt))) break;
-    busySignals_.front().markers.clear();
-    spareSignals_.splice(spareSignals_.begin(), busySignals_, busySignals_.begin());
+const LaunchBinding& Channel::bind(const Program& program) {
+  // The timeline is the GPU's cache line, so it is looked at only when none is known to be spare.
+  while (!busyBindings_.empty()) {
+    const uint64_t freeAt = busyBindings_.front().freeAt;
+    if (!(spareBindings_.empty() ? hasReached(freeAt) : isKnownToHaveReached(freeAt))) break;
+    busyBindings_.front().dropMarkers();
+    spareBindings_.splice(spareBindings_.begin(), busyBindings_, busyBindings_.begin());
   }
-  if (spareSignals_.empty()) spareSignals_.emplace_back();
-  LaunchSignals& set = spareSignals_.front();
-
-  const size_t own = program.signalCount - Program::kFirstOwnSignal;
-  while (set.owned.size() < own) set.owned.emplace_back(1);
-  set.byNumber.resize(program.signalCount);
-  std::ranges::copy(commonSignals_, set.byNumber.begin());
-  for (size_t i = 0; i < own; ++i) {
-    set.owned[i].arm();
-    set.byNumber[Program::kFirstOwnSignal + i] = set.owned[i].handle();
-  }
-  if (!program.events.empty()) bindEvents(program, set);
-  set.freeAt = issued_ + 1;
-  busySignals_.splice(busySignals_.end(), spareSignals_, spareSignals_.begin());
-  return set;
-}
-
-// Events take effect in the order of the graph, at the time of the call.
-void Channel::bindEvents(const Program& program, LaunchSignals& set) {
-  // All that can fail comes first: an event must not name a marker that is never published.
-  std::vector<Ref<Marker>>& markers = set.markers;
-  markers.clear();
-  markers.reserve(program.events.size());
-  for (const auto& [number, work] : program.events) {
-    if (work->route().kind == Route::Kind::EventRecord) markers.push_back(makeRef<Marker>(*this));
-  }
-  size_t nextRecord = 0;
-  for (const auto& [number, work] : program.events) {
-    Ref<Marker> marker;
-    if (const auto* record = std::get_if<EventRecord>(&work->operation())) {
-      marker = markers[nextRecord++];
-      record->event->setMarker(marker);
-    } else if ((marker = std::get<EventWait>(work->operation()).event->marker())) {
-      markers.push_back(marker);
-      deferUntilAwaitable(marker);
-    }
-    set.byNumber[number] = marker ? marker->signal() : hsa_signal_t{};
-  }
+  if (spareBindings_.empty()) spareBindings_.emplace_back(device_, timeline_.handle());
+  LaunchBinding& binding = spareBindings_.front();
+  binding.bindFirstLane(*queue_.load(std::memory_order_relaxed));
+  binding.bind(program, *this);
+  binding.freeAt = issued_ + 1;
+  busyBindings_.splice(busyBindings_.end(), spareBindings_, spareBindings_.begin());
+  return binding;
 }
 
 template <class Cursor>
 Progress Channel::advance(Cursor& cursor, const std::vector<Ref<const Work>>& hostSteps,
-                          const hsa_signal_t* signals) {
+                          const LaunchBinding& binding) {
   // The first chunk is one wave, so that the GPU starts at once. It takes a thousand times as long
   // to run a packet as we take to copy one, so the next can be far longer.
-  constexpr size_t kGrowth = 128;
-  constexpr size_t kMaxChunkPackets = device::QueuePool::kRingPackets / 4;
+  constexpr size_t kGrowth = 512;
+  constexpr size_t kMaxChunkPackets = device::QueuePool::kRingPackets / 2;
   size_t wanted = 1;
+  const auto canStartWave = [&](const Batch* batch) {
+    if (batch == nullptr || batch->pause != Batch::kNone) return false;
+    if (batch->awaitedEvent == Batch::kNone) return true;
+    const Ref<Marker>& marker = binding.markers()[batch->awaitedEvent];
+    return !marker || mayWaitFor(*marker);
+  };
+
   while (const Batch* batch = cursor.get()) {
-    if (batch->pause != Batch::kNoPause) [[unlikely]] {
-      if (!areComplete(batch->patches(), signals)) return Progress::Sleeping;
-      if (const Ref<const Work>& work = hostSteps[batch->pause]) {
-        if (const Progress progress = attemptOnHost(work); progress != Progress::Done) {
-          return progress;
-        }
-        if (copiesPageable(work->operation())) ++pageableCopiesDone_;
-      }
+    if (!canStartWave(batch)) [[unlikely]] {
+      if (batch->pause == Batch::kNone) return Progress::Polling;
+      const Progress progress = passHostStep(*batch, hostSteps[batch->pause], binding);
+      if (progress != Progress::Done) return progress;
       cursor.step();
       continue;
     }
     Chunk chunk;
     Cursor end = cursor;
-    for (bool isFull = false; !isFull;) {
-      chunk.add(*batch, queueOf(batch->lane));
-      const bool endsWave = batch->endsWave;
+    for (bool isFull = false; !isFull; batch = end.get()) {
+      chunk.add(*batch, binding.queueOf(batch->lane));
       end.step();
-      batch = end.get();
-      isFull = endsWave &&
-               (batch == nullptr || batch->pause != Batch::kNoPause || !chunk.isBelow(wanted));
+      isFull = batch->endsWave && !(chunk.isBelow(wanted) && canStartWave(end.get()));
     }
-    if (!chunk.tryPublish(signals)) return Progress::Polling;
+    if (!chunk.tryPublish(binding.signals())) return Progress::Polling;
     cursor = end;
     wanted = std::clamp(chunk.packets() * kGrowth, wanted, kMaxChunkPackets);
   }
   return Progress::Done;
 }
 
-// Lane 0 of this channel's device is the channel's own queue, and the other lanes follow it.
-device::Queue& Channel::queueOf(aql::Lane lane) const {
-  device::Queue& own = *queue_.load(std::memory_order_relaxed);
-  const bool isHome = lane.device == device_.ordinal;
-  if (isHome && lane.index == 0) return own;
-  const device::Device& device = isHome ? device_ : device::at(lane.device);
-  return device.queues[(own.index + lane.index) % device::QueuePool::kQueues];
+Progress Channel::passHostStep(const Batch& step, const Ref<const Work>& work,
+                               const LaunchBinding& binding) {
+  for (const aql::Patch& wait : step.patches()) {
+    if (hsa_signal_load_scacquire(binding.signals()[wait.operand]) != 0) return Progress::Sleeping;
+  }
+  if (!work) return Progress::Done;
+  const Progress progress = attemptOnHost(work);
+  if (progress == Progress::Done && copiesPageable(work->operation())) ++pageableCopiesDone_;
+  return progress;
 }
 
 }  // namespace hipshot::stream

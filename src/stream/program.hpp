@@ -27,7 +27,7 @@ struct Program {
 
   device::Device* home = nullptr;
   aql::BatchList batches;
-  bool runsAbroad = false;  // it has lanes on other devices too
+  uint64_t sideLaneDevices = 0;  // one bit for each that has lanes, not counting home's lane 0
   uint32_t signalCount = kFirstOwnSignal;
   std::vector<EventSignal> events;         // in the order of their packets
   std::vector<Ref<const Work>> hostSteps;  // by aql::Batch::pause; null if disabled

@@ -55,7 +55,7 @@ Point copyNow(const Copy& copy, Channel& channel, bool wait) {
   const bool toGpu = copy.to.reach == Reach::Local || copy.to.reach == Reach::Mapped;
   if (fromPageable && copy.to.reach == Reach::Pageable) {
     channel.synchronize();
-    runOnHost(copy);
+    runOnHost(copy, channel);
     return {};
   }
   // A host call in the backlog may be about to write the source.
@@ -139,6 +139,13 @@ void Stream::submit(const Operation& operation, bool wait) {
   Point end;
   withChannel([&](Channel& channel) { end = enqueue(operation, handle_, channel, wait); });
   end.wait();
+}
+
+Channel& Stream::companionOn(device::Device& device) {
+  const std::scoped_lock lock(companionsMutex_);
+  ChannelLease& companion = companions_[device.ordinal];
+  if (!companion) companion = leaseChannel(device);
+  return *companion;
 }
 
 void Stream::followLegacyWork() {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+#include <mutex>
+
 #include "stream/capture.hpp"
 #include "stream/channel_pool.hpp"
 #include "stream/operation.hpp"
@@ -41,6 +44,9 @@ class Stream {
     if (isBlocking()) channel_->legacySubmissions.fetch_add(1, std::memory_order_release);
   }
 
+  // The channel that runs this stream's graphs whose home is another device.
+  Channel& companionOn(device::Device& device);
+
   void synchronize();
   bool query();
 
@@ -57,6 +63,8 @@ class Stream {
   const unsigned flags_;
   const int priority_;
   hipStream_t handle_ = nullptr;
+  std::mutex companionsMutex_;
+  std::map<int, ChannelLease> companions_;  // by device
 };
 
 }  // namespace hipshot::stream

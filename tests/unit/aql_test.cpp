@@ -165,10 +165,10 @@ TEST_CASE("batches arrive whole and patched wherever the ring wraps") {
 
   REQUIRE(ring.hasRoom(kCount));
   ring.reserve(kCount);
-  CHECK(ring.append(std::span(packets).first(4)) == first);
-  CHECK(ring.append(std::span(packets).subspan(4)) == first + 4);
+  const Ring::Appended copied = ring.append(std::span(packets).first(4));
+  ring.append(std::span(packets).subspan(4));
   for (uint32_t i = 0; i < kCount; ++i) {
-    ring.patch(first, i * Packet::kWords + Packet::kCompletionWord, 100 + i);
+    copied.set(i * Packet::kWords + Packet::kCompletionWord, 100 + i);
   }
   // All is copied by now, and the GPU cannot yet start on any of it.
   CHECK(gpu.slot(first).type() == PacketType::Invalid);

@@ -13,7 +13,6 @@ namespace {
 constexpr uint64_t kPlainFlags =
     hipGraphInstantiateFlagAutoFreeOnLaunch | hipGraphInstantiateFlagUseNodePriority;
 
-// An exec is born with its packets formed and its arguments on the GPU, so it needs no upload.
 void instantiate(hipGraphExec_t* exec, hipGraph_t graph, uint64_t flags, uint64_t knownFlags) {
   hipGraphExec_t& created = deref(exec);
   require((flags & ~knownFlags) == 0, "unknown instantiation flags");
@@ -54,9 +53,16 @@ hipError_t hipGraphInstantiateWithParams(hipGraphExec_t* exec, hipGraph_t graph,
     hipGraphInstantiateParams& request = deref(params);
     request.errNode_out = nullptr;
     request.result_out = hipGraphInstantiateError;
-    if ((request.flags & hipGraphInstantiateFlagUpload) != 0) streamOf(request.uploadStream);
+    const bool uploads = (request.flags & hipGraphInstantiateFlagUpload) != 0;
+    stream::Stream* uploadStream = uploads ? &streamOf(request.uploadStream) : nullptr;
     instantiate(exec, graph, request.flags,
                 kPlainFlags | hipGraphInstantiateFlagUpload | hipGraphInstantiateFlagDeviceLaunch);
+    try {
+      if (uploads) execOf(*exec).upload(*uploadStream);
+    } catch (...) {
+      execOf(std::exchange(*exec, nullptr)).destroy();
+      throw;
+    }
     request.result_out = hipGraphInstantiateSuccess;
   });
 }

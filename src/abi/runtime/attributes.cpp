@@ -6,6 +6,7 @@
 
 #include "abi/call.hpp"
 #include "device/properties.hpp"
+#include "memory/peers.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -115,10 +116,6 @@ size_t valueOf(hipDeviceAttribute_t attribute, device::Device& device) {
   }
 }
 
-bool canAccess(const device::Device& device, const device::Device& peer) {
-  return &device != &peer && device::canReach(device.agent, peer.pools.coarseGrained);
-}
-
 device::Link linkBetween(const device::Device& device, const device::Device& peer) {
   return device::Link::between(device, peer.pools.coarseGrained);
 }
@@ -126,10 +123,10 @@ device::Link linkBetween(const device::Device& device, const device::Device& pee
 int valueOf(hipDeviceP2PAttr attribute, const device::Device& device, const device::Device& peer) {
   switch (attribute) {
     case hipDevP2PAttrPerformanceRank: return linkBetween(device, peer).type;
-    case hipDevP2PAttrAccessSupported: return canAccess(device, peer);
+    case hipDevP2PAttrAccessSupported: return memory::canVisit(device, peer);
     case hipDevP2PAttrNativeAtomicSupported: return linkBetween(device, peer).hasAtomics;
     case hipDevP2PAttrHipArrayAccessSupported:
-      return canAccess(device, peer) && device.isa.target == peer.isa.target;
+      return memory::canVisit(device, peer) && device.isa.target == peer.isa.target;
   }
   fail(hipErrorInvalidValue, "unknown peer attribute");
 }
@@ -155,7 +152,7 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
 hipError_t hipDeviceCanAccessPeer(int* can, int ordinal, int peer) {
   return call([&] {
     int& answer = deref(can);
-    answer = canAccess(device::at(ordinal), device::at(peer));
+    answer = memory::canVisit(device::at(ordinal), device::at(peer));
   });
 }
 

@@ -1,0 +1,62 @@
+#include "stream/launch_binding.hpp"
+
+#include <bit>
+
+#include "stream/event.hpp"
+#include "stream/pump.hpp"
+
+namespace hipshot::stream {
+
+constexpr size_t kQueues = device::QueuePool::kQueues;
+
+LaunchBinding::LaunchBinding(const device::Device& home, hsa_signal_t done)
+    : signals_{done, pump::wakeSignal()},
+      queues_(device::all().size() * kQueues),
+      firstLane_(home.ordinal * kQueues) {}
+
+void LaunchBinding::bind(const Program& program, Channel& channel) {
+  const size_t own = program.signalCount - Program::kFirstOwnSignal;
+  while (owned_.size() < own) owned_.emplace_back(1);
+  if (std::exchange(hasEventSignals_, false)) signals_.resize(Program::kFirstOwnSignal);
+  while (signals_.size() < program.signalCount) {
+    signals_.push_back(owned_[signals_.size() - Program::kFirstOwnSignal].handle());
+  }
+  for (aql::Signal& signal : std::span(owned_).first(own)) signal.arm();
+  bindLanes(program.sideLaneDevices);
+  if (!program.events.empty()) bindEvents(program, channel);
+}
+
+// A lane's waits hold up its queue, so lanes go where they are in the way of the fewest streams.
+void LaunchBinding::bindLanes(uint64_t devices) {
+  for (; devices != 0; devices &= devices - 1) {
+    const int ordinal = std::countr_zero(devices);
+    const device::QueuePool& pool = device::at(ordinal).queues;
+    size_t lane = ordinal * kQueues;
+    if (lane == firstLane_) ++lane;
+    for (const uint8_t index : pool.quietestFirst()) {
+      if (&pool[index] != queues_[firstLane_]) queues_[lane++] = &pool[index];
+    }
+  }
+}
+
+// Events take effect in the order of their packets, at the time of the call.
+void LaunchBinding::bindEvents(const Program& program, Channel& channel) {
+  // All that can fail comes first: an event must not name a marker that is never published.
+  markers_.clear();
+  for (const auto& [number, work] : program.events) {
+    const bool records = work->route().kind == Route::Kind::EventRecord;
+    markers_.push_back(records ? makeRef<Marker>(channel) : nullptr);
+  }
+  hasEventSignals_ = true;
+  for (size_t i = 0; i < markers_.size(); ++i) {
+    const auto& [number, work] = program.events[i];
+    if (markers_[i]) {
+      std::get<EventRecord>(work->operation()).event->setMarker(markers_[i]);
+    } else {
+      markers_[i] = std::get<EventWait>(work->operation()).event->marker();
+    }
+    signals_[number] = markers_[i] ? markers_[i]->signal() : hsa_signal_t{};
+  }
+}
+
+}  // namespace hipshot::stream

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "aql/signal.hpp"
+#include "stream/marker.hpp"
+#include "stream/program.hpp"
+
+namespace hipshot::stream {
+
+// What a program's lanes, signals and events stand for in one launch. Each launch in flight has its
+// own, because a signal must stay zero until every packet that waits for it has looked.
+class LaunchBinding {
+ public:
+  // Until bind(), it serves programs of one lane and no signals of their own.
+  LaunchBinding(const device::Device& home, hsa_signal_t done);
+  void bindFirstLane(device::Queue& queue) { queues_[firstLane_] = &queue; }
+
+  // The launch that used it before must have finished. The program's events are recorded now.
+  void bind(const Program& program, Channel& channel);
+  void dropMarkers() { markers_.clear(); }
+
+  const hsa_signal_t* signals() const { return signals_.data(); }
+  device::Queue& queueOf(aql::Lane lane) const {
+    return *queues_[lane.device * device::QueuePool::kQueues + lane.index];
+  }
+  // By the program's events. Null for a wait whose event has never been recorded.
+  const std::vector<Ref<Marker>>& markers() const { return markers_; }
+
+  uint64_t freeAt = 0;  // the launch's ticket
+
+ private:
+  void bindLanes(uint64_t devices);
+  void bindEvents(const Program& program, Channel& channel);
+
+  std::vector<hsa_signal_t> signals_;  // by number
+  std::vector<device::Queue*> queues_;
+  const size_t firstLane_;
+  std::vector<aql::Signal> owned_;
+  bool hasEventSignals_ = false;  // in place of some owned ones
+  std::vector<Ref<Marker>> markers_;
+};
+
+}  // namespace hipshot::stream
