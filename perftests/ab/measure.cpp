@@ -14,6 +14,7 @@
 #include <fstream>
 #include <future>
 #include <latch>
+#include <semaphore>
 #include <span>
 
 #include "affinity.hpp"
@@ -116,6 +117,21 @@ class Bench {
     return bursts(nodes_, stream, [&] { launch(exec, stream); });
   }
 
+  // Stock leaves a barrier out if its signal has completed already. An emulator that skips shader
+  // code is that far ahead and a GPU is not, so the stream is held while the host submits. The hold
+  // ends by itself in case the runtime waits for the GPU.
+  void launchBehindHostCall(const Exec& exec, int launches) const {
+    std::binary_semaphore submitted(0);
+    hipHostFn_t hold = [](void* semaphore) {
+      constexpr std::chrono::milliseconds kLongestHold{200};
+      std::ignore = static_cast<std::binary_semaphore*>(semaphore)->try_acquire_for(kLongestHold);
+    };
+    HIP_CALL(hipLaunchHostFunc, stream_.get(), hold, &submitted);
+    for (int count = 0; count < launches; ++count) launch(exec, stream_);
+    submitted.release();
+    finishAll();
+  }
+
   Reading countedLaunch() {
     using Counters = HipshotEmulatorCounters;
     const Exec exec = instantiate(workload_.build());
@@ -123,15 +139,15 @@ class Bench {
     const double time = repeatLaunch(exec, stream_);
     if (!start) return {time};
 
-    // Rounding the mean down drops the few packets of the closing wait.
-    const std::uint64_t launches = nodes_ > kPacketsThatFit ? 1 : 8;
+    // Two launches less one leave one relaunch, without the packets of the hold and the wait.
     const Counters before = emulatorCounters().value_or(*start);
-    for (std::uint64_t count = 0; count < launches; ++count) launch(exec, stream_);
-    finishAll();
+    launchBehindHostCall(exec, 1);
+    const Counters between = emulatorCounters().value_or(*start);
+    launchBehindHostCall(exec, 2);
     const Counters after = emulatorCounters().value_or(*start);
     const auto perLaunch = [&](auto... counters) {
-      const std::uint64_t mean = ((after.*counters - before.*counters) + ...) / launches;
-      return static_cast<double>(mean);
+      return static_cast<double>(((after.*counters - between.*counters) + ...)) -
+             static_cast<double>(((between.*counters - before.*counters) + ...));
     };
     return {.value = time,
             .packets = perLaunch(&Counters::barriers, &Counters::baseDispatches,

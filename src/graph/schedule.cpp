@@ -247,7 +247,8 @@ void formRuns(const Topology& topology, std::span<const Vertex> order, Schedule&
     if (wave.empty()) return;
     runs.back().endsWave = true;
     wave = wave.first(0);
-    limit = Schedule::kRunPackets;
+    limit =
+        std::clamp<size_t>(order.size() / 3, Schedule::kLeastRunPackets, Schedule::kMostRunPackets);
   };
 
   for (const Vertex vertex : order) {

@@ -37,10 +37,12 @@ struct Run {
 // Signals are numbered as stream::Program says. The entry and the exit of the whole graph are steps
 // of lane 0 on the home device.
 struct Schedule {
-  // The GPU starts on a short first wave while the rest are copied. Later batches are long enough
-  // to make their doorbells negligible, and short enough to form again after an edit.
+  // The GPU starts on a short first wave while the rest are copied. Long batches copy faster and
+  // short ones are formed again faster after an edit, so later ones take a third of the graph,
+  // within these bounds.
   static constexpr uint32_t kFirstRunPackets = 16;
-  static constexpr uint32_t kRunPackets = 128;
+  static constexpr uint32_t kLeastRunPackets = 128;
+  static constexpr uint32_t kMostRunPackets = 1024;
 
   struct EventSignal {
     uint32_t number;

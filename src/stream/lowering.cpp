@@ -1,6 +1,7 @@
 #include "stream/lowering.hpp"
 
 #include <bit>
+#include <memory>
 
 #include "base/utility.hpp"
 
@@ -49,9 +50,8 @@ uint32_t patternOf(const Fill& fill) {
   return fill.elementBytes == 2 ? (fill.value & 0xffffU) * 0x00010001U : fill.value;
 }
 
-Lowering::Lowering(const Operation& operation) : launch_(std::get_if<KernelLaunch>(&operation)) {
-  if (launch_ != nullptr) return;
-  launch_ = &blit_;
+void Lowering::lowerTransfer(const Operation& operation) {
+  launch_ = std::construct_at(&blit_);
   if (const auto* copy = std::get_if<Copy>(&operation)) {
     lower(*copy);
   } else {

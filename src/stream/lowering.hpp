@@ -11,7 +11,9 @@ namespace hipshot::stream {
 class Lowering {
  public:
   // The operation's route must dispatch, and it must outlive the lowering.
-  explicit Lowering(const Operation& operation);
+  explicit Lowering(const Operation& operation) : launch_(std::get_if<KernelLaunch>(&operation)) {
+    if (launch_ == nullptr) lowerTransfer(operation);
+  }
   Lowering(const Lowering&) = delete;
   Lowering& operator=(const Lowering&) = delete;
 
@@ -44,6 +46,7 @@ class Lowering {
   }
 
  private:
+  void lowerTransfer(const Operation& operation);
   void lower(const Copy& copy);
   void lower(const Fill& fill);
   blit::Sweep planSweep(const device::Device& device, const Extent& extent);
@@ -52,7 +55,9 @@ class Lowering {
   // Memory outside the GPU can change, and be looked at, with no call to HIP.
   bool readsOutside_ = false;
   bool writesOutside_ = false;
-  KernelLaunch blit_;
+  union {
+    KernelLaunch blit_;  // not initialised for a kernel
+  };
   union {
     blit::CopyArguments copy_;
     blit::FillArguments fill_;

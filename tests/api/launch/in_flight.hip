@@ -1,5 +1,6 @@
 // Launches that the GPU has not finished, or that do not fit in a ring yet.
 
+#include <array>
 #include <atomic>
 #include <catch2/generators/catch_generators.hpp>
 #include <optional>
@@ -189,6 +190,90 @@ TEST_CASE("waiting for a GPU covers its part of a graph that another GPU's strea
   REQUIRE_OK(hipDeviceSynchronize());
   CHECK(second.read()[0] == 2);
   REQUIRE_OK(hipSetDevice(0));
+}
+
+TEST_CASE("a graph's branches stay off the queue of the only other stream") {
+  const DeviceArray<int> arrived;
+  const DeviceArray<unsigned> values(2);
+  const Graph graph = makeGraph();
+  for (int branch = 0; branch < 2; ++branch) addChain(graph, values.data() + branch, 2);
+  const Exec exec = instantiate(graph);
+  const Stream first = makeStream();
+  const Stream second = makeStream();
+  meet<<<1, 1, 0, first>>>(arrived.data(), 2);
+  REQUIRE_OK(hipGraphLaunch(exec, first));
+  meet<<<1, 1, 0, second>>>(arrived.data(), 2);
+  REQUIRE_OK(hipDeviceSynchronize());
+  CHECK(values.read() == std::vector(2, afterChain(0, 2)));
+}
+
+TEST_CASE("an event wait holds back only the nodes behind it") {
+  const DeviceArray<unsigned> value;
+  const Stream producer = makeStream();
+  const Stream stream = makeStream();
+  const Event event = makeEvent();
+  const Graph graph = makeGraph();
+  hipGraphNode_t before = addKernel(graph, {}, appendDigit, value.data(), 1);
+  hipGraphNode_t wait = nullptr;
+  REQUIRE_OK(hipGraphAddEventWaitNode(&wait, graph, &before, 1, event));
+  addKernel(graph, {wait}, appendDigit, value.data(), 3);
+  const Exec exec = instantiate(graph);
+
+  REQUIRE_OK(hipStreamWaitValue32(producer, value.data(), 1, hipStreamWaitValueEq, ~0U));
+  appendDigit<<<1, 1, 0, producer>>>(value.data(), 2);
+  REQUIRE_OK(hipEventRecord(event, producer));
+  REQUIRE_OK(hipGraphLaunch(exec, stream));
+  REQUIRE_OK(hipDeviceSynchronize());
+  CHECK(value.read()[0] == withDigit(withDigit(1, 2), 3));
+}
+
+TEST_CASE("two threads launch graphs that wait for each other's events") {
+  constexpr unsigned kLaunches = 3000;
+  const DeviceArray<unsigned> values(2);
+  const std::array events = {makeEvent(), makeEvent()};
+  const std::array streams = {makeStream(), makeStream()};
+  std::vector<Exec> execs;
+  for (int side = 0; side < 2; ++side) {
+    const Graph graph = makeGraph();
+    hipGraphNode_t record = nullptr;
+    hipGraphNode_t wait = nullptr;
+    REQUIRE_OK(hipGraphAddEventRecordNode(&record, graph, nullptr, 0, events[side]));
+    REQUIRE_OK(hipGraphAddEventWaitNode(&wait, graph, &record, 1, events[1 - side]));
+    addKernel(graph, {wait}, appendDigit, values.data() + side, 1);
+    execs.push_back(instantiate(graph));
+  }
+  const auto launchMany = [&](int side) {
+    for (unsigned i = 0; i < kLaunches; ++i)
+      std::ignore = hipGraphLaunch(execs[side], streams[side]);
+  };
+  std::thread other(launchMany, 1);
+  launchMany(0);
+  other.join();
+  REQUIRE_OK(hipDeviceSynchronize());
+  unsigned expected = 0;
+  for (unsigned i = 0; i < kLaunches; ++i) expected = withDigit(expected, 1);
+  CHECK(values.read() == std::vector(2, expected));
+}
+
+TEST_CASE("a pageable copy node does not wait for another stream's kernel") {
+  const DeviceArray<unsigned> value;
+  const unsigned pageable = 5;
+  const Graph graph = makeGraph();
+  hipGraphNode_t copy = nullptr;
+  REQUIRE_OK(hipGraphAddMemcpyNode1D(&copy, graph, nullptr, 0, value.data(), &pageable,
+                                     sizeof pageable, hipMemcpyHostToDevice));
+  const Exec exec = instantiate(graph);
+  // With the null stream they take all four queues.
+  const std::array streams = {makeStream(), makeStream(), makeStream()};
+  Gate onNull(nullptr);
+  Gate first(streams[0]);
+  Gate second(streams[1]);
+  REQUIRE_OK(hipGraphLaunch(exec, streams[2]));
+  REQUIRE_OK(hipStreamSynchronize(streams[2]));
+  onNull.open();
+  first.open();
+  second.open();
+  CHECK(value.read()[0] == 5);
 }
 
 TEST_CASE("four branches run at the same time") {
