@@ -7,5 +7,6 @@ target_sources(hipshot_core PRIVATE
   queue_pool.cpp
   quirks.cpp
   raw_memory.cpp
+  unit_mask.cpp
 )
 target_link_libraries(hipshot_core PRIVATE amd_comgr)

@@ -5,7 +5,10 @@
 
 #include <array>
 #include <atomic>
+#include <memory>
 #include <mutex>
+#include <span>
+#include <vector>
 
 #include "aql/ring.hpp"
 #include "base/spin_lock.hpp"
@@ -13,24 +16,48 @@
 namespace hipshot::device {
 
 class Device;
+class QueuePool;
 
 // Lives as long as the process. Whoever holds several locks at once takes them in order of
 // address.
 struct alignas(64) Queue {
-  Queue(hsa_queue_t* queue, uint32_t index) : handle(queue), index(index), ring(queue) {}
+  Queue(hsa_queue_t* queue, QueuePool& pool, uint32_t index)
+      : handle(queue), pool(pool), index(index), ring(queue) {}
 
   hsa_queue_t* const handle;
-  const uint32_t index;
-  SpinLock lock;  // guards `ring`
+  QueuePool& pool;
+  const uint32_t index;  // in the pool
+  SpinLock lock;         // guards `ring`
   aql::Ring ring;
 };
 
+// Up to four queues of one kind, made on demand. It lives as long as the process.
 class QueuePool {
  public:
   static constexpr uint32_t kQueues = 4;
   static constexpr uint32_t kRingPackets = 16384;
 
-  explicit QueuePool(Device& device) : device_(device) {}
+  enum class Kind : uint8_t {
+    Normal,
+    HighPriority,
+    LowPriority,
+    Cooperative,  // ROCr has one such queue for a GPU, so it takes no graphs
+  };
+
+  struct Unmask {
+    void operator()(QueuePool* pool) const noexcept { pool->isLent_ = false; }
+  };
+  // Its work must have finished when it is dropped, because the next user sets another mask.
+  using Masked = std::unique_ptr<QueuePool, Unmask>;
+
+  explicit QueuePool(Device& device, Kind kind = Kind::Normal) : device_(device), kind_(kind) {}
+
+  // The pool that all streams of that kind share.
+  static QueuePool& of(Device& device, Kind kind);
+  // A pool for one user, whose queues run on the compute units that have a bit in `mask`.
+  static Masked lendMasked(Device& device, std::span<const uint32_t> mask);
+
+  Device& device() const { return device_; }
 
   // The queue with the fewest streams, made if need be, or else `wanted`. It counts one more until
   // leave().
@@ -48,13 +75,17 @@ class QueuePool {
  private:
   void reorder();
   Queue& create(uint32_t index);
+  void applyMask(hsa_queue_t* queue) const;
 
   Device& device_;
+  const Kind kind_;
   std::mutex mutex_;
   std::atomic<bool> hasAll_ = false;
   std::array<Queue*, kQueues> queues_{};
   std::array<uint32_t, kQueues> streams_{};
   std::atomic<Order> order_ = Order{3, 2, 1, 0};
+  std::vector<uint32_t> mask_;  // empty in shared pools
+  std::atomic<bool> isLent_ = false;
 };
 
 }  // namespace hipshot::device

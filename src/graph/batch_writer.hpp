@@ -24,6 +24,12 @@ class BatchWriter {
   // It takes effect before any later dispatch starts and before any later signal is completed.
   void acquireSystem() { owesAcquire_ = true; }
 
+  // It has taken effect, for all steps so far, before any later dispatch starts.
+  void releaseSystem() {
+    if (batch_.packets().empty()) append(aql::barrier());
+    batch_.packets().back().widen({.release = aql::Scope::System});
+  }
+
   // `queueStride`, if not zero, is the distance between the queues' copies of its arguments.
   void dispatch(const aql::Packet& packet, uint32_t queueStride) {
     append(packet);

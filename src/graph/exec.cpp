@@ -97,10 +97,12 @@ void Exec::launch(stream::Stream& stream) {
     replan();
   }
   stream.withChannel([&](stream::Channel& channel) {
-    if (&channel.device() == &plan_->home()) [[likely]] {
+    device::Device& home = plan_->home();
+    if (plan_->picksArgumentsByQueue() ? &channel.queue().pool == &home.queues
+                                       : &channel.device() == &home) [[likely]] {
       return launchOn(channel);
     }
-    stream::Channel& atHome = stream.companionOn(plan_->home());
+    stream::Channel& atHome = stream.companionOn(home);
     atHome.follow(channel);
     launchOn(atHome);
     channel.follow(atHome);
@@ -109,6 +111,10 @@ void Exec::launch(stream::Stream& stream) {
     stream::Channel& channel = *lastLaunch_.channel;
     lock.unlock();
     channel.finishPageableCopies();
+  }
+  if (stream::launchesBlock()) [[unlikely]] {
+    if (lock) lock.unlock();
+    stream.synchronize();
   }
 }
 

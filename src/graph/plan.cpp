@@ -55,7 +55,7 @@ void Plan::writeArguments(std::span<T> tasks) {
       lowering.writeArguments(task.arguments.address, nullptr);
       continue;
     }
-    // There is a copy for each hardware queue, and a launch picks one.
+    // There is a copy for each normal queue, and a launch picks one.
     picksArgumentsByQueue_ = true;
     device::QueuePool& queues = device::at(task.route().device).queues;
     queues.createAll();
@@ -198,6 +198,7 @@ void Plan::form(uint32_t run) {
     writer.waitFor(schedule_.waitsOf(step));
     if (step.acquiresSystem) writer.acquireSystem();
     if (const Task& task = tasks_[vertex]; step.dispatches() && task.enabled) {
+      if (task.route().followsRelease) writer.releaseSystem();
       const Lowering lowering(task.work->operation());
       writer.dispatch(lowering.packet(task.arguments.address),
                       lowering.needsQueue() ? lowering.blockBytes() : 0);

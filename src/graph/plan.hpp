@@ -25,6 +25,8 @@ class Plan {
   device::Device& home() const { return *program_.home; }
   // One bit for each device that it has a cooperative dispatch on.
   uint64_t cooperativeDevices() const { return cooperativeDevices_; }
+  // If so, it can run only on the devices' normal queues.
+  bool picksArgumentsByQueue() const { return picksArgumentsByQueue_; }
 
   // As of the last launch or prepare().
   bool copiesPageable() const { return program_.pageableCopies != 0; }
@@ -76,6 +78,7 @@ class Plan {
   // What a launch touches comes first.
   uint32_t firstStale_ = Step::kNone;
   bool needsNewSchedule_ = false;
+  bool picksArgumentsByQueue_ = false;  // some dispatch does, or did
   uint64_t cooperativeDevices_ = 0;
   uint64_t launches_ = 0;
   stream::Point lastLaunch_;
@@ -85,10 +88,9 @@ class Plan {
   Schedule schedule_;
   GraphVector<RunState> runs_;
   uint64_t unflushedDevices_ = 0;
-  bool picksArgumentsByQueue_ = false;  // some dispatch does, or did
-  GraphVector<Retired> retired_;        // oldest first
-  ptrdiff_t reclaimed_ = 0;             // those before it are already freed
-  uint64_t reclaimedAfter_ = 0;         // launches
+  GraphVector<Retired> retired_;  // oldest first
+  ptrdiff_t reclaimed_ = 0;       // those before it are already freed
+  uint64_t reclaimedAfter_ = 0;   // launches
 
   FreeArgumentsAtExit<GraphVector<Task>> freeTasks_{tasks_};
   FreeArgumentsAtExit<GraphVector<Retired>> freeRetired_{retired_};

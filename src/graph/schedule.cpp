@@ -233,7 +233,8 @@ class Placer {
 };
 
 // Cuts the order into waves, and each wave into one run per lane.
-void formRuns(const Topology& topology, std::span<const Vertex> order, Schedule& schedule) {
+void formRuns(const Topology& topology, std::span<const Route> routes,
+              std::span<const Vertex> order, Schedule& schedule) {
   GraphVector<Run>& runs = schedule.runs;
   struct OpenRun {
     aql::Lane lane;
@@ -264,8 +265,8 @@ void formRuns(const Topology& topology, std::span<const Vertex> order, Schedule&
 
     // The event's marker may not be published yet, and that must hold back no earlier step.
     if (step.kind == Kind::EventWait) endWave();
-    const uint32_t packets =
-        divideRoundingUp(step.waitCount, aql::Packet::kMaxDependencies) + 1 + step.wakesHost;
+    const uint32_t packets = divideRoundingUp(step.waitCount, aql::Packet::kMaxDependencies) + 1 +
+                             step.wakesHost + routes[vertex].followsRelease;
     auto open = std::ranges::find(wave, step.lane, &OpenRun::lane);
     // The exit stays with the last dispatch, which can then carry its signal.
     if (open != wave.end() && runs[open->run].maxPackets + packets > limit && !isExit) {
@@ -295,7 +296,7 @@ Schedule makeSchedule(const Topology& topology, std::span<const Route> routes, u
   schedule.steps.resize(topology.size());
   schedule.signalCount = Program::kFirstOwnSignal;
   Placer(topology, routes, order, homeDevice, schedule).placeAll();
-  formRuns(topology, order, schedule);
+  formRuns(topology, routes, order, schedule);
   return schedule;
 }
 

@@ -1,5 +1,5 @@
-// What the host passes to the copy and fill kernels. The device compiler reads this file too, with
-// no standard library.
+// What the host passes to the copy, fill and write kernels. The device compiler reads this file
+// too, with no standard library.
 
 #pragma once
 
@@ -38,6 +38,19 @@ struct FillArguments {
   Sweep sweep;
   Side to;
   unsigned pattern;  // four bytes of the result, from the start of a row
+};
+
+inline constexpr unsigned kMaxWrites = 8;
+
+struct Write {
+  Size address;
+  Size value;
+  Size bytes;  // 4 or 8
+};
+
+struct WriteArguments {
+  Size count;
+  Write writes[kMaxWrites];
 };
 
 }  // namespace hipshot::stream::blit

@@ -1,5 +1,6 @@
-// Copies and fills. They are compiled with the library, for every GPU that the compiler knows, and
-// use neither HIP's headers nor the device libraries. AMD GPUs allow unaligned global accesses.
+// Copies, fills and value writes. They are compiled with the library, for every GPU that the
+// compiler knows, and use neither HIP's headers nor the device libraries. AMD GPUs allow unaligned
+// global accesses.
 
 #include "stream/blit_arguments.hpp"
 
@@ -69,4 +70,18 @@ KERNEL void hipshotFill(FillArguments fill) {
       at<T>(fill.to, x, y, z)->value = static_cast<T>(Size{fill.pattern} << 32 | fill.pattern);
     }
   });
+}
+
+// One work-item. Whoever sees a word, anywhere in the system, sees the earlier ones too.
+KERNEL void hipshotWrite(WriteArguments batch) {
+#pragma unroll  // A variable index would put the arguments into scratch.
+  for (Size i = 0; i < kMaxWrites; ++i) {
+    if (i >= batch.count) continue;
+    const Write& write = batch.writes[i];
+    if (write.bytes == sizeof(Size)) {
+      __atomic_store_n(reinterpret_cast<Size*>(write.address), write.value, __ATOMIC_RELEASE);
+    } else {
+      __atomic_store_n(reinterpret_cast<unsigned*>(write.address), write.value, __ATOMIC_RELEASE);
+    }
+  }
 }

@@ -16,14 +16,14 @@ using aql::Scope;
 Channel::Channel(device::Device& device)
     : device_(device), plainBinding_(device, timeline_.handle()) {}
 
-void Channel::open(const device::Queue* queue) {
-  queue_ = &device_.queues.join(queue);
+void Channel::open(device::QueuePool& pool, const device::Queue* queue) {
+  queue_ = &pool.join(queue);
   const std::scoped_lock lock(lock_);
   plainBinding_.bindFirstLane(*queue_);
   oweSystemAcquire();
 }
 
-void Channel::close() { device_.queues.leave(*queue_); }
+void Channel::close() { queue().pool.leave(queue()); }
 
 std::unique_lock<SpinLock> Channel::admit() {
   const auto hasRoom = [this] {
@@ -41,6 +41,14 @@ Point Channel::dispatch(const Operation& operation, bool settle) {
   const auto lock = admit();
   return submit(lowering, allocateKernargs(bytes, size_t{1} << std::countr_zero(bytes | 4096)),
                 settle);
+}
+
+// Settling spares the next one its barrier.
+Point Channel::dispatchAfterRelease(const Operation& operation) {
+  const Lowering lowering(operation);
+  const auto lock = admit();
+  if (!tailIsSettled_ && !tailMarker_) publish(aql::barrier({.release = Scope::System}));
+  return submit(lowering, allocateKernargs(lowering.blockBytes(), 1), true);
 }
 
 Point Channel::dispatchWithData(Copy copy, bool settle) {

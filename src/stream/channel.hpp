@@ -53,13 +53,15 @@ class Channel {
   device::Device& device() const { return device_; }
 
   // It starts or stops counting as a user of a hardware queue. Only an idle channel is opened,
-  // on `queue` if that is not null.
-  void open(const device::Queue* queue);
+  // on `queue` if that is not null. Both must be its device's.
+  void open(device::QueuePool& pool, const device::Queue* queue);
   void close();
   const device::Queue& queue() const { return *queue_; }
 
   // With `settle`, the dispatch also does what settle() does, and its point is returned.
   Point dispatch(const Operation& operation, bool settle = false);
+  // For a route that follows a release. It settles.
+  Point dispatchAfterRelease(const Operation& operation);
   // A copy from contiguous pageable memory, which is read before the call returns.
   Point dispatchWithData(Copy copy, bool settle);
   // `work` must be routed to the host.

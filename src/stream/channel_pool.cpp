@@ -10,7 +10,7 @@ class ChannelPool {
  public:
   explicit ChannelPool(device::Device& device) : device_(device) {}
 
-  PooledChannel& take(const device::Queue* queue) {
+  PooledChannel& take(device::QueuePool& pool, const device::Queue* queue) {
     const std::scoped_lock lock(mutex_);
     if (!returned_.empty() && !returned_.front()->settle().isReached()) {
       // One that stalls must not hide the idle ones behind it.
@@ -26,7 +26,7 @@ class ChannelPool {
     // Its past work has finished, and the null stream must not wait for its next user's instead.
     idle.followedByNullAt = idle.legacySubmissions.load();
     observe(true);
-    idle.open(queue);
+    idle.open(pool, queue);
     lent_.splice(lent_.end(), returned_, returned_.begin());
     return *lent_.back();
   }
@@ -54,13 +54,16 @@ void ReturnChannel::operator()(PooledChannel* channel) const noexcept {
   device::stateOf<ChannelPool>(channel->device()).giveBack(*channel);
 }
 
-ChannelLease leaseChannel(device::Device& device) {
-  return ChannelLease(&device::stateOf<ChannelPool>(device).take(nullptr));
+ChannelLease leaseChannel(device::QueuePool& pool) {
+  return ChannelLease(&device::stateOf<ChannelPool>(pool.device()).take(pool, nullptr));
 }
 
+ChannelLease leaseChannel(device::Device& device) { return leaseChannel(device.queues); }
+
 ChannelLease leaseChannelFor(const Channel& client, device::Device& device) {
-  const device::Queue* queue = &client.device() == &device ? &client.queue() : nullptr;
-  return ChannelLease(&device::stateOf<ChannelPool>(device).take(queue));
+  if (&client.device() != &device) return leaseChannel(device);
+  const device::Queue& queue = client.queue();
+  return ChannelLease(&device::stateOf<ChannelPool>(device).take(queue.pool, &queue));
 }
 
 PooledChannel* newestChannel(device::Device& device) {

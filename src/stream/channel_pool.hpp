@@ -26,7 +26,8 @@ struct ReturnChannel {
 // It may be dropped with work in flight, which runs on. The channel is lent again after that.
 using ChannelLease = std::unique_ptr<PooledChannel, ReturnChannel>;
 
-ChannelLease leaseChannel(device::Device& device);
+ChannelLease leaseChannel(device::QueuePool& pool);
+ChannelLease leaseChannel(device::Device& device);  // on one of its normal queues
 // For work on behalf of `client`. On its device that shares its queue, where no third stream's work
 // can be in the way.
 ChannelLease leaseChannelFor(const Channel& client, device::Device& device);

@@ -27,12 +27,14 @@ void LaunchBinding::bind(const Program& program, Channel& channel) {
 }
 
 // A lane's waits hold up its queue, so lanes go where they are in the way of the fewest streams.
+// At home they stay in the stream's pool, and so keep its priority and its mask.
 void LaunchBinding::bindLanes(uint64_t devices) {
   for (; devices != 0; devices &= devices - 1) {
     const int ordinal = std::countr_zero(devices);
-    const device::QueuePool& pool = device::at(ordinal).queues;
     size_t lane = ordinal * kQueues;
-    if (lane == firstLane_) ++lane;
+    const bool isHome = lane == firstLane_;
+    device::QueuePool& pool = isHome ? queues_[lane++]->pool : device::at(ordinal).queues;
+    pool.createAll();
     for (const uint8_t index : pool.quietestFirst()) {
       if (&pool[index] != queues_[firstLane_]) queues_[lane++] = &pool[index];
     }

@@ -24,13 +24,15 @@ struct BlitKernels {
   explicit BlitKernels(device::Device& device) {
     const auto kernels =
         code::loadBuiltinKernels(device, {+hipshotBlitBundle, +hipshotBlitBundleEnd},
-                                 std::array{"hipshotCopy", "hipshotFill"});
+                                 std::array{"hipshotCopy", "hipshotFill", "hipshotWrite"});
     copy = kernels[0];
     fill = kernels[1];
+    write = kernels[2];
   }
 
   const code::Kernel* copy;
   const code::Kernel* fill;
+  const code::Kernel* write;
 };
 
 blit::Side sideOf(const Region& region) {
@@ -54,8 +56,10 @@ void Lowering::lowerTransfer(const Operation& operation) {
   launch_ = std::construct_at(&blit_);
   if (const auto* copy = std::get_if<Copy>(&operation)) {
     lower(*copy);
+  } else if (const auto* fill = std::get_if<Fill>(&operation)) {
+    lower(*fill);
   } else {
-    lower(std::get<Fill>(operation));
+    lower(std::get<WordAccesses>(operation));
   }
 }
 
@@ -74,6 +78,18 @@ void Lowering::lower(const Fill& fill) {
   blit_.kernel = device::stateOf<BlitKernels>(*fill.device).fill;
   blit_.arguments = as_bytes(std::span(&fill_, 1));
   writesOutside_ = fill.to.reach != Reach::Local;
+}
+
+void Lowering::lower(const WordAccesses& words) {
+  writes_ = {};
+  for (const WordAccess& access : words.accesses) {
+    writes_.writes[writes_.count++] = {sideOf(access.word).address, access.value, access.bytes};
+  }
+  blit_.kernel = device::stateOf<BlitKernels>(*words.device).write;
+  blit_.arguments = as_bytes(std::span(&writes_, 1));
+  blit_.geometry.blocks = {1, 1, 1};
+  blit_.geometry.blockSize = {1, 1, 1};
+  writesOutside_ = true;
 }
 
 // Narrow rows share a workgroup, and the grid is no larger than keeps every compute unit full.

@@ -49,6 +49,7 @@ class Lowering {
   void lowerTransfer(const Operation& operation);
   void lower(const Copy& copy);
   void lower(const Fill& fill);
+  void lower(const WordAccesses& words);
   blit::Sweep planSweep(const device::Device& device, const Extent& extent);
 
   const KernelLaunch* launch_;
@@ -61,6 +62,7 @@ class Lowering {
   union {
     blit::CopyArguments copy_;
     blit::FillArguments fill_;
+    blit::WriteArguments writes_;
   };
 };
 

@@ -1,6 +1,9 @@
 #include "stream/operation.hpp"
 
+#include <algorithm>
+
 #include "base/utility.hpp"
+#include "stream/blit_arguments.hpp"
 
 namespace hipshot::stream {
 
@@ -32,8 +35,16 @@ Route routeOf(const Operation& operation) {
           [](const EventRecord&) { return Route{Kind::EventRecord}; },
           [](const EventWait&) { return Route{Kind::EventWait}; },
           // A kernel that spun on a word would hold up every stream that shares its queue,
-          // perhaps the one that is to write it.
-          [](const WordAccesses&) { return Route{Kind::Host}; },
+          // perhaps the one that is to write it. So the host does the waiting.
+          [&](const WordAccesses& words) {
+            const bool fitsKernel =
+                words.accesses.size() <= blit::kMaxWrites &&
+                std::ranges::all_of(words.accesses, [&](const WordAccess& access) {
+                  return access.kind == WordAccess::Kind::Write && reachable(access.word);
+                });
+            if (!fitsKernel) return Route{Kind::Host};
+            return Route{Kind::Dispatch, static_cast<uint8_t>(words.device->ordinal), true};
+          },
       },
       operation);
 }

@@ -134,6 +134,8 @@ struct Route {
 
   Kind kind = Kind::Nothing;
   uint8_t device = 0;  // of a dispatch
+  // The dispatch tells the world that earlier work has finished, so a system release comes first.
+  bool followsRelease = false;
 
   bool dispatches() const { return kind == Kind::Dispatch || kind == Kind::CooperativeDispatch; }
   bool operator==(const Route&) const = default;

@@ -1,6 +1,7 @@
 #include "stream/stream.hpp"
 
 #include "base/handle_table.hpp"
+#include "base/settings.hpp"
 #include "stream/cooperative.hpp"
 #include "stream/event.hpp"
 #include "stream/host_work.hpp"
@@ -8,7 +9,7 @@
 namespace hipshot::stream {
 
 struct NullStream {
-  explicit NullStream(device::Device& device) : stream(device, hipStreamDefault, 0) {}
+  explicit NullStream(device::Device& device) : stream(device.queues, hipStreamDefault, 0) {}
   Stream stream;
 };
 
@@ -76,7 +77,10 @@ Point enqueue(const Operation& operation, hipStream_t stream, Channel& channel, 
   const Route route = routeOf(operation);
   switch (route.kind) {
     case Route::Kind::Nothing: break;
-    case Route::Kind::Dispatch: return channel.dispatch(operation, wait);
+    case Route::Kind::Dispatch:
+      if (!route.followsRelease) return channel.dispatch(operation, wait);
+      channel.dispatchAfterRelease(operation);
+      break;
     case Route::Kind::CooperativeDispatch:
       takeCooperativeTurn(channel, uint64_t{1} << route.device,
                           [&] { channel.dispatch(operation); });
@@ -101,13 +105,34 @@ Point enqueue(const Operation& operation, hipStream_t stream, Channel& channel, 
 
 }  // namespace
 
-Stream::Stream(device::Device& device, unsigned flags, int priority)
-    : channel_(leaseChannel(device)), flags_(flags), priority_(priority) {}
+bool launchesBlock() {
+  static const bool blocks = chosenSetting("HIP_LAUNCH_BLOCKING", {"0", "1"}) == 1 ||
+                             chosenSetting("AMD_SERIALIZE_KERNEL", {"0", "1", "2", "3"}) > 0;
+  return blocks;
+}
 
-Stream& Stream::create(device::Device& device, unsigned flags, int priority) {
-  std::unique_ptr<Stream> stream(new Stream(device, flags, priority));
+Stream::Stream(device::QueuePool& pool, unsigned flags, int priority)
+    : channel_(leaseChannel(pool)), flags_(flags), priority_(priority) {}
+
+Stream& Stream::registered(std::unique_ptr<Stream> stream) {
   stream->handle_ = handles.insert(stream.get());
   return *stream.release();
+}
+
+Stream& Stream::create(device::Device& device, unsigned flags, int priority) {
+  using enum device::QueuePool::Kind;
+  auto kind = Normal;
+  if (priority != 0) kind = priority < 0 ? HighPriority : LowPriority;
+  return registered(
+      std::unique_ptr<Stream>(new Stream(device::QueuePool::of(device, kind), flags, priority)));
+}
+
+Stream& Stream::createMasked(device::Device& device, const device::UnitMask& mask) {
+  device::QueuePool::Masked queues = device::QueuePool::lendMasked(device, mask.forDriver());
+  std::unique_ptr<Stream> stream(new Stream(*queues, hipStreamDefault, 0));
+  stream->ownQueues_ = std::move(queues);
+  stream->mask_ = mask;
+  return registered(std::move(stream));
 }
 
 Stream* Stream::find(hipStream_t handle) { return handles.find(handle); }
@@ -129,6 +154,7 @@ Stream& Stream::perThreadOf(device::Device& device) {
 }
 
 void Stream::destroy() {
+  if (ownQueues_) channel_->synchronize();
   if (Capture* capture = captured.capture) capture->lose(*this);
   handles.erase(handle_);
   delete this;
@@ -136,6 +162,7 @@ void Stream::destroy() {
 
 void Stream::submit(const Operation& operation, bool wait) {
   if (Capture* capture = captured.capture) return capture->record(*this, operation);
+  wait = wait || (launchesBlock() && std::holds_alternative<KernelLaunch>(operation));
   Point end;
   withChannel([&](Channel& channel) { end = enqueue(operation, handle_, channel, wait); });
   end.wait();

@@ -2,7 +2,9 @@
 
 #include <map>
 #include <mutex>
+#include <optional>
 
+#include "device/unit_mask.hpp"
 #include "stream/capture.hpp"
 #include "stream/channel_pool.hpp"
 #include "stream/operation.hpp"
@@ -11,11 +13,13 @@ namespace hipshot::stream {
 
 // A HIP stream: a channel, with the rules of the legacy null stream and of capture.
 //
-// Lifetime:  it may be destroyed with work in flight, which runs on.
+// Lifetime:  it may be destroyed with work in flight, which runs on. A masked one waits for it.
 // Threading: any thread may give it work.
 class Stream {
  public:
   static Stream& create(device::Device& device, unsigned flags, int priority);
+  // A blocking stream on queues of its own, which run on the compute units in `mask`.
+  static Stream& createMasked(device::Device& device, const device::UnitMask& mask);
   static Stream* find(hipStream_t handle);
   // The legacy stream, which waits for the device's blocking streams, and they for it.
   static Stream& nullOf(device::Device& device);
@@ -27,6 +31,7 @@ class Stream {
   device::Device& device() const { return channel_->device(); }
   unsigned flags() const { return flags_; }
   int priority() const { return priority_; }
+  device::UnitMask mask() const { return mask_ ? *mask_ : device::UnitMask(device()); }
   bool isNull() const { return handle_ == nullptr; }
   bool isBlocking() const { return (flags_ & hipStreamNonBlocking) == 0; }
 
@@ -44,7 +49,7 @@ class Stream {
     if (isBlocking()) channel_->legacySubmissions.fetch_add(1, std::memory_order_release);
   }
 
-  // The channel that runs this stream's graphs whose home is another device.
+  // The channel, on a normal queue, that runs the graphs that the stream's own cannot.
   Channel& companionOn(device::Device& device);
 
   void synchronize();
@@ -54,17 +59,23 @@ class Stream {
 
  private:
   friend struct NullStream;
-  Stream(device::Device& device, unsigned flags, int priority);
+  Stream(device::QueuePool& pool, unsigned flags, int priority);
+  static Stream& registered(std::unique_ptr<Stream> stream);
 
   void submit(const Operation& operation, bool wait);
   void followLegacyWork();
 
+  device::QueuePool::Masked ownQueues_;  // outlasts the channel
   ChannelLease channel_;
   const unsigned flags_;
   const int priority_;
   hipStream_t handle_ = nullptr;
   std::mutex companionsMutex_;
   std::map<int, ChannelLease> companions_;  // by device
+  std::optional<device::UnitMask> mask_;
 };
+
+// Whether the user wants each launch of a kernel or a graph to return only once it has finished.
+bool launchesBlock();
 
 }  // namespace hipshot::stream

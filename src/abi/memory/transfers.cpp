@@ -303,12 +303,12 @@ stream::Operation fillOf(Device* runner, const hipPitchedPtr& to, const hipExten
   return stream::Fill{&gpu, place.forGpu(gpu), box, value, static_cast<uint8_t>(elementBytes)};
 }
 
-Region wordAt(Device& runner, void* address, size_t bytes) {
+Region wordAt(Device& runner, void* address, size_t bytes, bool isPolled) {
   const Place place = placeOfRow(address, bytes);
   require(place.allocation != nullptr, "the word is in pageable memory");
   require(reinterpret_cast<uintptr_t>(address) % bytes == 0, "the word is not aligned");
   const Region forGpu = place.forGpu(runner);
-  return place.isOnGpu() ? forGpu : place.forCpu();
+  return isPolled && !place.isOnGpu() ? place.forCpu() : forGpu;
 }
 
 hipMemcpy3DParms memcpyParamsOf(const stream::Copy& copy) {

@@ -54,7 +54,7 @@ stream::Operation fillOf(device::Device* runner, const hipPitchedPtr& to, const 
                          uint32_t value, unsigned elementBytes);
 
 // For a stream::WordAccesses of `runner`, which a node takes to be the current device.
-stream::Region wordAt(device::Device& runner, void* address, size_t bytes);
+stream::Region wordAt(device::Device& runner, void* address, size_t bytes, bool isPolled);
 stream::WordAccess wordAccessOf(device::Device& runner, const hipStreamBatchMemOpParams& params);
 std::vector<stream::WordAccess> wordAccessesOf(device::Device& runner,
                                                std::span<const hipStreamBatchMemOpParams> params);

@@ -13,14 +13,15 @@ constexpr std::array kWaits = {WordAccess::Kind::WaitGte, WordAccess::Kind::Wait
 
 template <class Word>
 WordAccess writeOf(device::Device& runner, void* address, Word value) {
-  return {.word = wordAt(runner, address, sizeof(Word)), .value = value, .bytes = sizeof(Word)};
+  return {
+      .word = wordAt(runner, address, sizeof(Word), false), .value = value, .bytes = sizeof(Word)};
 }
 
 template <class Word>
 WordAccess waitOf(device::Device& runner, void* address, Word value, unsigned flags,
                   Word mask = ~Word{0}) {
   require(flags < kWaits.size(), "unknown comparison");
-  return {wordAt(runner, address, sizeof(Word)), value, mask, sizeof(Word), kWaits[flags]};
+  return {wordAt(runner, address, sizeof(Word), true), value, mask, sizeof(Word), kWaits[flags]};
 }
 
 template <class Describe>

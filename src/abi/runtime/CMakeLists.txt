@@ -7,6 +7,7 @@ target_sources(amdhip64 PRIVATE
   half.cpp
   hiprtc.cpp
   library.cpp
+  profiling.cpp
   properties.cpp
   streams.cpp
 )

@@ -35,6 +35,15 @@ void push(const device::Device& device) {
   thisThread.device = device.ordinal;
 }
 
+// Runs another entry point with `device` current.
+template <class EntryPoint>
+hipError_t on(const device::Device& device, EntryPoint entryPoint) {
+  const int current = std::exchange(thisThread.device, device.ordinal);
+  const hipError_t result = entryPoint();
+  thisThread.device = current;
+  return result;
+}
+
 }  // namespace
 
 hipError_t hipCtxCreate(hipCtx_t* context, unsigned flags, hipDevice_t ordinal) {
@@ -100,6 +109,18 @@ hipError_t hipCtxGetSharedMemConfig(hipSharedMemConfig* banks) {
 
 hipError_t hipCtxSetSharedMemConfig(hipSharedMemConfig banks) {
   return hipDeviceSetSharedMemConfig(banks);
+}
+
+hipError_t hipCtxEnablePeerAccess(hipCtx_t peer, unsigned flags) {
+  return call([&] { return hipDeviceEnablePeerAccess(deviceOf(peer).ordinal, flags); });
+}
+
+hipError_t hipCtxDisablePeerAccess(hipCtx_t peer) {
+  return call([&] { return hipDeviceDisablePeerAccess(deviceOf(peer).ordinal); });
+}
+
+hipError_t hipDevicePrimaryCtxReset(hipDevice_t device) {
+  return call([&] { return on(device::at(device), hipDeviceReset); });
 }
 
 // A primary context lasts as long as the process, so its references need no counting.

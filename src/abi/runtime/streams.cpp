@@ -59,6 +59,24 @@ hipError_t hipStreamCreate(hipStream_t* stream) {
   return hipStreamCreateWithFlags(stream, hipStreamDefault);
 }
 
+hipError_t hipExtStreamCreateWithCUMask(hipStream_t* stream, uint32_t words, const uint32_t* mask) {
+  return call([&] {
+    require(stream != nullptr, hipErrorInvalidHandle, "there is no room for the stream's handle");
+    require(mask != nullptr && words != 0, "the mask is null or empty");
+    device::Device& device = currentDevice();
+    *stream =
+        stream::Stream::createMasked(device, device::UnitMask(device, {mask, words})).handle();
+  });
+}
+
+hipError_t hipExtStreamGetCUMask(hipStream_t stream, uint32_t words, uint32_t* mask) {
+  return call([&] {
+    const device::UnitMask units = streamOf(stream).mask();
+    require(mask != nullptr && words >= units.words().size(), "there is no room for the mask");
+    std::fill(std::ranges::copy(units.words(), mask).out, mask + words, 0);
+  });
+}
+
 hipError_t hipStreamDestroy(hipStream_t stream) {
   return call([&] {
     require(stream != nullptr && stream != hipStreamLegacy && stream != hipStreamPerThread,

@@ -1,4 +1,5 @@
-add_api_test(runtime_tests devices_test.hip events_test.hip streams_test.hip)
+add_api_test(runtime_tests devices_test.hip events_test.hip queues_test.hip streams_test.hip)
+set_target_properties(runtime_tests PROPERTIES ENABLE_EXPORTS ON)  # It defines calls of ROCr's.
 add_api_test(runtime_6_4_tests NEW_IN_6_4 record_flags_test.hip)
 
 set(without_a_gpu -- $<TARGET_FILE:runtime_tests> "without a GPU")
@@ -6,6 +7,12 @@ add_test(NAME no_gpu.hidden COMMAND hipshot run ${HIPSHOT_TEST_GPU} ${without_a_
 add_test(NAME no_gpu.hidden_from_rocr COMMAND hipshot run ${without_a_gpu})
 set_tests_properties(no_gpu.hidden PROPERTIES ENVIRONMENT HIP_VISIBLE_DEVICES=-1)
 set_tests_properties(no_gpu.hidden_from_rocr PROPERTIES ENVIRONMENT ROCR_VISIBLE_DEVICES=-1)
+
+foreach(setting HIP_LAUNCH_BLOCKING=1 AMD_SERIALIZE_KERNEL=3)
+  add_test(NAME blocking_launches.${setting} COMMAND hipshot run ${HIPSHOT_TEST_GPU} --
+           $<TARGET_FILE:runtime_tests> "with blocking launches")
+  set_tests_properties(blocking_launches.${setting} PROPERTIES ENVIRONMENT ${setting} TIMEOUT 60)
+endforeach()
 
 add_executable(describe_gpus describe_gpus.cpp)
 target_link_libraries(describe_gpus PRIVATE hip_headers ${HIPSHOT_STOCK_LIBRARY})

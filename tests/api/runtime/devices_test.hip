@@ -154,6 +154,28 @@ TEST_CASE("a context selects its GPU") {
   CHECK(hipCtxPushCurrent(reinterpret_cast<hipCtx_t>(&popped)) == hipErrorInvalidContext);
 }
 
+TEST_CASE("the calls on contexts act on their GPUs") {
+  test::requireGpus(2);
+  test::skipOnStock("these calls do nothing");
+  hipCtx_t second = nullptr;
+  REQUIRE_OK(hipDevicePrimaryCtxRetain(&second, 1));
+  REQUIRE_OK(hipCtxEnablePeerAccess(second, 0));
+  CHECK(hipDeviceEnablePeerAccess(1, 0) == hipErrorPeerAccessAlreadyEnabled);
+  REQUIRE_OK(hipCtxDisablePeerAccess(second));
+  CHECK(hipCtxDisablePeerAccess(second) == hipErrorPeerAccessNotEnabled);
+
+  const test::DeviceArray<int> kept(std::vector{7});
+  void* lost = nullptr;
+  REQUIRE_OK(hipSetDevice(1));
+  REQUIRE_OK(hipMalloc(&lost, 4));
+  REQUIRE_OK(hipSetDevice(0));
+  REQUIRE_OK(hipDevicePrimaryCtxReset(1));
+  CHECK(currentDevice() == 0);
+  CHECK(hipFree(lost) == hipErrorInvalidValue);
+  CHECK(kept.read()[0] == 7);
+  CHECK(hipDevicePrimaryCtxReset(-1) == hipErrorInvalidDevice);
+}
+
 TEST_CASE("hipGetProcAddress gives the runtime's own entry points") {
   CHECK(exported<void>("hipStreamCreate") == dlsym(RTLD_DEFAULT, "hipStreamCreate"));
   CHECK(exported<void>("hipGetDeviceProperties") ==
