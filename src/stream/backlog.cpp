@@ -31,7 +31,12 @@ void Channel::publishWake() {
 }
 
 void Channel::defer(std::function<Progress()> attempt, size_t weight) {
-  if (backlog_.empty()) askPump();
+  deferQuietly(std::move(attempt), weight);
+  if (backlog_.size() == 1) pump::wake();
+}
+
+void Channel::deferQuietly(std::function<Progress()> attempt, size_t weight) {
+  askPump();
   backlog_.push_back({std::move(attempt), weight});
   backlogWeight_.fetch_add(weight, std::memory_order_release);
 }
@@ -50,10 +55,11 @@ void Channel::afterReaching(uint64_t ticket, std::function<void()> cleanup) {
   askPump();
   publishWake();
   cleanups_.emplace(ticket, std::move(cleanup));
+  pump::wake();
 }
 
 void Channel::askPump() {
-  if (isPumped_) return pump::wake();
+  if (isPumped_) return;
   pump::add([this] { return pumpOnce(); });
   isPumped_ = true;
 }

@@ -123,10 +123,19 @@ void Channel::openTail() {
 void Channel::callOnHost(Ref<const Work> work) {
   const auto lock = admit();
   const Point earlierWork = settleLocked();
-  if (!earlierWork.isReached()) publishWake();
-  defer([this, earlierWork, work = std::move(work)] {
+  // Programs expect a value wait to cost no more than a launch, so the GPU does the waking.
+  const bool gpuWakesPump =
+      std::holds_alternative<WordAccesses>(work->operation()) || !earlierWork.isReached();
+  auto attempt = [this, earlierWork, work = std::move(work)] {
     return earlierWork.isReached() ? attemptOnHost(work) : Progress::Sleeping;
-  });
+  };
+  if (gpuWakesPump) {
+    askPump();  // First, or it could wake to no job.
+    publishWake();
+    deferQuietly(std::move(attempt));
+  } else {
+    defer(std::move(attempt));
+  }
   openTail();
   oweSystemAcquire();
   settleLocked();  // Now, while it costs the caller nothing, so that a query needs no packet.

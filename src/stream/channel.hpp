@@ -162,6 +162,8 @@ class Channel {
   bool tryPublish(const aql::Packet& packet);
   void publishWake();
   void defer(std::function<Progress()> attempt, size_t weight = 1);
+  // For an attempt that a packet wakes the pump for, which spares the caller a system call.
+  void deferQuietly(std::function<Progress()> attempt, size_t weight = 1);
   void announce(const Ref<Marker>& marker);
   void askPump();
   Progress drainLocked();

@@ -24,7 +24,6 @@ class Pump {
       incoming_.push_back(std::move(job));
     }
     hasJobs_.notify_one();
-    wake();
   }
 
   void wake() { hsa_signal_subtract_screlease(wake_.handle(), 1); }
@@ -33,18 +32,21 @@ class Pump {
  private:
   // A packet that wakes the pump can be stuck behind later work, so it looks this often anyway.
   static constexpr uint64_t kLooksPerSecond = 100;
+  // It goes on looking for a while after its last job, when a new one costs no system call.
+  static constexpr uint64_t kIdleLooks = 10;
 
   [[noreturn]] void run() {
     pthread_setname_np(pthread_self(), "hipshot-pump");
     std::list<std::function<Progress()>> jobs;
-    for (;;) {
+    for (uint64_t idleLooks = 0;;) {
       int64_t wakeUps = 0;  // Read before anything is looked at, so that none is missed.
       {
         std::unique_lock lock(mutex_);
-        hasJobs_.wait(lock, [&] { return !jobs.empty() || !incoming_.empty(); });
+        hasJobs_.wait(lock, [&] { return idleLooks < kIdleLooks || !incoming_.empty(); });
         wakeUps = wake_.value();
         jobs.splice(jobs.end(), incoming_);
       }
+      idleLooks = jobs.empty() ? idleLooks + 1 : 0;
       bool polling = false;
       jobs.remove_if([&](const auto& job) {
         const Progress progress = job();
@@ -53,7 +55,7 @@ class Pump {
       });
       if (polling) {
         Backoff::nap();
-      } else if (!jobs.empty()) {
+      } else {
         hsa_signal_wait_scacquire(wake_.handle(), HSA_SIGNAL_CONDITION_NE, wakeUps, longestSleep_,
                                   HSA_WAIT_STATE_BLOCKED);
       }

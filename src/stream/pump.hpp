@@ -19,7 +19,7 @@ enum class Progress : uint8_t {
 
 namespace pump {
 
-// Repeats `job` until it is done.
+// Repeats `job` until it is done. The first try is at the next wake-up, or within 10 ms.
 void add(std::function<Progress()> job);
 
 // Makes the pump try its jobs again.

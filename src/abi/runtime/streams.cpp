@@ -33,6 +33,19 @@ stream::Stream& observed(hipStream_t handle) {
   return stream;
 }
 
+// No semaphore can be imported, so only an empty list is valid.
+hipError_t useSemaphores(const hipExternalSemaphore_t* semaphores, const void* params,
+                         unsigned count, hipStream_t stream,
+                         std::source_location where = std::source_location::current()) {
+  return call(
+      [&] {
+        require(semaphores != nullptr && params != nullptr, "a required pointer is null");
+        streamOf(stream, hipErrorInvalidValue);
+        require(count == 0, hipErrorNotSupported, "external semaphores are not supported");
+      },
+      where);
+}
+
 }  // namespace
 
 hipError_t hipDeviceGetStreamPriorityRange(int* leastPriority, int* greatestPriority) {
@@ -127,6 +140,18 @@ hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t function
     target.submit(stream::HostCall{Callback::runOnce, callback.get()});
     std::ignore = callback.release();
   });
+}
+
+hipError_t hipSignalExternalSemaphoresAsync(const hipExternalSemaphore_t* semaphores,
+                                            const hipExternalSemaphoreSignalParams* params,
+                                            unsigned count, hipStream_t stream) {
+  return useSemaphores(semaphores, params, count, stream);
+}
+
+hipError_t hipWaitExternalSemaphoresAsync(const hipExternalSemaphore_t* semaphores,
+                                          const hipExternalSemaphoreWaitParams* params,
+                                          unsigned count, hipStream_t stream) {
+  return useSemaphores(semaphores, params, count, stream);
 }
 
 hipError_t hipStreamGetFlags(hipStream_t stream, unsigned* flags) {

@@ -227,6 +227,31 @@ TEST_CASE("a value wait holds up its stream until another writes the word") {
   CHECK(digits.value() == inOrder({1, 2}));
 }
 
+TEST_CASE("value waits and host functions run unprompted, however long the library has been idle") {
+  const Stream stream = makeStream();
+  const Digits word;
+  const Digits digits;
+  std::this_thread::sleep_for(std::chrono::milliseconds(GENERATE(150, 0)));
+  REQUIRE_OK(hipStreamWaitValue32(stream, word.address(), 0, hipStreamWaitValueEq));
+  REQUIRE_OK(digits.appendOnHost<1>(stream));
+  digits.append(stream, 2);
+  for (int tries = 0; tries < 10'000 && digits.value() != inOrder({1, 2}); ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  CHECK(digits.value() == inOrder({1, 2}));
+  REQUIRE_OK(hipStreamSynchronize(stream));
+}
+
+TEST_CASE("a list of external semaphores is checked, then refused") {
+  const hipExternalSemaphoreWaitParams wait{};
+  const hipExternalSemaphoreSignalParams signal{};
+  CHECK(hipWaitExternalSemaphoresAsync(nullptr, &wait, 1, nullptr) == hipErrorInvalidValue);
+  CHECK(hipSignalExternalSemaphoresAsync(nullptr, &signal, 1, nullptr) == hipErrorInvalidValue);
+  skipOnStock("it has them");
+  hipExternalSemaphore_t semaphore = nullptr;
+  CHECK(hipWaitExternalSemaphoresAsync(&semaphore, &wait, 1, nullptr) == hipErrorNotSupported);
+}
+
 TEST_CASE("with blocking launches", "[.]") {
   const Stream stream = makeStream();
   const Digits digits;
