@@ -1,4 +1,5 @@
 target_sources(hipshot_core PRIVATE
+  buffered_printf.cpp
   code_object.cpp
   device_printf.cpp
   elf.cpp

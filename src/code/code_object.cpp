@@ -5,7 +5,6 @@
 
 #include "code/elf.hpp"
 #include "code/target.hpp"
-#include "device/quirks.hpp"
 
 namespace hipshot::code {
 namespace {
@@ -63,7 +62,10 @@ CodeObject::Loaded::~Loaded() {
 }
 
 CodeObject::CodeObject(device::Device& device, Image image)
-    : device_(device), image_(std::move(image)), metadata_(image_.elf()) {
+    : device_(device),
+      image_(std::move(image)),
+      metadata_(image_.elf()),
+      printfFormats_(parsePrintfFormats(metadata_.printfEntries())) {
   const std::string isaName = metadata_.isaName();
   const std::string_view target = targetIn(isaName).value_or(isaName);
   if (suitability(target, device.isa) == 0) refuseTargets(target, device.isa);
@@ -167,19 +169,6 @@ size_t CodeObject::variableBytes() const {
     if (!name.starts_with("__hip_cuid_")) total += place.size();
   }
   return total;
-}
-
-// The metadata does not tell, so this looks for the instruction. Any kernel may call a function
-// that is not itself one.
-bool CodeObject::mayUseWaveSyncUnit(const Kernel& kernel) const {
-  if (!device::gridBarrierNeedsWaveSyncUnit(device_.isa)) return false;
-  std::call_once(waveSyncSearch_, [this] {
-    const uint32_t dsGwsBarrier = device_.isa.major == 9 ? 0xd93b'0000 : 0xd876'0000;
-    waveSyncUsers_ = functionsWithWord(image_.elf(), dsGwsBarrier);
-  });
-  return std::ranges::any_of(waveSyncUsers_, [&](const std::string& user) {
-    return user == kernel.name || !findDescriptor(user + ".kd");
-  });
 }
 
 }  // namespace hipshot::code

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/ref.hpp"
+#include "code/buffered_printf.hpp"
 #include "code/image.hpp"
 #include "code/kernel.hpp"
 #include "code/managed_variable.hpp"
@@ -44,8 +45,8 @@ class CodeObject : public RefCounted<CodeObject> {
   // Of all the program's variables together.
   size_t variableBytes() const;
 
-  // Whether a kernel's grid barrier may use the GPU's global wave sync (GWS) unit.
-  bool mayUseWaveSyncUnit(const Kernel& kernel) const;
+  // Empty unless the code was compiled with -mprintf-kind=buffered.
+  const PrintfFormats& printfFormats() const { return printfFormats_; }
 
  private:
   // ROCr's side of it. The executable keeps pointing into the reader, and that into the image.
@@ -73,11 +74,9 @@ class CodeObject : public RefCounted<CodeObject> {
   std::vector<std::unique_ptr<memory::Allocation, LeaveTable>> allocations_;
   std::vector<Ref<ManagedVariable>> managed_;
 
-  mutable std::once_flag waveSyncSearch_;
-  mutable std::vector<std::string> waveSyncUsers_;
-
   std::mutex mutex_;
   Metadata metadata_;
+  const PrintfFormats printfFormats_;
   std::unordered_map<std::string, Kernel> kernels_;
 };
 

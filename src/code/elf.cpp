@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <vector>
 
 namespace hipshot::code {
 namespace {
@@ -132,30 +132,6 @@ bool isElf(Bytes bytes) { return startsWith(bytes, ELFMAG); }
 Bytes checkedElf(Bytes bytes) {
   expect(isElf(bytes), "the device code is not an ELF code object");
   return Checker(bytes).run();
-}
-
-std::vector<std::string> functionsWithWord(Bytes elf, uint32_t word) {
-  const std::vector<Elf64_Shdr> sections = sectionsOf(elf);
-  std::set<uint64_t> places;
-  for (const Elf64_Shdr& section : sections) {
-    if (section.sh_type != SHT_PROGBITS || (section.sh_flags & SHF_EXECINSTR) == 0) continue;
-    forEachEntry<uint32_t>(elf, section, [&](uint32_t found, size_t index) {
-      if (found == word) places.insert(section.sh_addr + index * sizeof word);
-    });
-  }
-  std::vector<std::string> names;
-  for (const Elf64_Shdr& section : sections) {
-    if (!holdsSymbols(section)) continue;
-    const char* strings = textOf(elf).data() + sections[section.sh_link].sh_offset;
-    forEachEntry<Elf64_Sym>(elf, section, [&](const Elf64_Sym& symbol, size_t) {
-      const auto first = places.lower_bound(symbol.st_value);
-      if (first == places.end() || *first - symbol.st_value >= symbol.st_size) return;
-      places.erase(first, places.lower_bound(std::max(*first, symbol.st_value + symbol.st_size)));
-      names.emplace_back(strings + symbol.st_name);
-    });
-  }
-  if (!places.empty()) names.emplace_back();
-  return names;
 }
 
 }  // namespace hipshot::code

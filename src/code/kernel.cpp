@@ -12,12 +12,12 @@
 namespace hipshot::code {
 namespace {
 
-// What the device library keeps for a cooperative grid. The rest of it serves grids that span GPUs.
+// What the device library keeps for a cooperative grid.
 struct GridSyncBlock {
-  std::array<uint64_t, 4> acrossGpus;
-  uint64_t barrier;  // ready for the next use after each
-  uint32_t workgroups;
-  uint32_t padding;
+  MultiGrid acrossGpus;
+  uint64_t barrier = 0;  // ready for the next use after each
+  uint32_t workgroups = 0;
+  uint32_t padding = 0;
 };
 
 struct HiddenKind {
@@ -27,12 +27,12 @@ struct HiddenKind {
 
 // In the order of Kernel::Hidden.
 constexpr HiddenKind kHiddenKinds[] = {
-    {"hidden_block_count_x", 4}, {"hidden_block_count_y", 4},      {"hidden_block_count_z", 4},
-    {"hidden_group_size_x", 2},  {"hidden_group_size_y", 2},       {"hidden_group_size_z", 2},
-    {"hidden_remainder_x", 2},   {"hidden_remainder_y", 2},        {"hidden_remainder_z", 2},
-    {"hidden_grid_dims", 2},     {"hidden_dynamic_lds_size", 4},   {"hidden_hostcall_buffer", 8},
-    {"hidden_heap_v1", 8},       {"hidden_multigrid_sync_arg", 8}, {"hidden_private_base", 4},
-    {"hidden_shared_base", 4},   {"hidden_queue_ptr", 8},
+    {"hidden_block_count_x", 4}, {"hidden_block_count_y", 4},    {"hidden_block_count_z", 4},
+    {"hidden_group_size_x", 2},  {"hidden_group_size_y", 2},     {"hidden_group_size_z", 2},
+    {"hidden_remainder_x", 2},   {"hidden_remainder_y", 2},      {"hidden_remainder_z", 2},
+    {"hidden_grid_dims", 2},     {"hidden_dynamic_lds_size", 4}, {"hidden_hostcall_buffer", 8},
+    {"hidden_printf_buffer", 8}, {"hidden_heap_v1", 8},          {"hidden_multigrid_sync_arg", 8},
+    {"hidden_private_base", 4},  {"hidden_shared_base", 4},      {"hidden_queue_ptr", 8},
 };
 
 constexpr uint32_t kLeastAlignment = 16;
@@ -85,6 +85,7 @@ Kernel::Kernel(const CodeObject& owner, const MetadataNode& metadata)
     }
   }
   needsQueue = names(PrivateBase) || names(SharedBase) || names(QueuePointer);
+  printsToBuffer = names(PrintfBuffer);
   if (names(HostcallBuffer)) hostcallBuffer_ = hostcallBufferOf(*device);
   if (names(Heap)) heap_ = heapOf(*device);
   if (privateBytes > device::maxPrivateBytes(device->isa)) {
@@ -100,8 +101,6 @@ void Kernel::addArgument(const MetadataNode& argument, uint32_t segmentBytes) {
   if (!kind.starts_with("hidden_")) {
     parameters.push_back(place);
     explicitBytes = std::max(explicitBytes, place.offset + place.size);
-  } else if (kind == "hidden_printf_buffer") {
-    refusal = "buffered printf is not supported; compile with -mprintf-kind=hostcall";
   } else if (const auto* known = std::ranges::find(kHiddenKinds, kind, &HiddenKind::name);
              known != std::end(kHiddenKinds)) {
     expectLayout(place.size >= known->bytes);
@@ -136,12 +135,13 @@ void Kernel::writeHidden(std::byte* block, const LaunchFacts& launch) const {
   put(GridDims, uint16_t{3});  // as in every packet
   put(DynamicLdsSize, launch.dynamicGroupBytes);
   put(HostcallBuffer, addressOf(hostcallBuffer_));
+  put(PrintfBuffer, addressOf(launch.extras.printfBuffer));
   put(Heap, addressOf(heap_));
   if (launch.cooperative) {
-    std::byte* sync = block + blockBytes_;
-    const uint32_t workgroups = shape.blocks[0] * shape.blocks[1] * shape.blocks[2];
-    std::memcpy(sync + offsetof(GridSyncBlock, workgroups), &workgroups, sizeof workgroups);
-    put(GridSync, addressOf(sync));
+    const GridSyncBlock sync = {.acrossGpus = launch.extras.multiGrid,
+                                .workgroups = shape.blocks[0] * shape.blocks[1] * shape.blocks[2]};
+    std::memcpy(block + blockBytes_, &sync, sizeof sync);
+    put(GridSync, addressOf(block + blockBytes_));
   }
   if (needsQueue) {
     const auto* queue = reinterpret_cast<const amd_queue_t*>(launch.queue);

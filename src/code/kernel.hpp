@@ -18,12 +18,30 @@ namespace hipshot::code {
 class CodeObject;
 class MetadataNode;
 
+// A grid's place among those of a cooperative launch that spans GPUs, as the device library reads
+// it. All is zero for any other launch.
+struct MultiGrid {
+  void* barrier = nullptr;  // a word that all the GPUs share
+  uint32_t index = 0;
+  uint32_t count = 0;
+  uint64_t workItemsBefore = 0;  // of the grids with a lower index
+  uint64_t allWorkItems = 0;
+};
+
+// What only rare launches have.
+struct LaunchExtras {
+  MultiGrid multiGrid;
+  void* printfBuffer = nullptr;
+};
+inline constexpr LaunchExtras kNoExtras;
+
 // What the hidden arguments tell a kernel about its launch.
 struct LaunchFacts {
   const aql::Geometry& geometry;
   uint32_t dynamicGroupBytes;
   bool cooperative;
   const hsa_queue_t* queue;  // may be null unless the kernel needsQueue
+  const LaunchExtras& extras;
 };
 
 // Immutable, but for the program's preferences. It belongs to its code object, which retain() keeps
@@ -65,6 +83,7 @@ class Kernel {
   bool needsQueue = false;  // a hidden argument depends on the hardware queue
   bool needsWholeWorkgroups = false;
   bool readsDispatchPacket = false;
+  bool printsToBuffer = false;  // it was compiled with -mprintf-kind=buffered
 
  private:
   // The hidden arguments that are not always zero.
@@ -75,6 +94,7 @@ class Kernel {
     GridDims = RemainderX + 3,
     DynamicLdsSize,
     HostcallBuffer,
+    PrintfBuffer,
     Heap,
     GridSync,
     PrivateBase,

@@ -107,4 +107,13 @@ std::optional<MetadataNode> Metadata::findKernel(const std::string& name) {
   return std::nullopt;
 }
 
+std::vector<std::string> Metadata::printfEntries() const {
+  std::vector<std::string> entries;
+  if (const std::optional<MetadataNode> list = root_.find("amdhsa.printf")) {
+    entries.resize(list->size());
+    for (size_t i = 0; i < entries.size(); ++i) entries[i] = (*list)[i].text();
+  }
+  return entries;
+}
+
 }  // namespace hipshot::code

@@ -7,6 +7,7 @@
 #include <string>
 #include <unordered_map>
 #include <utility>
+#include <vector>
 
 #include "code/bytes.hpp"
 
@@ -25,13 +26,14 @@ class MetadataNode {
   uint32_t number(const char* key) const;
   uint32_t numberOr(const char* key, uint32_t ifMissing) const;  // takes booleans too
 
+  std::string text() const;  // of a scalar
+
   size_t size() const;
   MetadataNode operator[](size_t index) const;
 
  private:
   explicit MetadataNode(uint64_t handle) : handle_(handle) {}
   MetadataNode member(const char* key) const;
-  std::string text() const;
   uint32_t number() const;
 
   uint64_t handle_;
@@ -45,6 +47,7 @@ class Metadata {
 
   std::string isaName() const { return root_.text("amdhsa.target"); }
   std::optional<MetadataNode> findKernel(const std::string& name);
+  std::vector<std::string> printfEntries() const;
 
  private:
   MetadataNode root_;

@@ -10,7 +10,6 @@
 #include <cstring>
 #include <vector>
 
-#include "device/quirks.hpp"
 namespace hipshot::device {
 namespace {
 
@@ -97,9 +96,11 @@ void describeCompute(const Device& device, Properties& properties) {
   properties.wallClockKilohertz = static_cast<int>(
       agentInfo<uint64_t>(device.agent, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY) / 1000);
 
-  // Programs choose their kernels by this, so it says whether a grid barrier works. Grids that span
-  // GPUs are not supported.
-  hip.cooperativeLaunch = !gridBarrierNeedsWaveSyncUnit(device.isa);
+  hip.cooperativeLaunch = hip.cooperativeMultiDeviceLaunch =
+      agentInfo<bool>(device.agent, HSA_AMD_AGENT_INFO_COOPERATIVE_QUEUES) ? 1 : 0;
+  hip.cooperativeMultiDeviceUnmatchedFunc = hip.cooperativeMultiDeviceUnmatchedGridDim =
+      hip.cooperativeMultiDeviceUnmatchedBlockDim = hip.cooperativeMultiDeviceUnmatchedSharedMem =
+          hip.cooperativeLaunch;
 }
 
 void describeMemory(const Device& device, Properties& properties) {

@@ -151,11 +151,6 @@ Ref<const Work> Exec::workOf(Vertex vertex) const {
   return plan_->tasks()[vertex].work;
 }
 
-stream::Route Exec::routeOf(Vertex vertex) const {
-  const std::scoped_lock lock(lock_);
-  return plan_->tasks()[vertex].route();
-}
-
 void Exec::setWork(Vertex vertex, Ref<const Work> work) {
   Plan::Change change = {{std::move(work)}, vertex};
   const std::scoped_lock lock(lock_);

@@ -40,7 +40,6 @@ class Exec {
   // Throws unless the node was in the template when it was instantiated.
   Vertex vertexOf(const Node& node) const;
   Ref<const stream::Work> workOf(Vertex vertex) const;
-  stream::Route routeOf(Vertex vertex) const;
   void setWork(Vertex vertex, Ref<const stream::Work> work);
   bool isEnabled(Vertex vertex) const;
   void setEnabled(Vertex vertex, bool enabled);

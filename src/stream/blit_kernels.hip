@@ -1,6 +1,5 @@
-// Copies, fills and value writes. They are compiled with the library, for every GPU that the
-// compiler knows, and use neither HIP's headers nor the device libraries. AMD GPUs allow unaligned
-// global accesses.
+// The library's own kernels. They are compiled with it, for every GPU that the compiler knows, and
+// use neither HIP's headers nor the device libraries. AMD GPUs allow unaligned global accesses.
 
 #include "stream/blit_arguments.hpp"
 
@@ -55,6 +54,15 @@ DEVICE void sweep(const Sweep& box, Move move) {
 }
 
 }  // namespace
+
+// Only GPUs that have a global wave sync unit are given this one.
+KERNEL void hipshotArmGridBarrier([[maybe_unused]] unsigned otherWorkgroups) {
+#if __has_builtin(__builtin_amdgcn_ds_gws_init)
+  __builtin_amdgcn_ds_gws_init(otherWorkgroups, 0);
+#else
+  __builtin_trap();
+#endif
+}
 
 KERNEL void hipshotCopy(CopyArguments copy) {
   sweep(copy.sweep, [&]<class T>(T, Size x, Size y, Size z) {

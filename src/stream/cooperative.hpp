@@ -1,15 +1,39 @@
+// Grids whose workgroups wait for each other, and so must all be resident at once.
+//
+// Where the grid barrier is made of atomics, they run on their streams' own queues and take turns.
+// Where it is the global wave sync (GWS) unit, they run on the one queue of the GPU that has it.
+
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <span>
 
 #include "stream/channel.hpp"
 
 namespace hipshot::stream {
 
+class Stream;
+
 // Two cooperative grids that each got part of a GPU would wait for each other for ever. So what
 // `enqueue` gives the channel runs after the last such work of these devices, one bit for each, and
 // before their next.
 void takeCooperativeTurn(Channel& channel, uint64_t devices, const std::function<void()>& enqueue);
+
+// Does what Stream::submit() would, but without a trip through the host where it can.
+void submitCooperative(Stream& stream, const KernelLaunch& launch);
+
+// Runs a grid on the cooperative queue, and returns when it has finished. All work that it depends
+// on must have finished.
+void runCooperativeGrid(const KernelLaunch& launch);
+
+struct GridOnStream {
+  Stream* stream;
+  KernelLaunch launch;
+};
+
+// Enqueues cooperative grids that also have a barrier in common. Each is on another GPU, none
+// prints to a buffer, and no stream is being captured. It may wait for a stream with a backlog.
+void submitMultiGrid(std::span<const GridOnStream> grids);
 
 }  // namespace hipshot::stream

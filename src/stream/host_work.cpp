@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "base/utility.hpp"
+#include "code/code_object.hpp"
 #include "stream/channel_pool.hpp"
+#include "stream/cooperative.hpp"
 #include "stream/lowering.hpp"
 
 namespace hipshot::stream {
@@ -130,6 +132,20 @@ void run(Fill fill, const Channel& client) {
   });
 }
 
+void run(KernelLaunch launch, const Channel& client) {
+  const code::Kernel& kernel = *launch.kernel;
+  std::optional<code::PrintfBuffer> output;
+  code::LaunchExtras extras;
+  if (kernel.printsToBuffer) extras.printfBuffer = output.emplace(*kernel.device).address();
+  launch.extras = &extras;
+  if (launch.cooperative) {
+    runCooperativeGrid(launch);
+  } else {
+    leaseChannelFor(client, *kernel.device)->dispatch(launch, true).wait();
+  }
+  if (output) output->print(kernel.owner.printfFormats());
+}
+
 bool isSatisfied(const WordAccess& wait, uint64_t word) {
   const uint64_t width = ~uint64_t{0} >> (64 - 8 * wait.bytes);
   const uint64_t mask = wait.mask & width;
@@ -165,6 +181,7 @@ void run(const WordAccesses& words, const Channel& client) {
 void runOnHost(const Operation& operation, const Channel& client) {
   std::visit(Overloaded{
                  [](const HostCall& call) { call.function(call.data); },
+                 [&](const KernelLaunch& launch) { run(launch, client); },
                  [&](const Copy& copy) { run(copy, client); },
                  [&](const Fill& fill) { run(fill, client); },
                  [&](const WordAccesses& words) { run(words, client); },

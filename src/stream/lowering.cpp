@@ -22,17 +22,19 @@ namespace {
 
 struct BlitKernels {
   explicit BlitKernels(device::Device& device) {
-    const auto kernels =
-        code::loadBuiltinKernels(device, {+hipshotBlitBundle, +hipshotBlitBundleEnd},
-                                 std::array{"hipshotCopy", "hipshotFill", "hipshotWrite"});
+    const auto kernels = code::loadBuiltinKernels(
+        device, {+hipshotBlitBundle, +hipshotBlitBundleEnd},
+        std::array{"hipshotCopy", "hipshotFill", "hipshotWrite", "hipshotArmGridBarrier"});
     copy = kernels[0];
     fill = kernels[1];
     write = kernels[2];
+    armGridBarrier = kernels[3];
   }
 
   const code::Kernel* copy;
   const code::Kernel* fill;
   const code::Kernel* write;
+  const code::Kernel* armGridBarrier;
 };
 
 blit::Side sideOf(const Region& region) {
@@ -50,6 +52,10 @@ Extent joinRows(const Extent& box, const Region& one, const Region& other) {
 uint32_t patternOf(const Fill& fill) {
   if (fill.elementBytes == 1) return (fill.value & 0xffU) * 0x01010101U;
   return fill.elementBytes == 2 ? (fill.value & 0xffffU) * 0x00010001U : fill.value;
+}
+
+const code::Kernel& gridBarrierArmingKernel(device::Device& device) {
+  return *device::stateOf<BlitKernels>(device).armGridBarrier;
 }
 
 void Lowering::lowerTransfer(const Operation& operation) {

@@ -22,9 +22,10 @@ class Lowering {
   size_t blockBytes() const { return launch_->kernel->blockBytes(launch_->cooperative); }
 
   void writeArguments(std::byte* block, const device::Queue* queue) const {
-    launch_->kernel->writeArguments(block, launch_->arguments,
-                                    {launch_->geometry, launch_->dynamicGroupBytes,
-                                     launch_->cooperative, queue ? queue->handle : nullptr});
+    launch_->kernel->writeArguments(
+        block, launch_->arguments,
+        {launch_->geometry, launch_->dynamicGroupBytes, launch_->cooperative,
+         queue ? queue->handle : nullptr, *launch_->extras});
   }
 
   // Its fences suffice after and before other work of the same GPU.
@@ -65,6 +66,10 @@ class Lowering {
     blit::WriteArguments writes_;
   };
 };
+
+// One work-item of it prepares the global wave sync unit for a grid. Its argument is the number of
+// workgroups less one, in 32 bits.
+const code::Kernel& gridBarrierArmingKernel(device::Device& device);
 
 // The element of a fill, repeated to four bytes.
 uint32_t patternOf(const Fill& fill);

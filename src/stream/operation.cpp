@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/utility.hpp"
+#include "device/quirks.hpp"
 #include "stream/blit_arguments.hpp"
 
 namespace hipshot::stream {
@@ -21,8 +22,12 @@ Route routeOf(const Operation& operation) {
           [](const Allocate&) { return Route{}; },
           [](const Free&) { return Route{}; },
           [&](const KernelLaunch& launch) {
-            return on(launch.kernel->device,
-                      launch.cooperative ? Kind::CooperativeDispatch : Kind::Dispatch);
+            const code::Kernel& kernel = *launch.kernel;
+            if (kernel.printsToBuffer) return on(kernel.device, Kind::Host);
+            if (!launch.cooperative) return on(kernel.device, Kind::Dispatch);
+            // No stream's own queue has the wave sync unit.
+            const bool needsOtherQueue = device::gridBarrierNeedsWaveSyncUnit(kernel.device->isa);
+            return on(kernel.device, needsOtherQueue ? Kind::Host : Kind::CooperativeDispatch);
           },
           [&](const Copy& copy) {
             return reachable(copy.to) && reachable(copy.from) ? on(copy.device, Kind::Dispatch)

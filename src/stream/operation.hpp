@@ -28,7 +28,8 @@ struct KernelLaunch {
   aql::Geometry geometry;
   uint32_t dynamicGroupBytes = 0;
   bool cooperative = false;
-  std::span<const std::byte> arguments;  // the explicit ones, packed
+  std::span<const std::byte> arguments;                 // the explicit ones, packed
+  const code::LaunchExtras* extras = &code::kNoExtras;  // a Work must have none
 };
 
 // How the GPU of a copy or fill stands to a piece of memory.

@@ -3,4 +3,5 @@ target_sources(amdhip64 PRIVATE
   kernel_launch.cpp
   launch.cpp
   modules.cpp
+  multi_device.cpp
 )

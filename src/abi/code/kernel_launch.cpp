@@ -3,8 +3,9 @@
 #include <cstring>
 
 #include "abi/code/kernel_of.hpp"
-#include "code/code_object.hpp"
 #include "code/occupancy.hpp"
+#include "device/properties.hpp"
+#include "device/quirks.hpp"
 
 namespace hipshot::abi {
 namespace {
@@ -164,8 +165,10 @@ void requireCooperativeFit(const stream::KernelLaunch& launch) {
   require(plane <= room && plane * shape.blocks[2] <= room, hipErrorCooperativeLaunchTooLarge,
           "the GPU cannot hold the whole cooperative grid at once");
   require(shape.remainder == aql::Geometry().remainder, "a cooperative grid has a partial block");
-  require(!kernel.owner.mayUseWaveSyncUnit(kernel), hipErrorNotSupported,
-          "a grid barrier needs this GPU's global wave sync unit, which is not supported");
+  const bool needsQueue =
+      device::gridBarrierNeedsWaveSyncUnit(kernel.device->isa) || kernel.printsToBuffer;
+  require(!needsQueue || device::propertiesOf(*kernel.device).hip.cooperativeLaunch != 0,
+          hipErrorNotSupported, "the GPU or its driver has no queue for cooperative grids");
 }
 
 }  // namespace hipshot::abi

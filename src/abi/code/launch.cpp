@@ -5,6 +5,7 @@
 
 #include "abi/code/kernel_launch.hpp"
 #include "abi/handles.hpp"
+#include "stream/cooperative.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -18,7 +19,9 @@ stream::Stream& launchStreamOf(hipStream_t handle, LaunchApi api) {
 
 void launch(LaunchApi api, hipStream_t handle, const LaunchRequest& request) {
   stream::Stream& stream = launchStreamOf(handle, api);
-  stream.submit(PackedLaunch(api, stream.device(), request).operation());
+  const PackedLaunch kernel(api, stream.device(), request);
+  if (request.cooperative) return stream::submitCooperative(stream, kernel.launch());
+  stream.submit(kernel.operation());
 }
 
 // Either event may be null. Nothing is enqueued unless all is valid.

@@ -108,9 +108,9 @@ hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t exec, hipGraphNode_t n
                                            const hipKernelNodeParams* params) {
   return call([&] {
     const ExecNode target(exec, node, kKernel);
-    const stream::Route older = target.exec.routeOf(target.vertex);
-    target.set(contentOf(deref(params), device::at(older.device),
-                         older.kind == stream::Route::Kind::CooperativeDispatch));
+    const Ref<const stream::Work> work = target.exec.workOf(target.vertex);
+    const auto& older = std::get<KernelLaunch>(work->operation());
+    target.set(contentOf(deref(params), *older.kernel->device, older.cooperative));
   });
 }
 

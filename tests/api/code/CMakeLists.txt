@@ -17,7 +17,7 @@ set_target_properties(code_test_plugin PROPERTIES
 
 find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)
-add_api_test(code_tests launch_test.hip module_test.hip)
+add_api_test(code_tests cooperative_test.hip launch_test.hip module_test.hip)
 add_dependencies(code_tests code_test_plugin)
 target_link_libraries(code_tests PRIVATE ZLIB::ZLIB zstd::libzstd_shared)
 target_compile_definitions(code_tests PRIVATE MODULES="${CMAKE_CURRENT_BINARY_DIR}/modules/")

@@ -28,6 +28,12 @@ extern "C" __global__ void addUp(int* sum, int extra) {
 
 extern "C" __global__ void greet(int number) { printf("module %d\n", number); }
 
+// One format is known to the compiler, and one is not.
+extern "C" __global__ void report(const char* format, int number) {
+  printf("%s, %d %5.2f 100%%\n", "a:b", number, number / 2.0);
+  printf(format, number);
+}
+
 // In each round, every block takes the value of the next one. The barrier is grid_group::sync()'s.
 extern "C" __global__ void rotate(unsigned* values, int rounds) {
   for (int round = 0; round < rounds; ++round) {

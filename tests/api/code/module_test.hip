@@ -356,34 +356,38 @@ hipError_t rotateThrice(hipModule_t module, const DeviceArray<unsigned>& values)
 }
 
 TEST_CASE("a cooperative grid meets at its barrier") {
-  const Module module = load("atomic_barrier");
+  const Module module = load(GENERATE("v4", "v5", "atomic_barrier"));
   const DeviceArray<unsigned> values({0, 1, 2, 3, 4});
   REQUIRE_OK(rotateThrice(module, values));
   CHECK(values.read() == std::vector<unsigned>{3, 4, 0, 1, 2});
 }
 
-TEST_CASE("the GPU's usual grid barrier works if the device says so, and is refused otherwise") {
-  const Module module = load("v5");
-  const DeviceArray<unsigned> values({0, 1, 2, 3, 4});
-  int isSupported = 0;
-  REQUIRE_OK(hipDeviceGetAttribute(&isSupported, hipDeviceAttributeCooperativeLaunch, 0));
-  REQUIRE(rotateThrice(module, values) == (isSupported != 0 ? hipSuccess : hipErrorNotSupported));
-  CHECK(values.read()[0] == (isSupported != 0 ? 3 : 0));
-
-  // A kernel without a barrier needs no support.
-  const DeviceArray<int> sum;
-  int* to = sum.data();
-  int extra = 0;
-  void* arguments[] = {static_cast<void*>(&to), &extra};
-  REQUIRE_OK(hipModuleLaunchCooperativeKernel(functionOf(module, "addUp"), 1, 1, 1, 1, 1, 1, 0,
-                                              nullptr, arguments));
-  CHECK(sum.read()[0] == 65);
+TEST_CASE("buffered printf has printed, in order, when its stream is idle") {
+  test::skipOnStock("overruns the heap when a format is not a constant");
+  const Module module = load("buffered_printf");
+  hipFunction_t report = functionOf(module, "report");
+  const DeviceArray<char> format(std::vector{'n', '=', '%', 'd', '\n', '\0'});
+  const std::string text = test::outputOf(stdout, [&] {
+    for (const int number : {1, -2}) CHECK(launchOne(report, format.data(), number) == hipSuccess);
+    CHECK(hipStreamSynchronize(nullptr) == hipSuccess);
+  });
+  CHECK(text == "a:b, 1  0.50 100%\nn=1\na:b, -2 -1.00 100%\nn=-2\n");
 }
 
-TEST_CASE("buffered printf is refused") {
-  test::skipOnStock("supports it");
+TEST_CASE("buffered printf prints at each launch of a graph") {
+  test::skipOnStock("prints nothing");
   const Module module = load("buffered_printf");
-  CHECK(launchOne(functionOf(module, "greet"), 1) == hipErrorNotSupported);
+  int number = 4;
+  void* arguments[] = {&number};
+  const hipKernelNodeParams params = {
+      .blockDim = 2, .func = functionOf(module, "greet"), .gridDim = 1, .kernelParams = arguments};
+  const test::Graph graph = test::makeGraph();
+  hipGraphNode_t node = nullptr;
+  REQUIRE_OK(hipGraphAddKernelNode(&node, graph, nullptr, 0, &params));
+  const test::Exec exec = test::instantiate(graph);
+  for (int round = 0; round < 2; ++round) {
+    CHECK(test::outputOf(stdout, [&] { test::launchAndWait(exec); }) == "module 4\nmodule 4\n");
+  }
 }
 
 }  // namespace

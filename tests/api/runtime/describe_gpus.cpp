@@ -30,12 +30,6 @@ void showProperties(const char* form, hipError_t (*get)(Properties*, int), int g
   for (unsigned** address : {&properties.hdpMemFlushCntl, &properties.hdpRegFlushCntl}) {
     *address = reinterpret_cast<unsigned*>(static_cast<uintptr_t>(*address != nullptr));
   }
-  // Stock supports more kinds of cooperative launch.
-  properties.cooperativeLaunch = properties.cooperativeMultiDeviceLaunch = 0;
-  properties.cooperativeMultiDeviceUnmatchedFunc = 0;
-  properties.cooperativeMultiDeviceUnmatchedGridDim = 0;
-  properties.cooperativeMultiDeviceUnmatchedBlockDim = 0;
-  properties.cooperativeMultiDeviceUnmatchedSharedMem = 0;
   const auto words = std::bit_cast<std::array<int, sizeof(Properties) / sizeof(int)>>(properties);
   for (size_t word = 0; word < words.size(); ++word) {
     if (words[word] != 0) std::printf("%s byte %zu: %d\n", form, word * sizeof(int), words[word]);
@@ -47,12 +41,7 @@ void showAttributes(int first, int last, int gpu) {
     const auto attribute = static_cast<hipDeviceAttribute_t>(number);
     const bool isAddress = attribute == hipDeviceAttributeHdpMemFlushCntl ||
                            attribute == hipDeviceAttributeHdpRegFlushCntl;
-    const bool isCooperative = attribute >= hipDeviceAttributeCooperativeLaunch &&
-                               attribute <= hipDeviceAttributeCooperativeMultiDeviceLaunch;
-    const bool isUnmatched =
-        attribute >= hipDeviceAttributeCooperativeMultiDeviceUnmatchedFunc &&
-        attribute <= hipDeviceAttributeCooperativeMultiDeviceUnmatchedSharedMem;
-    if (isAddress || isCooperative || isUnmatched) continue;
+    if (isAddress) continue;
     show<int>("attribute", number,
               [&](int* value) { return hipDeviceGetAttribute(value, attribute, gpu); });
   }
