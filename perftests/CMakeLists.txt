@@ -14,7 +14,7 @@ target_link_libraries(perf_workload PUBLIC perf_shapes hip_headers ${CMAKE_DL_LI
 add_executable(graph-topology topology.cpp)
 target_link_libraries(graph-topology PRIVATE perf_workload CLI11::CLI11)
 
-add_executable(graph-measure ab/measure.cpp)
+add_executable(graph-measure ab/calls.cpp ab/measure.cpp)
 target_link_libraries(graph-measure PRIVATE perf_workload Threads::Threads)
 
 add_executable(graph-floor ab/floor.cpp)

@@ -4,6 +4,8 @@
 
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
+// HIP defines this as nothing for host compilers, which breaks the standard library's attributes.
+#undef __noinline__
 
 #include <memory>
 #include <optional>

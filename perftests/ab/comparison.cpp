@@ -17,18 +17,6 @@ using tools::Completion;
 // Beyond the limits of its rows, for a process to start.
 constexpr tools::Seconds kStartAllowance{20};
 
-std::vector<Reading> readingsIn(std::string_view output) {
-  std::vector<Reading> readings;
-  for (const std::string_view line : tools::linesOf(output)) {
-    if (!line.starts_with(kReadingPrefix)) continue;
-    std::istringstream fields{std::string(line.substr(kReadingPrefix.size()))};
-    if (Reading one; fields >> one.value >> one.packets >> one.barriers >> one.queues) {
-      readings.push_back(one);
-    }
-  }
-  return readings;
-}
-
 std::string failureOf(const Completion& completion) {
   for (const std::string_view line : tools::linesOf(completion.output)) {
     if (line.starts_with(kRefusalPrefix)) return std::string(line.substr(kRefusalPrefix.size()));
@@ -45,6 +33,18 @@ tools::Emulation emulationOf(const Method& method) {
 }
 
 }  // namespace
+
+std::vector<Reading> readingsIn(std::string_view output) {
+  std::vector<Reading> readings;
+  for (const std::string_view line : tools::linesOf(output)) {
+    if (!line.starts_with(kReadingPrefix)) continue;
+    std::istringstream fields{std::string(line.substr(kReadingPrefix.size()))};
+    if (Reading one; fields >> one.value >> one.packets >> one.barriers >> one.queues) {
+      readings.push_back(one);
+    }
+  }
+  return readings;
+}
 
 std::optional<Reading> Series::lowest() const {
   if (rounds.empty() || !failure.empty()) return std::nullopt;
@@ -70,6 +70,10 @@ std::optional<std::pair<double, double>> Comparison::spread() const {
 std::optional<bool> Comparison::meetsTargets() const {
   const std::optional<Reading> ours = hipshot.lowest();
   if (!ours || (limit && ours->value > *limit)) return false;
+  if (const std::optional<Reading> theirs = stock.lowest();
+      theirs && ours->barriers > theirs->barriers) {
+    return false;
+  }
   if (!targetSpeedup) return limit ? std::optional(true) : std::nullopt;
   const std::optional<double> speedup = ratio();
   return speedup ? std::optional(*speedup >= *targetSpeedup) : std::nullopt;

@@ -65,4 +65,7 @@ class Comparer {
   tools::Environment onHipshot_;
 };
 
+// Those that graph-measure or graph-floor has printed.
+std::vector<Reading> readingsIn(std::string_view output);
+
 }  // namespace hipshot::perf

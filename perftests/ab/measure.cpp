@@ -18,6 +18,7 @@
 #include <span>
 
 #include "affinity.hpp"
+#include "calls.hpp"
 #include "reading.hpp"
 #include "rows.hpp"
 #include "timing.hpp"
@@ -57,7 +58,8 @@ class Bench {
     separateFromEmulator();
   }
 
-  Reading measure(Row row, Clock::time_point started) {
+  Reading measure(const RowInfo& info, Clock::time_point started) {
+    const Row row = info.row;
     switch (row) {
       case Row::Launch: return countedLaunch();
       case Row::LaunchCaptured: return {repeatLaunch(instantiate(checkedCapture()), stream_)};
@@ -91,6 +93,7 @@ class Bench {
       case Row::EagerFill: return {eager(Node::Kind::Fill)};
       case Row::EventWait: return {recordAndWait()};
       case Row::StartUp: return {Microseconds(firstKernelDone_ - started).count()};
+      case Row::Calls: return {bursts(1, stream_, prepareCalls(info.name, stream_))};
     }
     throw std::logic_error("a row has no measurement");
   }
@@ -330,7 +333,7 @@ class Bench {
   Bench bench(parseShape(words[0]), budget);
   for (const char* name : words.subspan(4)) {
     alarm(limitSeconds);
-    report(bench.measure(rowNamed(name).row, started));
+    report(bench.measure(rowNamed(name), started));
   }
   std::_Exit(EXIT_SUCCESS);
 }

@@ -32,6 +32,7 @@ enum class Row {
   EagerFill,
   EventWait,
   StartUp,
+  Calls,  // any of those in calls.cpp
 };
 
 struct RowInfo {
@@ -83,6 +84,20 @@ inline constexpr std::array kRows = [] {
        kNoShape},
       {Row::StartUp, "start-up", "process start to the end of the first kernel", 4,
        kNoShape | kFreshProcess},
+      {Row::Calls, "malloc", "hipMalloc and hipFree of 1 MiB", 1, kNoShape},
+      {Row::Calls, "malloc-async", "hipMallocAsync and hipFreeAsync of 1 MiB", 1, kNoShape},
+      {Row::Calls, "virtual-memory", "reserve, create, map and release 2 MiB", 1, kNoShape},
+      {Row::Calls, "pageable-copy", "1 KiB of pageable memory there and back, and a wait", 1,
+       kNoShape},
+      {Row::Calls, "pointer-query", "hipPointerGetAttributes", 1, kNoShape},
+      {Row::Calls, "module-launch", "hipModuleLaunchKernel", 1, kNoShape},
+      {Row::Calls, "cooperative", "hipLaunchCooperativeKernel", 1, kNoShape},
+      {Row::Calls, "occupancy", "hipOccupancyMaxActiveBlocksPerMultiprocessor", 1, kNoShape},
+      {Row::Calls, "stream-create", "create and destroy a stream", 1, kNoShape},
+      {Row::Calls, "host-function", "hipLaunchHostFunc", 1, kNoShape},
+      {Row::Calls, "write-value", "hipStreamWriteValue32", 1, kNoShape},
+      {Row::Calls, "device-query", "hipDeviceGetAttribute", 1, kNoShape},
+      {Row::Calls, "texture", "create and destroy a texture object", 1, kNoShape},
   });
 }();
 

@@ -48,8 +48,8 @@ struct Progress {
   OwnedGraph ownTarget;  // null if the graph is the program's
 
   Stream* origin = nullptr;
-  std::unordered_set<Stream*> members;  // the origin too
-  Frontier lostFrontiers;               // of members that were destroyed
+  std::vector<Stream*> members;  // the origin too
+  Frontier lostFrontiers;        // of members that were destroyed
   // Nodes that the program put into a frontier or took out of one, which need no join.
   std::unordered_set<hipGraphNode_t> placedByHand;
 };
@@ -84,7 +84,7 @@ class Session final : public stream::Capture, public Progress {
   }
 
   void admit(Stream& stream) {
-    members.insert(&stream);
+    members.push_back(&stream);
     stream.captured.capture.store(this, std::memory_order_release);
   }
 
@@ -118,10 +118,8 @@ Session* sessionWithId(uint64_t id) {
 
 // The capture that the stream of an event's latest record is in now.
 Session* sessionOfRecorder(const stream::RecordPlace& place) {
-  for (Session* session : sessions().running) {
-    if (session->members.contains(Stream::find(place.stream))) return session;
-  }
-  return nullptr;
+  const Stream* recorder = Stream::find(place.stream);
+  return recorder != nullptr ? sessionOf(*recorder) : nullptr;
 }
 
 void release(Stream& member) {
@@ -188,7 +186,7 @@ void Session::lose(Stream& stream) {
   if (&stream == origin) return finish();
   const Frontier& frontier = stream.captured.frontier;
   lostFrontiers.insert(lostFrontiers.end(), frontier.begin(), frontier.end());
-  members.erase(&stream);
+  std::erase(members, &stream);
   release(stream);
 }
 
@@ -210,7 +208,8 @@ bool Session::isJoined() const {
 void Session::finish() {
   for (Stream* member : members) release(*member);
   if (Graph* graph = Graph::find(target)) --graph->captures;
-  static_cast<Progress&>(*this) = {};
+  members.clear();  // Its room serves the next capture.
+  static_cast<Progress&>(*this) = {.members = std::move(members)};
   std::erase(sessions().running, this);
   sessions().idle.push_back(this);
   --detail::inProgress;

@@ -151,13 +151,6 @@ Ref<const Work> Exec::workOf(Vertex vertex) const {
   return plan_->tasks()[vertex].work;
 }
 
-void Exec::setWork(Vertex vertex, Ref<const Work> work) {
-  Plan::Change change = {{std::move(work)}, vertex};
-  const std::scoped_lock lock(lock_);
-  const Ref<const Work>& now = plan_->tasks()[vertex].work;
-  if (!now || !change.work || !doTheSame(*now, *change.work)) plan_->apply({&change, 1});
-}
-
 bool Exec::isEnabled(Vertex vertex) const {
   const std::scoped_lock lock(lock_);
   return plan_->tasks()[vertex].enabled;

@@ -40,7 +40,15 @@ class Exec {
   // Throws unless the node was in the template when it was instantiated.
   Vertex vertexOf(const Node& node) const;
   Ref<const stream::Work> workOf(Vertex vertex) const;
-  void setWork(Vertex vertex, Ref<const stream::Work> work);
+  // Gives a vertex the work that `makeWork` makes, given its present one. It may throw to refuse.
+  template <class MakeWork>
+  void editWork(Vertex vertex, MakeWork makeWork) {
+    const std::scoped_lock lock(lock_);
+    const stream::Work& older = *plan_->tasks()[vertex].work;
+    Plan::Change change = {{makeWork(older)}, vertex};
+    if (!doTheSame(older, *change.work)) plan_->apply({&change, 1});
+  }
+
   bool isEnabled(Vertex vertex) const;
   void setEnabled(Vertex vertex, bool enabled);
 

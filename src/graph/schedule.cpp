@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <tuple>
 
 #include "base/utility.hpp"
@@ -243,13 +244,14 @@ void formRuns(const Topology& topology, std::span<const Route> routes,
   };
   std::array<OpenRun, size_t{device::Device::kMaxDevices} * kLanesPerDevice> storage;
   std::span<OpenRun> wave(storage.data(), 0);
-  uint32_t limit = Schedule::kFirstRunPackets;
+  const size_t runLimit =
+      std::clamp<size_t>(order.size() / 3, Schedule::kLeastRunPackets, Schedule::kMostRunPackets);
+  std::optional<uint32_t> firstWavePackets = 0;  // until it ends
   const auto endWave = [&] {
     if (wave.empty()) return;
     runs.back().endsWave = true;
     wave = wave.first(0);
-    limit =
-        std::clamp<size_t>(order.size() / 3, Schedule::kLeastRunPackets, Schedule::kMostRunPackets);
+    firstWavePackets.reset();
   };
 
   for (const Vertex vertex : order) {
@@ -268,8 +270,11 @@ void formRuns(const Topology& topology, std::span<const Route> routes,
     const uint32_t packets = divideRoundingUp(step.waitCount, aql::Packet::kMaxDependencies) + 1 +
                              step.wakesHost + routes[vertex].followsRelease;
     auto open = std::ranges::find(wave, step.lane, &OpenRun::lane);
-    // The exit stays with the last dispatch, which can then carry its signal.
-    if (open != wave.end() && runs[open->run].maxPackets + packets > limit && !isExit) {
+    const bool isFull = firstWavePackets
+                            ? *firstWavePackets + packets > Schedule::kFirstWavePackets
+                            : open != wave.end() && runs[open->run].maxPackets + packets > runLimit;
+    // An exit that waits for nothing stays with the last dispatch, which then carries its signal.
+    if (isFull && (!isExit || step.waitCount != 0)) {
       endWave();
       open = wave.end();
     }
@@ -283,6 +288,7 @@ void formRuns(const Topology& topology, std::span<const Route> routes,
     }
     step.run = open->run;
     runs[step.run].maxPackets += packets;
+    if (firstWavePackets) *firstWavePackets += packets;
     runs[step.run].signalPatches += step.waitCount + (step.signal != Step::kNone) + step.wakesHost;
   }
   endWave();

@@ -38,9 +38,9 @@ struct Run {
 // of lane 0 on the home device.
 struct Schedule {
   // The GPU starts on a short first wave while the rest are copied. Long batches copy faster and
-  // short ones are formed again faster after an edit, so later ones take a third of the graph,
+  // short ones are formed again faster after an edit, so later batches take a third of the graph,
   // within these bounds.
-  static constexpr uint32_t kFirstRunPackets = 16;
+  static constexpr uint32_t kFirstWavePackets = 16;
   static constexpr uint32_t kLeastRunPackets = 128;
   static constexpr uint32_t kMostRunPackets = 1024;
 

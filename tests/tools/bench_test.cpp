@@ -97,6 +97,23 @@ TEST_CASE_METHOD(Scratch, "graph-bench measures on both runtimes and writes its 
              ContainsSubstring("straight") && !ContainsSubstring("no figure"));
 }
 
+TEST_CASE_METHOD(Scratch, "a launch has no more barriers than stock's, and no other extra packet") {
+  const std::string shape = GENERATE("straight", "parallel", "hexagon", "mixed", "decode:100",
+                                     "chains:101", "diamonds:100", "fan:100", "random:200:5");
+  const auto countOn = [&](std::vector<std::string> words) {
+    words.insert(words.end(), {"--emulate=skip-shaders", program("graph-measure"), shape, "100",
+                               "60", "0", "launch"});
+    const Completion completion = hipshot(words);
+    requireExit(completion, 0);
+    return readingsIn(completion.output).at(0);
+  };
+  const Reading ours = countOn({"run"});
+  const Reading theirs = countOn({"run", "--stock"});
+  CAPTURE(shape, ours.barriers, theirs.barriers);
+  CHECK(ours.barriers <= theirs.barriers);
+  CHECK(ours.packets - ours.barriers == static_cast<double>(parseShape(shape).workNodes()));
+}
+
 TEST_CASE_METHOD(Scratch, "graph-topology takes a length, a width and a kernel duration") {
   const Completion completion =
       hipshot({"run", "--emulate=stats", program("graph-topology"), "--shape=parallel",

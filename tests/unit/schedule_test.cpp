@@ -197,6 +197,13 @@ TEST_CASE("each step follows and sees all that it depends on, with no needless w
   }
   CHECK(schedule.steps[exit].signal == stream::Program::kDoneSignal);
   CHECK(schedule.steps[exit].releasesSystem);
+
+  uint32_t beforeFirstDoorbell = 0;
+  for (size_t run = 0; run == 0 || !schedule.runs[run - 1].endsWave; ++run) {
+    const bool carriesExit = schedule.steps[exit].run == run && schedule.runs[run].first != exit;
+    beforeFirstDoorbell += schedule.runs[run].maxPackets - (carriesExit ? 1 : 0);
+  }
+  CHECK(beforeFirstDoorbell <= 16);
 }
 
 TEST_CASE("a chain takes one lane and no wait, and its first batch is short") {

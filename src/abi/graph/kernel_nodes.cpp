@@ -107,10 +107,10 @@ hipError_t hipGraphKernelNodeSetParams(hipGraphNode_t node, const hipKernelNodeP
 hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
                                            const hipKernelNodeParams* params) {
   return call([&] {
-    const ExecNode target(exec, node, kKernel);
-    const Ref<const stream::Work> work = target.exec.workOf(target.vertex);
-    const auto& older = std::get<KernelLaunch>(work->operation());
-    target.set(contentOf(deref(params), *older.kernel->device, older.cooperative));
+    ExecNode(exec, node, kKernel).edit([&](const stream::Operation& operation) {
+      const auto& older = std::get<KernelLaunch>(operation);
+      return contentOf(deref(params), *older.kernel->device, older.cooperative);
+    });
   });
 }
 

@@ -117,7 +117,16 @@ struct ExecNode {
       : ExecNode(exec, nodeOf(node, type)) {}
 
   // `content` is of the node's type.
-  void set(NodeContent&& content) const { exec.setWork(vertex, std::move(content.work)); }
+  void set(NodeContent&& content) const {
+    edit([&](const stream::Operation&) { return std::move(content); });
+  }
+
+  // The same with what `contentFor` returns, given the node's present operation.
+  template <class ContentFor>
+  void edit(ContentFor contentFor) const {
+    exec.editWork(vertex,
+                  [&](const stream::Work& older) { return contentFor(older.operation()).work; });
+  }
 
   graph::Exec& exec;
   const graph::Vertex vertex;

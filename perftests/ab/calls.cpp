@@ -1,0 +1,158 @@
+#include "calls.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "kernels.hpp"
+
+namespace hipshot::perf {
+namespace {
+
+using Step = std::function<void()>;
+
+constexpr size_t kKibibyte = 1024;
+constexpr size_t kMebibyte = kKibibyte * kKibibyte;
+
+std::shared_ptr<char> deviceMemory(size_t bytes) {
+  void* memory = nullptr;
+  HIP_CALL(hipMalloc, &memory, bytes);
+  return DeviceMemory(static_cast<char*>(memory));
+}
+
+// The arguments of kernel 0, which then does not spin.
+struct Arguments {
+  Arguments() = default;
+  Arguments(const Arguments&) = delete;
+
+  std::array<std::uint64_t, 2> words{};
+  std::array<void*, 2> pointers = {words.data(), &words[1]};
+};
+
+Step allocate(hipStream_t /*stream*/) {
+  return [] { deviceMemory(kMebibyte); };
+}
+
+Step allocateInStream(hipStream_t stream) {
+  return [stream] {
+    void* memory = nullptr;
+    HIP_CALL(hipMallocAsync, &memory, kMebibyte, stream);
+    HIP_CALL(hipFreeAsync, memory, stream);
+  };
+}
+
+Step mapVirtualMemory(hipStream_t /*stream*/) {
+  return [] {
+    constexpr size_t kBytes = 2 * kMebibyte;
+    const hipMemLocation gpu = {hipMemLocationTypeDevice, 0};
+    const hipMemAllocationProp kind = {.type = hipMemAllocationTypePinned, .location = gpu};
+    const hipMemAccessDesc access = {gpu, hipMemAccessFlagsProtReadWrite};
+    void* address = nullptr;
+    hipMemGenericAllocationHandle_t memory = nullptr;
+    HIP_CALL(hipMemAddressReserve, &address, kBytes, 0, nullptr, 0);
+    HIP_CALL(hipMemCreate, &memory, kBytes, &kind, 0);
+    HIP_CALL(hipMemMap, address, kBytes, 0, memory, 0);
+    HIP_CALL(hipMemSetAccess, address, kBytes, &access, 1);
+    HIP_CALL(hipMemUnmap, address, kBytes);
+    HIP_CALL(hipMemRelease, memory);
+    HIP_CALL(hipMemAddressFree, address, kBytes);
+  };
+}
+
+Step copyPageable(hipStream_t stream) {
+  return [stream, memory = deviceMemory(kKibibyte), host = std::vector<char>(kKibibyte)]() mutable {
+    HIP_CALL(hipMemcpyAsync, memory.get(), host.data(), kKibibyte, hipMemcpyHostToDevice, stream);
+    HIP_CALL(hipMemcpyAsync, host.data(), memory.get(), kKibibyte, hipMemcpyDeviceToHost, stream);
+    HIP_CALL(hipStreamSynchronize, stream);
+  };
+}
+
+Step describePointer(hipStream_t /*stream*/) {
+  return [memory = deviceMemory(kKibibyte)] {
+    hipPointerAttribute_t attributes{};
+    HIP_CALL(hipPointerGetAttributes, &attributes, memory.get() + 1);
+  };
+}
+
+Step launchFunction(hipStream_t stream) {
+  hipFunction_t function = nullptr;
+  HIP_CALL(hipGetFuncBySymbol, &function, kernelAddress(0));
+  return [stream, function, arguments = std::make_shared<Arguments>()] {
+    HIP_CALL(hipModuleLaunchKernel, function, 1, 1, 1, 1, 1, 1, 0, stream,
+             arguments->pointers.data(), nullptr);
+  };
+}
+
+Step launchCooperatively(hipStream_t stream) {
+  return [stream, arguments = std::make_shared<Arguments>()] {
+    HIP_CALL(hipLaunchCooperativeKernel, static_cast<const void*>(kernelAddress(0)), dim3(2),
+             dim3(64), arguments->pointers.data(), 0, stream);
+  };
+}
+
+Step askOccupancy(hipStream_t /*stream*/) {
+  return [] {
+    int blocks = 0;
+    HIP_CALL(hipOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
+             static_cast<const void*>(kernelAddress(0)), 256, 0);
+  };
+}
+
+Step createStream(hipStream_t /*stream*/) {
+  return [] { makeStream(); };
+}
+
+Step callHost(hipStream_t stream) {
+  return [stream] { HIP_CALL(hipLaunchHostFunc, stream, [](void*) {}, nullptr); };
+}
+
+Step writeValue(hipStream_t stream) {
+  return [stream, memory = deviceMemory(kKibibyte)] {
+    HIP_CALL(hipStreamWriteValue32, stream, memory.get(), 1, 0);
+  };
+}
+
+Step askDevice(hipStream_t /*stream*/) {
+  return [] {
+    int units = 0;
+    HIP_CALL(hipDeviceGetAttribute, &units, hipDeviceAttributeMultiprocessorCount, 0);
+  };
+}
+
+Step createTexture(hipStream_t /*stream*/) {
+  return [memory = deviceMemory(kKibibyte)] {
+    hipResourceDesc resource = {.resType = hipResourceTypeLinear};
+    resource.res.linear = {memory.get(), {32, 0, 0, 0, hipChannelFormatKindFloat}, kKibibyte};
+    const hipTextureDesc sampling{};
+    hipTextureObject_t texture = nullptr;
+    HIP_CALL(hipCreateTextureObject, &texture, &resource, &sampling, nullptr);
+    HIP_CALL(hipDestroyTextureObject, texture);
+  };
+}
+
+constexpr std::pair<std::string_view, Step (*)(hipStream_t)> kCalls[] = {
+    {"malloc", allocate},
+    {"malloc-async", allocateInStream},
+    {"virtual-memory", mapVirtualMemory},
+    {"pageable-copy", copyPageable},
+    {"pointer-query", describePointer},
+    {"module-launch", launchFunction},
+    {"cooperative", launchCooperatively},
+    {"occupancy", askOccupancy},
+    {"stream-create", createStream},
+    {"host-function", callHost},
+    {"write-value", writeValue},
+    {"device-query", askDevice},
+    {"texture", createTexture},
+};
+
+}  // namespace
+
+std::function<void()> prepareCalls(std::string_view row, const Stream& stream) {
+  const auto* found = std::ranges::find_if(kCalls, [row](auto call) { return call.first == row; });
+  if (found == std::end(kCalls)) throw std::logic_error("a row has no calls");
+  return found->second(stream.get());
+}
+
+}  // namespace hipshot::perf
