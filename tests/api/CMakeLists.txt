@@ -14,7 +14,7 @@ function(add_api_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg NEW_IN_6_4 "" "")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE api_test_support)
-  set(program ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:${name}>)
+  set(program ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:${name}> --rng-seed 1)
   foreach(format base 3 4)
     add_test(NAME ${name}.format_${format} COMMAND hipshot run ${program})
     set_tests_properties(${name}.format_${format} PROPERTIES

@@ -14,6 +14,8 @@ namespace {
 
 constexpr unsigned kRingPackets = 16384;
 constexpr const char* kWaitsForRoom = "waits for room in the ring, here for ever";
+constexpr const char* kSharesQueues =
+    "can put two of four streams on one queue, after earlier ones";
 
 void setDigit(hipGraphExec_t exec, hipGraphNode_t node, unsigned* value, unsigned digit) {
   const KernelParams<unsigned*, unsigned> launch(appendDigit, value, digit);
@@ -193,6 +195,7 @@ TEST_CASE("waiting for a GPU covers its part of a graph that another GPU's strea
 }
 
 TEST_CASE("a graph's branches stay off the queue of the only other stream") {
+  skipOnStock(kSharesQueues);
   const DeviceArray<int> arrived;
   const DeviceArray<unsigned> values(2);
   const Graph graph = makeGraph();
@@ -256,6 +259,7 @@ TEST_CASE("two threads launch graphs that wait for each other's events") {
 }
 
 TEST_CASE("a pageable copy node does not wait for another stream's kernel") {
+  skipOnStock(kSharesQueues);
   const DeviceArray<unsigned> value;
   const unsigned pageable = 5;
   const Graph graph = makeGraph();
