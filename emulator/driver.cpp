@@ -113,14 +113,17 @@ class EmulatedDriver final : public Driver {
 
   int importBuffer(amdgpu_device_handle device, int dmaBuffer,
                    amdgpu_bo_import_result* result) override {
-    Export exported{};
-    if (pread(dmaBuffer, &exported, sizeof exported, 0) != sizeof exported) return -EINVAL;
-    const auto lock = scheduler_.pause();
-    const auto found = allocations_.find(exported.handle);
-    if (exported.process != getpid() || found == allocations_.end()) return -EINVAL;
-    const std::shared_ptr<Buffer>& buffer = found->second.buffer;
-    *result = {new amdgpu_bo{*reinterpret_cast<Gpu*>(device), buffer}, buffer->size};
-    return 0;
+    try {
+      const ShareInfo info = MemoryFile::describe(dmaBuffer);
+      const auto lock = scheduler_.pause();
+      const auto own =
+          info.process == getpid() ? allocations_.find(info.fileOffset) : allocations_.end();
+      const auto buffer = own != allocations_.end() ? own->second.buffer : file_.import(dmaBuffer);
+      *result = {new amdgpu_bo{*reinterpret_cast<Gpu*>(device), buffer}, buffer->size};
+      return 0;
+    } catch (const std::system_error& error) {
+      return -error.code().value();
+    }
   }
 
   void releaseBuffer(amdgpu_bo_handle imported) override { delete imported; }
@@ -162,13 +165,35 @@ class EmulatedDriver final : public Driver {
   struct Allocation {
     std::shared_ptr<Buffer> buffer;
     uint64_t address;  // on every GPU that maps it; zero for the virtual memory API
-    Gpu* vramOwner;    // null for system memory
+    Gpu* vramOwner;    // null for system memory, and for what is imported
+    uint32_t gpuId;
+    uint32_t flags;
   };
 
-  // The contents of a DMA buffer's descriptor.
-  struct Export {
-    int64_t process;
+  // The sharing calls of AMD's own kernel driver, which ROCr prefers. Linux's headers lack them.
+  static constexpr unsigned kIpcImport = 0x80;
+  static constexpr unsigned kIpcExport = 0x81;
+
+  struct IpcName {
+    int32_t process;
+    int32_t file;
+    uint64_t fileOffset;
+  };
+
+  struct IpcExportArguments {
     uint64_t handle;
+    IpcName name;
+    uint32_t gpuId;
+    uint32_t flags;
+  };
+
+  struct IpcImportArguments {
+    uint64_t handle;
+    uint64_t address;
+    uint64_t mmapOffset;
+    IpcName name;
+    uint32_t gpuId;
+    uint32_t flags;
   };
 
   int duplicateMemoryFile() const { return orErrno(fcntl(file_.descriptor(), F_DUPFD_CLOEXEC, 0)); }
@@ -201,6 +226,10 @@ class EmulatedDriver final : public Driver {
       case _IOC_NR(AMDKFD_IOC_MAP_MEMORY_TO_GPU): return map(argument);
       case _IOC_NR(AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU): return unmap(argument);
       case _IOC_NR(AMDKFD_IOC_EXPORT_DMABUF): return exportBuffer(argument);
+      case _IOC_NR(AMDKFD_IOC_GET_DMABUF_INFO): return describeShare(argument);
+      case _IOC_NR(AMDKFD_IOC_IMPORT_DMABUF): return importShare(argument);
+      case kIpcExport: return exportByName(argument);
+      case kIpcImport: return importByName(argument);
       case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): return createQueue(argument);
       case _IOC_NR(AMDKFD_IOC_UPDATE_QUEUE): return updateQueue(argument);
       case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE): return destroyQueue(argument);
@@ -287,7 +316,8 @@ class EmulatedDriver final : public Driver {
     const auto buffer = (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR) != 0
                             ? file_.pin(arguments.mmap_offset, arguments.size)
                             : file_.allocate(arguments.size);
-    allocations_[buffer->fileOffset] = {buffer, arguments.va_addr, isVram ? &gpu : nullptr};
+    allocations_[buffer->fileOffset] = {buffer, arguments.va_addr, isVram ? &gpu : nullptr,
+                                        arguments.gpu_id, arguments.flags};
     if (isVram) gpu.vramInUse += arguments.size;
     arguments.handle = arguments.mmap_offset = buffer->fileOffset;
   }
@@ -301,8 +331,13 @@ class EmulatedDriver final : public Driver {
 
   void map(kfd_ioctl_map_memory_to_gpu_args& arguments) {
     ++system_.counters.mappings;
-    const auto& [buffer, address, owner] = allocationWithHandle(arguments.handle);
+    const auto& [buffer, address, owner, gpuId, flags] = allocationWithHandle(arguments.handle);
     if (address == 0) fail(EINVAL);
+    if (buffer->imported >= 0) {
+      void* forHost = reinterpret_cast<void*>(address);
+      mremap(buffer->host, 0, buffer->size, MREMAP_MAYMOVE | MREMAP_FIXED, forHost);
+      if ((flags & KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC) == 0) mprotect(forHost, buffer->size, PROT_NONE);
+    }
     for (const uint32_t id : gpuIds(arguments)) {
       gpuWithId(id).memory.map({address, buffer->size, buffer->host}, buffer);
     }
@@ -316,10 +351,45 @@ class EmulatedDriver final : public Driver {
   }
 
   void exportBuffer(kfd_ioctl_export_dmabuf_args& arguments) {
-    const Export exported{getpid(), allocationWithHandle(arguments.handle).buffer->fileOffset};
-    const int descriptor = fileHolding(std::as_bytes(std::span(&exported, 1)));
-    if (descriptor < 0) fail(-descriptor);
-    arguments.dmabuf_fd = descriptor;
+    const Allocation& allocation = allocationWithHandle(arguments.handle);
+    arguments.dmabuf_fd = file_.share(*allocation.buffer, allocation.gpuId, allocation.flags);
+  }
+
+  static void describeShare(kfd_ioctl_get_dmabuf_info_args& arguments) {
+    const ShareInfo info = MemoryFile::describe(static_cast<int>(arguments.dmabuf_fd));
+    arguments.size = info.size;
+    arguments.metadata_size = 0;
+    arguments.gpu_id = info.gpuId;
+    arguments.flags = info.flags;
+  }
+
+  // Returns the new allocation's handle.
+  uint64_t adopt(int share, uint64_t address) {
+    const ShareInfo info = MemoryFile::describe(share);
+    const auto buffer = file_.import(share);
+    allocations_[buffer->fileOffset] = {buffer, address, nullptr, info.gpuId, info.flags};
+    return buffer->fileOffset;
+  }
+
+  void importShare(kfd_ioctl_import_dmabuf_args& arguments) {
+    arguments.handle = adopt(static_cast<int>(arguments.dmabuf_fd), arguments.va_addr);
+  }
+
+  void exportByName(IpcExportArguments& arguments) {
+    const Allocation& allocation = allocationWithHandle(arguments.handle);
+    if (allocation.buffer->imported >= 0) fail(EINVAL);
+    close(file_.share(*allocation.buffer, allocation.gpuId, allocation.flags));
+    arguments.name = {getpid(), file_.descriptor(), allocation.buffer->fileOffset};
+  }
+
+  // ROCr goes on to map that offset for the host, which map() then puts right.
+  void importByName(IpcImportArguments& arguments) {
+    const IpcName& name = arguments.name;
+    const int share = MemoryFile::openShare(name.process, name.file, name.fileOffset);
+    const std::unique_ptr<const int, void (*)(const int*)> closer(
+        &share, [](const int* file) { close(*file); });
+    arguments.handle = arguments.mmapOffset = adopt(share, arguments.address);
+    arguments.flags = 0;
   }
 
   void createQueue(kfd_ioctl_create_queue_args& arguments) {

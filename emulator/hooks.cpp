@@ -190,7 +190,7 @@ int amdgpu_bo_va_op(amdgpu_bo_handle buffer, uint64_t offset, uint64_t size, uin
   return 0;
 }
 
-// Only for memory shared between processes, which is not emulated.
+// Only for host memory shared between processes as a DMA buffer, which is not emulated.
 int amdgpu_bo_cpu_map(amdgpu_bo_handle /*buffer*/, void** /*address*/) { return -ENOSYS; }
 
 int amdgpu_bo_free(amdgpu_bo_handle buffer) {

@@ -18,10 +18,26 @@ struct Buffer {
   uint64_t fileOffset = 0;  // unique and never zero, so it also serves as the buffer's handle
   uint64_t size = 0;
   std::byte* host = nullptr;
+  bool isPinned = false;
+  int imported = -1;  // for a share of some memory file: the share's descriptor
+  bool isShared = false;
+};
+
+// What the driver needs to know of a buffer that it is given a share of.
+struct ShareInfo {
+  uint64_t size = 0;
+  uint64_t fileOffset = 0;  // in the process that allocated it
+  int32_t process = 0;
+  uint32_t gpuId = 0;
+  uint32_t flags = 0;  // KFD_IOC_ALLOC_MEM_FLAGS_*
 };
 
 // One sparse file behind all buffers. Its descriptor stands in for the device files, so ROCr maps a
 // buffer with a plain mmap. Pages cost nothing until they are touched.
+//
+// A share of a buffer, which plays a DMA buffer, is a descriptor of the file opened anew. It is
+// positioned at the buffer, which its ShareInfo precedes, and has a read lock there, as the owner
+// has too. Whoever lets go of the last lock frees the pages.
 //
 // Lifetime: outlives its buffers.
 class MemoryFile {
@@ -35,6 +51,13 @@ class MemoryFile {
   // These throw std::system_error.
   std::shared_ptr<Buffer> allocate(uint64_t size);
   std::shared_ptr<Buffer> pin(uint64_t hostAddress, uint64_t size);
+  // These return a descriptor that the caller closes.
+  int share(Buffer& buffer, uint32_t gpuId, uint32_t flags) const;
+  // `file` is the memory file's descriptor in that process.
+  static int openShare(int process, int file, uint64_t fileOffset);
+  static ShareInfo describe(int share);
+  // The result has a handle of its own, but its pages are not at that offset.
+  std::shared_ptr<Buffer> import(int share);
 
  private:
   uint64_t takeOffset(uint64_t size);

@@ -46,6 +46,8 @@ void apply(std::string_view word, Options& options) {
     options.runPrefixes.emplace_back(value);
   } else if (word == "skip-shaders") {
     options.skipShaders = true;
+  } else if (word == "small-bar") {
+    options.smallBar = true;
   } else if (word == "stats") {
     options.stats = true;
   } else if (word == "gfx90a-ext") {
@@ -55,9 +57,10 @@ void apply(std::string_view word, Options& options) {
   } else if (word == "strict" || word == "gfx942") {
     refuse(word, "is not implemented");
   } else {
-    refuse(word,
-           "is unknown; the options are gpus=N, skip-shaders, run=PREFIX, seed=N, stats, "
-           "gfx90a-ext and gfx90a");
+    refuse(
+        word,
+        "is unknown; the options are gpus=N, skip-shaders, run=PREFIX, seed=N, small-bar, stats, "
+        "gfx90a-ext and gfx90a");
   }
 }
 

@@ -25,6 +25,7 @@ struct Options {
   std::vector<std::string> runPrefixes;  // kernels that run in spite of `skipShaders`
   std::optional<std::uint64_t> seed;     // set: queues interleave at random
   bool stats = false;
+  bool smallBar = false;  // the host cannot address device memory
 };
 
 // Parses a comma-separated list such as "gpus=2,skip-shaders", which may be empty. Where an option

@@ -20,6 +20,7 @@ constexpr uint64_t kAqlDoorbells = 2 << 12;
 constexpr uint64_t kSramEcc = 1 << 26;
 constexpr uint64_t kSystemHeap = 0;
 constexpr uint64_t kHostVisibleVramHeap = 1;
+constexpr uint64_t kPrivateVramHeap = 2;
 
 using Files = std::map<std::string, std::string>;
 using Properties = std::initializer_list<std::pair<const char*, uint64_t>>;
@@ -50,16 +51,17 @@ void addPcieLink(Files& files, const char* kind, unsigned index, unsigned from, 
                  {"flags", 1}});
 }
 
-void addCpu(Files& files, unsigned gpus) {
+void addCpu(Files& files, const Options& options) {
+  // With host-visible VRAM, a link from the CPU means a large BAR.
+  const unsigned links = options.smallBar ? 0 : options.gpus;
   files[nodePath(0, "gpu_id")] = "0\n";
   addProperties(files, 0, "",
                 {{"cpu_cores_count", sysconf(_SC_NPROCESSORS_ONLN)},
                  {"mem_banks_count", 1},
-                 {"io_links_count", gpus},
+                 {"io_links_count", links},
                  {"p2p_links_count", 0}});
   addMemory(files, 0, kSystemHeap, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 64);
-  // With host-visible VRAM, a link from the CPU means a large BAR.
-  for (unsigned gpu = 0; gpu < gpus; ++gpu) addPcieLink(files, "io_links", gpu, 0, gpu + 1);
+  for (unsigned gpu = 0; gpu < links; ++gpu) addPcieLink(files, "io_links", gpu, 0, gpu + 1);
 }
 
 void addGpu(Files& files, unsigned gpu, const Options& options) {
@@ -96,7 +98,8 @@ void addGpu(Files& files, unsigned gpu, const Options& options) {
                  {"sdma_fw_version", 8},
                  {"unique_id", 0xe000'0000'0000'0000 + gpu},
                  {"num_xcc", 1}});
-  addMemory(files, node, kHostVisibleVramHeap, kVramBytes, 4096);
+  addMemory(files, node, options.smallBar ? kPrivateVramHeap : kHostVisibleVramHeap, kVramBytes,
+            4096);
   for (const unsigned level : {1, 2}) {
     addProperties(files, node, fmt::format("caches/{}/", level - 1),
                   {{"processor_id_low", firstSimd},
@@ -124,7 +127,7 @@ Files systemFiles(const Options& options) {
   Files files{{kModuleStateFile, "live\n"},
               {root + "generation_id", "1\n"},
               {root + "system_properties", "platform_oem 0\nplatform_id 0\nplatform_rev 0\n"}};
-  addCpu(files, options.gpus);
+  addCpu(files, options);
   for (unsigned gpu = 0; gpu < options.gpus; ++gpu) addGpu(files, gpu, options);
   return files;
 }

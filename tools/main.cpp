@@ -25,7 +25,7 @@ CLI::Option* addEmulateFlag(CLI::App& verb) {
       ->option_text(" ")
       ->description(
           "Use an emulated GPU. --emulate=OPTIONS takes, comma-separated: gpus=N, skip-shaders, "
-          "run=PREFIX, seed=N, stats, and gfx90a-ext (the default) or gfx90a");
+          "run=PREFIX, seed=N, small-bar, stats, and gfx90a-ext (the default) or gfx90a");
 }
 
 Emulation emulationOf(const CLI::Option& flag) {

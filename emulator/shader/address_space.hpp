@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <memory>
+#include <vector>
 
 #include "dispatch.hpp"
 #include "lanes.hpp"
@@ -22,7 +24,10 @@ class AddressSpace {
   explicit AddressSpace(Machine& machine) : machine_(machine) {}
 
   Machine& machine() { return machine_; }
-  void forget() { known_ = 0; }
+  void forget() {
+    known_ = 0;
+    seams_.clear();
+  }
 
   // The range that holds all of an access, or a fault.
   MappedRange rangeOf(U64 address, U64 size, bool write) {
@@ -38,12 +43,18 @@ class AddressSpace {
   }
 
  private:
+  struct UnmapSeam {
+    void operator()(std::byte* pages) const;
+  };
+
   MappedRange translate(U64 address, U64 size, bool write);
+  MappedRange seamBetween(const MappedRange& low, const MappedRange& high);
 
   Machine& machine_;
   std::array<MappedRange, 8> ranges_;
   size_t known_ = 0;
   size_t evictions_ = 0;
+  std::vector<std::unique_ptr<std::byte, UnmapSeam>> seams_;
 };
 
 }  // namespace hipshot::emulator::shader

@@ -2,6 +2,9 @@ target_sources(hipshot_core PRIVATE
   allocations.cpp
   allocator.cpp
   array.cpp
+  hints.cpp
+  ipc.cpp
+  mappings.cpp
   peers.cpp
   virtual_memory.cpp
 )

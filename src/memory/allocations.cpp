@@ -100,6 +100,12 @@ Allocation* find(const void* pointer) {
   return findInTable(address, known);
 }
 
+bool isVacant(const void* start, size_t bytes) {
+  auto& table = immortal<Table>();
+  const std::shared_lock lock(table.mutex);
+  return table.isVacant(reinterpret_cast<uintptr_t>(start), bytes);
+}
+
 void forEachAllocation(const std::function<void(Allocation&)>& visit) {
   auto& table = immortal<Table>();
   const std::shared_lock lock(table.mutex);

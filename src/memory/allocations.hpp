@@ -11,6 +11,7 @@
 #include <functional>
 
 #include "device/device.hpp"
+#include "memory/hints.hpp"
 
 namespace hipshot::memory {
 
@@ -21,6 +22,8 @@ enum class Kind : uint8_t {
   Variable,       // a device variable, which its module owns
   StreamOrdered,  // from a pool
   Graph,          // an allocation node's
+  Virtual,        // one mapping of the virtual memory API
+  Imported,       // another process's
   // In the host's memory, and mapped for every GPU:
   Pinned,
   Registered,  // the program's own pages
@@ -36,6 +39,7 @@ struct Description {
   size_t bytes = 0;
   std::byte* hostAddress = nullptr;  // of registered memory, where the CPU has it
   unsigned flags = 0;                // as the program gave them
+  hipMemPool_t pool = nullptr;       // the one that it came from, or was imported into
 };
 
 class Allocation : public Description {
@@ -57,9 +61,12 @@ class Allocation : public Description {
 
   const uint64_t id;  // never used again
   // Sets of GPUs, with one bit for each.
-  std::atomic<uint64_t> peers = 0;       // those besides its owner that it is mapped for
-  std::atomic<uint64_t> movers = 0;      // those that have been given a copy or fill of it
-  std::atomic<bool> syncMemops = false;  // HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
+  // Those that it is mapped for. The owner is named only for virtual memory, which it too may lack.
+  std::atomic<uint64_t> peers = 0;
+  std::atomic<uint64_t> movers = 0;         // those that have been given a copy or fill of it
+  std::atomic<bool> syncMemops = false;     // HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
+  std::atomic<uint32_t> registrations = 1;  // of registered memory
+  HintMap hints;
 };
 
 inline uint64_t bitOf(const device::Device& device) { return uint64_t{1} << device.ordinal; }
@@ -71,6 +78,9 @@ void remove(const Allocation& allocation);
 
 // The allocation that holds the byte at `pointer`. Null for pageable host memory.
 Allocation* find(const void* pointer);
+
+// Whether no allocation holds any byte of the range.
+bool isVacant(const void* start, size_t bytes);
 
 // `visit` must not use the table.
 void forEachAllocation(const std::function<void(Allocation&)>& visit);

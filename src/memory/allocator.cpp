@@ -80,11 +80,14 @@ Allocation& registerHostMemory(device::Device& device, void* address, size_t byt
 
 // The entry goes first, since another thread may be given the same address at once.
 void release(const Allocation& allocation) {
-  const bool isRegistered = allocation.kind == Kind::Registered;
+  const Kind kind = allocation.kind;
   void* const address = allocation.cpuAddress();
   remove(allocation);
-  check(isRegistered ? hsa_amd_memory_unlock(address) : hsa_amd_memory_pool_free(address),
-        "release memory");
+  switch (kind) {
+    case Kind::Registered: return check(hsa_amd_memory_unlock(address), "unpin memory");
+    case Kind::Imported: return check(hsa_amd_ipc_memory_detach(address), "unmap shared memory");
+    default: return check(hsa_amd_memory_pool_free(address), "release memory");
+  }
 }
 
 size_t availableBytes(const device::Device& device) {

@@ -17,7 +17,7 @@ Allocation& allocateOnHost(Kind kind, device::Device& device, size_t bytes, unsi
 
 Allocation& registerHostMemory(device::Device& device, void* address, size_t bytes, unsigned flags);
 
-// Undoes any of the three. No GPU may be using the memory.
+// Undoes any of the three, or an import. No GPU may be using the memory.
 void release(const Allocation& allocation);
 
 size_t availableBytes(const device::Device& device);

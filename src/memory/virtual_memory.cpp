@@ -1,6 +1,7 @@
 #include "memory/virtual_memory.hpp"
 
 #include <bit>
+#include <utility>
 
 #include "memory/allocations.hpp"
 
@@ -12,21 +13,39 @@ PhysicalMemory::PhysicalMemory(device::Device& device, size_t bytes) : bytes_(by
         "allocate physical memory");
 }
 
+PhysicalMemory::PhysicalMemory(int descriptor) : bytes_(SIZE_MAX) {
+  require(hsa_amd_vmem_import_shareable_handle(descriptor, &handle_) == HSA_STATUS_SUCCESS,
+          "that is not a descriptor of device memory");
+}
+
 PhysicalMemory::~PhysicalMemory() { hsa_amd_vmem_handle_release(handle_); }
 
-AddressRange::AddressRange(size_t bytes) : bytes_(bytes) {
-  constexpr size_t kLargePageBytes = size_t{2}
-                                     << 20;  // GPUs need the fewest translations for these
+AddressRange::AddressRange(size_t bytes, size_t alignment, const void* wish) : bytes_(bytes) {
+  // GPUs need the fewest translations for large pages.
+  constexpr size_t kLargePageBytes = size_t{2} << 20;
+  const size_t least =
+      wish != nullptr ? kPageBytes : std::min(std::bit_floor(bytes), kLargePageBytes);
   void* address = nullptr;
-  check(hsa_amd_vmem_address_reserve_align(&address, bytes, 0,
-                                           std::min(std::bit_floor(bytes), kLargePageBytes), 0),
+  check(hsa_amd_vmem_address_reserve_align(&address, bytes, reinterpret_cast<uintptr_t>(wish),
+                                           std::max(alignment, least), 0),
         "reserve addresses");
   address_ = static_cast<std::byte*>(address);
 }
 
+AddressRange::AddressRange(AddressRange&& other) noexcept
+    : address_(std::exchange(other.address_, nullptr)),
+      bytes_(other.bytes_),
+      pieces_(std::move(other.pieces_)) {}
+
 AddressRange::~AddressRange() {
+  if (address_ == nullptr) return;
   unmap();
   hsa_amd_vmem_address_free(address_, bytes_);
+}
+
+bool AddressRange::holds(const std::byte* start, size_t bytes) const {
+  const size_t offset = reinterpret_cast<uintptr_t>(start) - reinterpret_cast<uintptr_t>(address_);
+  return offset < bytes_ && bytes <= bytes_ - offset;
 }
 
 void AddressRange::map(const Pieces& pieces, uint64_t devices) {

@@ -15,6 +15,8 @@ inline constexpr size_t kPageBytes = 4096;
 class PhysicalMemory {
  public:
   PhysicalMemory(device::Device& device, size_t bytes);
+  // What some process has exported. Only the driver knows its size, so bytes() is SIZE_MAX.
+  explicit PhysicalMemory(int descriptor);
   PhysicalMemory(const PhysicalMemory&) = delete;
   PhysicalMemory& operator=(const PhysicalMemory&) = delete;
   ~PhysicalMemory();
@@ -27,17 +29,20 @@ class PhysicalMemory {
   hsa_amd_vmem_alloc_handle_t handle_{};
 };
 
-// Reserved addresses, which are mapped as a whole or not at all.
+// Reserved addresses.
 class AddressRange {
  public:
   using Pieces = std::vector<std::shared_ptr<PhysicalMemory>>;
 
-  explicit AddressRange(size_t bytes);
-  AddressRange(const AddressRange&) = delete;
-  AddressRange& operator=(const AddressRange&) = delete;
+  // It starts at `wish` if that is not null and the addresses there are free.
+  explicit AddressRange(size_t bytes, size_t alignment = 0, const void* wish = nullptr);
+  AddressRange(AddressRange&& other) noexcept;
+  AddressRange& operator=(AddressRange&&) = delete;
   ~AddressRange();
 
   std::byte* address() const { return address_; }
+  size_t bytes() const { return bytes_; }
+  bool holds(const std::byte* start, size_t bytes) const;
   bool isMapped() const { return !pieces_.empty(); }
 
   // Lays the pieces end to end, for a set of GPUs with one bit for each.

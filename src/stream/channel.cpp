@@ -52,13 +52,18 @@ Point Channel::dispatchAfterRelease(const Operation& operation) {
 }
 
 Point Channel::dispatchWithData(Copy copy, bool settle) {
-  const std::byte* data = copy.from.address;
-  copy.from.reach = Reach::Mapped;
+  const Region data = copy.from;
+  const auto [width, height, depth] = copy.extent;
+  copy.from = {data.address, width, width * height, Reach::Mapped};
   const size_t blockBytes = Lowering(copy).blockBytes();
   const auto lock = admit();
-  std::byte* block = allocateKernargs(blockBytes + copy.extent.width, 1);
-  copy.from.address = block + blockBytes;
-  std::memcpy(copy.from.address, data, copy.extent.width);
+  std::byte* block = allocateKernargs(blockBytes + width * height * depth, 1);
+  std::byte* packed = copy.from.address = block + blockBytes;
+  for (size_t z = 0; z < depth; ++z) {
+    for (size_t y = 0; y < height; ++y, packed += width) {
+      std::memcpy(packed, data.address + z * data.slicePitch + y * data.rowPitch, width);
+    }
+  }
   const Operation operation = copy;
   return submit(Lowering(operation), block, settle);
 }
@@ -148,6 +153,7 @@ Ref<Marker> Channel::record(Scope release) {
 
 Ref<Marker> Channel::recordLocked(Scope release) {
   auto marker = makeRef<Marker>(*this);
+  marker->afterTicket = issued_;
   aql::Packet packet = aql::barrier({.release = release});
   packet.setCompletion(marker->signal());
   publish(packet);
@@ -206,6 +212,19 @@ void Channel::follow(Point point) {
   const auto lock = admit();
   defer([point] { return point.isReached() ? Progress::Done : Progress::Polling; });
   openTail();
+}
+
+// It looks at the latest few waits only, since a held stream may have any number.
+bool Channel::isBehind(Point point) {
+  constexpr size_t kWaits = 8;
+  const std::scoped_lock lock(lock_);
+  return std::any_of(
+      awaitedMarkers_.rbegin(),
+      awaitedMarkers_.rbegin() + std::min<ptrdiff_t>(std::ssize(awaitedMarkers_), kWaits),
+      [&](const AwaitedMarker& awaited) {
+        return &awaited.marker->channel() == point.channel &&
+               awaited.marker->afterTicket >= point.ticket;
+      });
 }
 
 // All of this channel's work is already in the ring that `other` will add to.

@@ -62,7 +62,7 @@ class Channel {
   Point dispatch(const Operation& operation, bool settle = false);
   // For a route that follows a release. It settles.
   Point dispatchAfterRelease(const Operation& operation);
-  // A copy from contiguous pageable memory, which is read before the call returns.
+  // A copy from pageable memory, which is read before the call returns.
   Point dispatchWithData(Copy copy, bool settle);
   // `work` must be routed to the host.
   void callOnHost(Ref<const Work> work);
@@ -71,6 +71,8 @@ class Channel {
   // Later work waits for all that `other` has been given so far, or up to `point`.
   void follow(Channel& other);
   void follow(Point point);
+  // Whether later work is known to wait for `point`, through an event that is still pending.
+  bool isBehind(Point point);
   // The program's home must be this channel's device.
   Point launch(const Program& program);
   // Waits for those of the launches so far, but not for what follows them.

@@ -34,6 +34,9 @@ class Marker : public RefCounted<Marker> {
   // When it was reached, in nanoseconds of the system's clock. It must have been.
   uint64_t nanoseconds() const;
 
+  // A ticket of its channel that it comes after.
+  uint64_t afterTicket = 0;
+
  private:
   Channel& channel_;
   aql::Signal signal_;

@@ -64,8 +64,8 @@ Point copyNow(const Copy& copy, Channel& channel, bool wait) {
       copy.to.reach == Reach::Foreign) {
     channel.synchronize();
   }
-  if (fromPageable && toGpu && copy.extent.height * copy.extent.depth == 1 &&
-      copy.extent.width <= Channel::kMaxInlineData) {
+  if (fromPageable && toGpu &&
+      copy.extent.width * copy.extent.height * copy.extent.depth <= Channel::kMaxInlineData) {
     return channel.dispatchWithData(copy, wait);
   }
   copyInStages(copy, channel);

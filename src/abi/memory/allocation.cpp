@@ -51,22 +51,35 @@ void deallocateNow(void* pointer) {
   deallocate(allocation, {});
 }
 
-// Hints about managed memory, which stays on the host and so has no use for them.
-void validateHint(const void* pointer, size_t bytes) {
-  require(pointer != nullptr && bytes != 0, "the range is empty");
-  const Allocation* allocation = memory::find(pointer);
-  require(allocation != nullptr && bytes <= allocation->bytes - allocation->offsetOf(pointer),
-          "the range does not lie within an allocation");
-}
-
-void validateLocation(int ordinal) {
-  if (ordinal != hipCpuDeviceId) device::at(ordinal);
-}
-
 }  // namespace
 
+device::Device& abi::deviceAt(const hipMemLocation& location, hipError_t ifUnknown) {
+  require(location.type == hipMemLocationTypeDevice, "the location is not a device");
+  require(location.id >= 0 && location.id < std::ssize(device::all()), ifUnknown,
+          "no device has the location's number");
+  return device::at(location.id);
+}
+
+void abi::validateAccess(hipMemAccessFlags flags) {
+  require(flags == hipMemAccessFlagsProtNone || flags == hipMemAccessFlagsProtRead ||
+              flags == hipMemAccessFlagsProtReadWrite,
+          "unknown access flags");
+}
+
+// No descriptor is as large as the lowest address that a program's data has.
+int abi::descriptorOf(const void* sharedHandle, hipMemAllocationHandleType type) {
+  constexpr uintptr_t kLowestAddress = uintptr_t{1} << 20;
+  require(sharedHandle != nullptr && type == hipMemHandleTypePosixFileDescriptor,
+          "the handle is not a file descriptor");
+  const auto value = reinterpret_cast<uintptr_t>(sharedHandle);
+  return value < kLowestAddress ? static_cast<int>(value) : *static_cast<const int*>(sharedHandle);
+}
+
 void abi::waitForUsers(const Allocation& allocation) {
-  const uint64_t users = allocation.movers | memory::bitOf(*allocation.device);
+  waitForDevices(allocation.movers | memory::bitOf(*allocation.device));
+}
+
+void abi::waitForDevices(uint64_t users) {
   for (device::Device* device : device::all()) {
     if ((users & memory::bitOf(*device)) != 0) stream::synchronize(*device);
   }
@@ -82,8 +95,11 @@ Allocation& abi::allocationStartingAt(const void* pointer) {
 void abi::deallocate(Allocation& allocation, stream::Point lastUse) {
   switch (allocation.kind) {
     case Kind::StreamOrdered:
-      return stream::MemoryPool::of(*allocation.device).free(allocation, lastUse);
+      return stream::MemoryPool::holding(allocation).free(allocation, lastUse);
     case Kind::Graph: return stream::GraphHeap::get().free(allocation.address, lastUse);
+    case Kind::Imported:
+      require(allocation.pool != nullptr, "that memory is for hipIpcCloseMemHandle to release");
+      [[fallthrough]];
     case Kind::Device:
     case Kind::Pinned:
     case Kind::Managed:
@@ -179,60 +195,33 @@ hipError_t hipHostRegister(void* hostPtr, size_t sizeBytes, unsigned flags) {
     require((flags & ~(hipHostRegisterPortable | hipHostRegisterMapped | hipHostRegisterIoMemory |
                        hipHostRegisterReadOnly)) == 0,
             "unknown registration flags");
-    require(memory::find(hostPtr) == nullptr, hipErrorHostMemoryAlreadyRegistered,
-            "HIP already knows that memory");
-    memory::registerHostMemory(currentDevice(), hostPtr, sizeBytes, flags);
+    Allocation* known = memory::find(hostPtr);
+    if (known == nullptr) {
+      memory::registerHostMemory(currentDevice(), hostPtr, sizeBytes, flags);
+      return;
+    }
+    require(known->hostAddress == hostPtr && known->bytes == sizeBytes,
+            hipErrorHostMemoryAlreadyRegistered, "HIP already knows that memory");
+    ++known->registrations;
   });
 }
 
 hipError_t hipHostUnregister(void* hostPtr) {
   return manageMemory([&] {
     require(hostPtr != nullptr, "the memory's address is null");
-    const Allocation* allocation = memory::find(hostPtr);
+    Allocation* allocation = memory::find(hostPtr);
     require(allocation != nullptr && allocation->kind == Kind::Registered &&
                 allocation->hostAddress == hostPtr,
             hipErrorHostMemoryNotRegistered, "no registered range starts at that address");
     waitForUsers(*allocation);
-    memory::release(*allocation);
+    if (--allocation->registrations == 0) memory::release(*allocation);
   });
 }
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total) {
   return call([&] {
-    stream::MemoryPool::of(currentDevice()).trim();
+    for (const auto& pool : stream::MemoryPool::allOf(currentDevice())) pool->trimToThreshold();
     if (free != nullptr) *free = memory::availableBytes(currentDevice());
     if (total != nullptr) *total = memory::totalBytes(currentDevice());
-  });
-}
-
-hipError_t hipMemAdvise(const void* ptr, size_t count, hipMemoryAdvise advice, int device) {
-  return call([&] {
-    require((advice >= hipMemAdviseSetReadMostly && advice <= hipMemAdviseUnsetAccessedBy) ||
-                advice == hipMemAdviseSetCoarseGrain || advice == hipMemAdviseUnsetCoarseGrain,
-            "unknown advice");
-    if (advice != hipMemAdviseSetReadMostly && advice != hipMemAdviseUnsetReadMostly) {
-      validateLocation(device);
-    }
-    validateHint(ptr, count);
-  });
-}
-
-hipError_t hipMemPrefetchAsync(const void* ptr, size_t count, int device, hipStream_t stream) {
-  return call([&] {
-    validateHint(ptr, count);
-    streamOf(stream);
-    validateLocation(device);
-  });
-}
-
-hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* ptr, size_t length, unsigned flags) {
-  return call([&] {
-    const Allocation* allocation = memory::find(ptr);
-    require(allocation != nullptr && (length == 0 || length == allocation->bytes),
-            "only a whole allocation can be attached");
-    const bool isNull = streamOf(stream).isNull();
-    require(flags == hipMemAttachGlobal || flags == hipMemAttachHost ||
-                (flags == hipMemAttachSingle && !isNull),
-            "unknown attachment, or one to the null stream alone");
   });
 }

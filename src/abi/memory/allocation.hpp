@@ -2,10 +2,22 @@
 
 #pragma once
 
+#include "abi/call.hpp"
 #include "memory/allocations.hpp"
 #include "stream/channel.hpp"
 
 namespace hipshot::abi {
+
+device::Device& deviceAt(const hipMemLocation& location,
+                         hipError_t ifUnknown = hipErrorInvalidValue);
+void validateAccess(hipMemAccessFlags flags);
+
+// HIP's calls and versions differ on whether a shared handle is the descriptor or points to it, so
+// it takes both.
+int descriptorOf(const void* sharedHandle, hipMemAllocationHandleType type);
+
+// Waits for a set of GPUs, with one bit for each.
+void waitForDevices(uint64_t users);
 
 // Waits for the work that may be using the memory: that of its own device, and of any other that
 // has been given a copy or fill of it.

@@ -64,11 +64,11 @@ bool getAttribute(void* data, hipPointer_attribute attribute, const void* pointe
     case HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS: answer(allocation.flags); return true;
     case HIP_POINTER_ATTRIBUTE_CONTEXT:
       return answer(found != nullptr ? contextOf(*found->device) : nullptr);
-    case HIP_POINTER_ATTRIBUTE_P2P_TOKENS:
     case HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE:
+    case HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+    case HIP_POINTER_ATTRIBUTE_P2P_TOKENS:
     case HIP_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
     case HIP_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
-    case HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
       fail(hipErrorNotSupported, "that pointer attribute is not supported");
   }
   fail(hipErrorInvalidValue, "unknown pointer attribute");

@@ -28,9 +28,10 @@ void reset(device::Device& device) {
 
   memory::Array::destroyAllOf(device);
   stream::GraphHeap::get().freeAllOf(device);
-  stream::MemoryPool::of(device).trim();
+  for (const auto& pool : stream::MemoryPool::allOf(device)) pool->freeAll();
+  stream::MemoryPool::defaultOf(device).makeCurrent();
   for (const Kind kind :
-       {Kind::Device, Kind::StreamOrdered, Kind::Pinned, Kind::Registered, Kind::Managed}) {
+       {Kind::Device, Kind::Imported, Kind::Pinned, Kind::Registered, Kind::Managed}) {
     for (const Allocation* allocation : allocationsOf(device, kind)) memory::release(*allocation);
   }
   for (const device::Device* other : device::all()) {

@@ -17,13 +17,22 @@ stream::Stream& orderingStream(hipStream_t handle) {
   return streamOf(handle);
 }
 
-void* captureAllocation(stream::Stream& stream, size_t bytes) {
+void* captureAllocation(stream::Stream& stream, stream::MemoryPool& pool, size_t bytes) {
   hipMemAllocNodeParams params{.bytesize = bytes};
   params.poolProps.allocType = hipMemAllocationTypePinned;
-  params.poolProps.location = {hipMemLocationTypeDevice, stream.device().ordinal};
-  const auto buffer = makeRef<stream::GraphBuffer>(params, 0);
+  params.poolProps.location = pool.properties().location;
+  const auto buffer = makeRef<stream::GraphBuffer>(params, pool.visitors());
   stream.submit(stream::Allocate{buffer.get()});
   return buffer->params().dptr;
+}
+
+void* allocate(stream::Stream& stream, stream::MemoryPool& pool, size_t bytes) {
+  if (bytes == 0) return nullptr;
+  if (stream.captured.capture) return captureAllocation(stream, pool, bytes);
+  void* address = nullptr;
+  stream.withChannel(
+      [&](stream::Channel& channel) { address = pool.allocate(bytes, channel).address; });
+  return address;
 }
 
 }  // namespace
@@ -32,14 +41,15 @@ hipError_t hipMallocAsync(void** ptr, size_t size, hipStream_t stream) {
   return call([&] {
     void*& result = deref(ptr) = nullptr;
     stream::Stream& target = orderingStream(stream);
-    if (size == 0) return;
-    if (target.captured.capture) {
-      result = captureAllocation(target, size);
-      return;
-    }
-    target.withChannel([&](stream::Channel& channel) {
-      result = stream::MemoryPool::of(target.device()).allocate(size, channel).address;
-    });
+    result = allocate(target, stream::MemoryPool::currentOf(target.device()), size);
+  });
+}
+
+hipError_t hipMallocFromPoolAsync(void** ptr, size_t size, hipMemPool_t pool, hipStream_t stream) {
+  return call([&] {
+    void*& result = deref(ptr) = nullptr;
+    stream::MemoryPool& source = stream::MemoryPool::at(pool);
+    result = allocate(orderingStream(stream), source, size);
   });
 }
 

@@ -1,10 +1,12 @@
 #include "abi/memory/transfers.hpp"
 
+#include <bit>
 #include <climits>
 
 #include "abi/call.hpp"
 #include "code/variables.hpp"
 #include "memory/array.hpp"
+#include "memory/mappings.hpp"
 #include "memory/peers.hpp"
 #include "memory/sizes.hpp"
 
@@ -37,6 +39,9 @@ struct Place {
 
   Region forGpu(Device& gpu) const {
     if (allocation == nullptr) return forCpu();
+    if (allocation->kind == memory::Kind::Virtual) [[unlikely]] {
+      return acrossMappings(gpu);
+    }
     if ((allocation->movers.load(std::memory_order_relaxed) & memory::bitOf(gpu)) == 0) {
       allocation->movers |= memory::bitOf(gpu);
     }
@@ -50,6 +55,23 @@ struct Place {
     }
     return {pointer, rowPitch, slicePitch, reach, static_cast<int8_t>(allocation->device->ordinal)};
   }
+
+  // Access to virtual memory is the program's to give. If `gpu` lacks it, one that has it steps in.
+  [[gnu::noinline]] Region acrossMappings(const Device& gpu) const {
+    uint64_t withAccess = UINT64_MAX;
+    bool isLocal = true;
+    for (const Allocation* mapping : memory::mappingsUnder(pointer, span)) {
+      withAccess &= mapping->peers;
+      isLocal &= mapping->device == &gpu;
+    }
+    require(withAccess != 0, "hipMemSetAccess has given no device access to the whole range");
+    if ((withAccess & memory::bitOf(gpu)) == 0) {
+      return {pointer, rowPitch, slicePitch, Reach::Foreign,
+              static_cast<int8_t>(std::countr_zero(withAccess))};
+    }
+    return {pointer, rowPitch, slicePitch, isLocal ? Reach::Local : Reach::Mapped,
+            static_cast<int8_t>(allocation->device->ordinal)};
+  }
 };
 
 // The `span` bytes that start `offset` bytes after `pointer`.
@@ -60,7 +82,11 @@ struct Place {
   constexpr size_t kAddressSpace = size_t{1} << 57;
   const size_t room =
       allocation != nullptr ? allocation->bytes - allocation->offsetOf(pointer) : kAddressSpace;
-  require(sum(offset, span) <= room, "the range runs past the end of its memory");
+  // A range may go on into the next mappings, which forGpu() looks for.
+  require(sum(offset, span) <= room ||
+              (allocation != nullptr && allocation->kind == memory::Kind::Virtual &&
+               sum(offset, span) <= kAddressSpace),
+          "the range runs past the end of its memory");
   return {allocation, static_cast<std::byte*>(const_cast<void*>(pointer)) + offset, span, rowPitch,
           slicePitch};
 }

@@ -1,2 +1,12 @@
-add_api_test(memory_tests allocation_test.hip graph_memory_test.hip transfers_test.hip)
+add_api_test(memory_tests
+  allocation_test.hip graph_memory_test.hip managing_test.hip transfers_test.hip)
 add_api_test(memory_6_4_tests NEW_IN_6_4 batch_test.hip)
+
+# The host must never touch device memory on a GPU with a small BAR.
+if(HIPSHOT_TEST_GPU MATCHES "^--emulate=")
+  foreach(name launch_tests memory_tests)
+    add_test(NAME ${name}.small_bar
+      COMMAND hipshot run ${HIPSHOT_TEST_GPU},small-bar -- $<TARGET_FILE:${name}>)
+    set_tests_properties(${name}.small_bar PROPERTIES TIMEOUT 300)
+  endforeach()
+endif()

@@ -1,0 +1,146 @@
+// Advice about managed memory, and questions about what has been advised.
+
+#include <algorithm>
+#include <span>
+
+#include "abi/handles.hpp"
+#include "memory/allocations.hpp"
+
+using namespace hipshot;
+using namespace hipshot::abi;
+using memory::Allocation;
+using memory::Hints;
+
+namespace {
+
+Allocation& allocationHolding(const void* pointer, size_t bytes) {
+  require(pointer != nullptr && bytes != 0, "the range is empty");
+  Allocation* allocation = memory::find(pointer);
+  require(allocation != nullptr && bytes <= allocation->bytes - allocation->offsetOf(pointer),
+          "the range does not lie within an allocation");
+  return *allocation;
+}
+
+void validateLocation(int ordinal) {
+  if (ordinal != hipCpuDeviceId) device::at(ordinal);
+}
+
+void setAccessedBy(Hints& hints, int location, bool isAccessed) {
+  if (location == hipCpuDeviceId) {
+    hints.isAccessedByCpu = isAccessed;
+    return;
+  }
+  const uint64_t gpu = memory::bitOf(device::at(location));
+  hints.accessingGpus = isAccessed ? hints.accessingGpus | gpu : hints.accessingGpus & ~gpu;
+}
+
+void apply(hipMemoryAdvise advice, int location, Hints& hints) {
+  switch (advice) {
+    case hipMemAdviseSetReadMostly: hints.isReadMostly = true; break;
+    case hipMemAdviseUnsetReadMostly: hints.isReadMostly = false; break;
+    case hipMemAdviseSetPreferredLocation: hints.preferredLocation = location; break;
+    case hipMemAdviseUnsetPreferredLocation: hints.preferredLocation = hipInvalidDeviceId; break;
+    case hipMemAdviseSetAccessedBy: setAccessedBy(hints, location, true); break;
+    case hipMemAdviseUnsetAccessedBy: setAccessedBy(hints, location, false); break;
+    case hipMemAdviseSetCoarseGrain: hints.isCoarseGrained = true; break;
+    case hipMemAdviseUnsetCoarseGrain: hints.isCoarseGrained = false; break;
+    default: fail(hipErrorInvalidValue, "unknown advice");
+  }
+}
+
+bool isCoarseGrained(const Allocation& allocation, const Hints& hints) {
+  if (allocation.isManaged()) return hints.isCoarseGrained;
+  if (allocation.kind == memory::Kind::Registered) return false;
+  if (allocation.isOnHost()) return (allocation.flags & hipHostMallocNonCoherent) != 0;
+  return allocation.flags == hipDeviceMallocDefault ||
+         allocation.flags == hipDeviceMallocContiguous;
+}
+
+void listAccessors(const Hints& hints, std::span<int> locations) {
+  std::ranges::fill(locations, hipInvalidDeviceId);
+  auto next = locations.begin();
+  const auto append = [&](int location) {
+    if (next != locations.end()) *next++ = location;
+  };
+  for (const device::Device* gpu : device::all()) {
+    if ((hints.accessingGpus & memory::bitOf(*gpu)) != 0) append(gpu->ordinal);
+  }
+  if (hints.isAccessedByCpu) append(hipCpuDeviceId);
+}
+
+void getAttribute(void* data, size_t dataBytes, hipMemRangeAttribute attribute,
+                  const Allocation& allocation, const Hints& hints) {
+  int& result = deref(static_cast<int*>(data));
+  const bool isList = attribute == hipMemRangeAttributeAccessedBy;
+  require(isList ? dataBytes != 0 && dataBytes % sizeof(int) == 0 : dataBytes == sizeof(int),
+          "the result's size does not suit the attribute");
+  require(allocation.isManaged() || attribute == hipMemRangeAttributeCoherencyMode,
+          "only managed memory has that attribute");
+  switch (attribute) {
+    case hipMemRangeAttributeReadMostly: result = hints.isReadMostly ? 1 : 0; break;
+    case hipMemRangeAttributePreferredLocation: result = hints.preferredLocation; break;
+    case hipMemRangeAttributeAccessedBy:
+      return listAccessors(hints, {&result, dataBytes / sizeof(int)});
+    case hipMemRangeAttributeLastPrefetchLocation: result = hints.lastPrefetchLocation; break;
+    case hipMemRangeAttributeCoherencyMode:
+      result = isCoarseGrained(allocation, hints) ? hipMemRangeCoherencyModeCoarseGrain
+                                                  : hipMemRangeCoherencyModeFineGrain;
+      break;
+    default: fail(hipErrorInvalidValue, "unknown range attribute");
+  }
+}
+
+}  // namespace
+
+hipError_t hipMemAdvise(const void* ptr, size_t count, hipMemoryAdvise advice, int device) {
+  return call([&] {
+    if (advice != hipMemAdviseSetReadMostly && advice != hipMemAdviseUnsetReadMostly) {
+      validateLocation(device);
+    }
+    Allocation& allocation = allocationHolding(ptr, count);
+    require(allocation.isOnHost(), "device memory takes no advice");
+    allocation.hints.change(allocation.offsetOf(ptr), count,
+                            [&](Hints& hints) { apply(advice, device, hints); });
+  });
+}
+
+hipError_t hipMemPrefetchAsync(const void* ptr, size_t count, int device, hipStream_t stream) {
+  return call([&] {
+    Allocation& allocation = allocationHolding(ptr, count);
+    streamOf(stream);
+    validateLocation(device);
+    allocation.hints.change(allocation.offsetOf(ptr), count,
+                            [&](Hints& hints) { hints.lastPrefetchLocation = device; });
+  });
+}
+
+hipError_t hipMemRangeGetAttributes(void** data, size_t* dataSizes,
+                                    hipMemRangeAttribute* attributes, size_t numAttributes,
+                                    const void* ptr, size_t count) {
+  return call([&] {
+    require(numAttributes != 0 && data != nullptr && dataSizes != nullptr && attributes != nullptr,
+            "the list of attributes is empty");
+    const Allocation& allocation = allocationHolding(ptr, count);
+    const Hints hints = allocation.hints.commonTo(allocation.offsetOf(ptr), count);
+    for (size_t i = 0; i < numAttributes; ++i) {
+      getAttribute(data[i], dataSizes[i], attributes[i], allocation, hints);
+    }
+  });
+}
+
+hipError_t hipMemRangeGetAttribute(void* data, size_t dataSize, hipMemRangeAttribute attribute,
+                                   const void* ptr, size_t count) {
+  return hipMemRangeGetAttributes(&data, &dataSize, &attribute, 1, ptr, count);
+}
+
+hipError_t hipStreamAttachMemAsync(hipStream_t stream, void* ptr, size_t length, unsigned flags) {
+  return call([&] {
+    const Allocation* allocation = memory::find(ptr);
+    require(allocation != nullptr && (length == 0 || length == allocation->bytes),
+            "only a whole allocation can be attached");
+    const bool isNull = streamOf(stream).isNull();
+    require(flags == hipMemAttachGlobal || flags == hipMemAttachHost ||
+                (flags == hipMemAttachSingle && !isNull),
+            "unknown attachment, or one to the null stream alone");
+  });
+}

@@ -1,0 +1,152 @@
+// Addresses and physical memory that a program manages separately.
+
+#include <bit>
+
+#include "abi/memory/allocation.hpp"
+#include "memory/allocator.hpp"
+#include "memory/mappings.hpp"
+#include "stream/memory_pool.hpp"
+
+using namespace hipshot;
+using namespace hipshot::abi;
+using memory::kPageBytes;
+using memory::Mappings;
+using memory::PhysicalMemory;
+
+namespace {
+
+bool isWholePages(size_t bytes) { return bytes != 0 && bytes % kPageBytes == 0; }
+
+device::Device& ownerOf(const hipMemAllocationProp& properties) {
+  require(properties.type == hipMemAllocationTypePinned, "unknown type of allocation");
+  return deviceAt(properties.location);
+}
+
+}  // namespace
+
+hipError_t hipMemGetAllocationGranularity(size_t* granularity, const hipMemAllocationProp* prop,
+                                          hipMemAllocationGranularity_flags option) {
+  return call([&] {
+    ownerOf(deref(prop));
+    require(option == hipMemAllocationGranularityMinimum ||
+                option == hipMemAllocationGranularityRecommended,
+            "unknown kind of granularity");
+    deref(granularity) = kPageBytes;
+  });
+}
+
+hipError_t hipMemAddressReserve(void** ptr, size_t size, size_t alignment, void* addr,
+                                unsigned long long flags) {
+  return call([&] {
+    void*& result = deref(ptr);
+    require(flags == 0, "the call takes no flags");
+    constexpr size_t kAddressSpace = size_t{1} << 57;
+    require(isWholePages(size) && size < kAddressSpace && std::popcount(alignment) <= 1 &&
+                alignment < kAddressSpace,
+            hipErrorOutOfMemory, "no range of addresses has that size and alignment");
+    result = Mappings::get().reserve(size, alignment, addr);
+  });
+}
+
+hipError_t hipMemAddressFree(void* devPtr, size_t size) {
+  return call([&] { Mappings::get().unreserve(devPtr, size); });
+}
+
+hipError_t hipMemCreate(hipMemGenericAllocationHandle_t* handle, size_t size,
+                        const hipMemAllocationProp* prop, unsigned long long flags) {
+  return call([&] {
+    hipMemGenericAllocationHandle_t& result = deref(handle);
+    device::Device& owner = ownerOf(deref(prop));
+    require(flags == 0, "the call takes no flags");
+    require(prop->requestedHandleType == hipMemHandleTypeNone ||
+                prop->requestedHandleType == hipMemHandleTypePosixFileDescriptor,
+            hipErrorNotSupported, "memory is shared only through file descriptors");
+    require(size <= memory::totalBytes(owner), hipErrorOutOfMemory,
+            "the size is more than the memory there is");
+    require(isWholePages(size), "the size is not a multiple of the granularity");
+    result = Mappings::get().add(
+        stream::trimmingIfShort([&] { return std::make_unique<PhysicalMemory>(owner, size); }),
+        *prop);
+  });
+}
+
+hipError_t hipMemRelease(hipMemGenericAllocationHandle_t handle) {
+  return call([&] { Mappings::get().release(handle); });
+}
+
+hipError_t hipMemRetainAllocationHandle(hipMemGenericAllocationHandle_t* handle, void* addr) {
+  return call([&] {
+    hipMemGenericAllocationHandle_t& result = deref(handle);
+    result = Mappings::get().retain(addr);
+  });
+}
+
+hipError_t hipMemGetAllocationPropertiesFromHandle(hipMemAllocationProp* prop,
+                                                   hipMemGenericAllocationHandle_t handle) {
+  return call([&] { deref(prop) = Mappings::get().propertiesOf(handle); });
+}
+
+hipError_t hipMemExportToShareableHandle(void* shareableHandle,
+                                         hipMemGenericAllocationHandle_t handle,
+                                         hipMemAllocationHandleType type,
+                                         unsigned long long flags) {
+  return call([&] {
+    int& result = deref(static_cast<int*>(shareableHandle));
+    require(flags == 0, "the call takes no flags");
+    require(type == hipMemHandleTypePosixFileDescriptor &&
+                type == Mappings::get().propertiesOf(handle).requestedHandleType,
+            "the memory was not made for that type of handle");
+    result = Mappings::get().exportDescriptor(handle);
+  });
+}
+
+hipError_t hipMemImportFromShareableHandle(hipMemGenericAllocationHandle_t* handle, void* osHandle,
+                                           hipMemAllocationHandleType type) {
+  return call([&] {
+    hipMemGenericAllocationHandle_t& result = deref(handle);
+    hipMemAllocationProp properties{};
+    properties.type = hipMemAllocationTypePinned;
+    properties.requestedHandleType = type;
+    properties.location = {hipMemLocationTypeDevice, currentDevice().ordinal};
+    result = Mappings::get().add(std::make_unique<PhysicalMemory>(descriptorOf(osHandle, type)),
+                                 properties);
+  });
+}
+
+hipError_t hipMemMap(void* ptr, size_t size, size_t offset, hipMemGenericAllocationHandle_t handle,
+                     unsigned long long flags) {
+  return call([&] {
+    require(offset == 0 && flags == 0, "the offset and the flags must be zero");
+    require(isWholePages(size) && isWholePages(reinterpret_cast<uintptr_t>(ptr)),
+            "the address or the size is not a multiple of the granularity");
+    Mappings::get().map(static_cast<std::byte*>(ptr), size, handle);
+  });
+}
+
+hipError_t hipMemUnmap(void* ptr, size_t size) {
+  return call([&] {
+    require(size != 0, "the range is empty");
+    uint64_t users = 0;
+    for (const memory::Allocation* mapping : memory::mappingsUnder(ptr, size)) {
+      users |= mapping->peers;
+    }
+    waitForDevices(users);
+    Mappings::get().unmap(static_cast<std::byte*>(ptr), size);
+  });
+}
+
+hipError_t hipMemSetAccess(void* ptr, size_t size, const hipMemAccessDesc* desc, size_t count) {
+  return call([&] {
+    require(size != 0 && desc != nullptr && count != 0, "the range or the list is empty");
+    const std::span access(desc, count);
+    for (const hipMemAccessDesc& wanted : access) {
+      deviceAt(wanted.location);
+      validateAccess(wanted.flags);
+    }
+    Mappings::get().setAccess(static_cast<std::byte*>(ptr), size, access);
+  });
+}
+
+hipError_t hipMemGetAccess(unsigned long long* flags, const hipMemLocation* location, void* ptr) {
+  return call([&] { deref(flags) = memory::accessOf(deviceAt(deref(location)), ptr); });
+}

@@ -1,0 +1,34 @@
+// What a program has said about the pages of its managed memory. That memory never leaves the host,
+// so hints are only kept to be reported.
+
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+
+#include "base/hip.hpp"
+
+namespace hipshot::memory {
+
+struct Hints {
+  bool isReadMostly = false;
+  bool isCoarseGrained = false;
+  bool isAccessedByCpu = false;
+  uint64_t accessingGpus = 0;  // one bit for each
+  int preferredLocation = hipInvalidDeviceId;
+  int lastPrefetchLocation = hipInvalidDeviceId;
+};
+
+// Ranges are not empty, and grow to whole pages. Any thread may call it.
+class HintMap {
+ public:
+  void change(size_t offset, size_t bytes, const std::function<void(Hints&)>& edit);
+  // What holds for every page of the range.
+  Hints commonTo(size_t offset, size_t bytes) const;
+
+ private:
+  std::map<size_t, Hints> runs_;  // by first page; each lasts until the next
+};
+
+}  // namespace hipshot::memory

@@ -1,0 +1,51 @@
+#include "memory/ipc.hpp"
+
+#include <unistd.h>
+
+#include "memory/peers.hpp"
+
+namespace hipshot::memory {
+
+bool isExportable(const Allocation& allocation) {
+  return allocation.kind == Kind::Device || allocation.kind == Kind::StreamOrdered;
+}
+
+IpcHandle exportMemory(const void* pointer) {
+  const Allocation* allocation = find(pointer);
+  require(allocation != nullptr && isExportable(*allocation),
+          "only memory from hipMalloc or a pool can be shared");
+  IpcHandle handle = {.bytes = allocation->bytes,
+                      .offset = allocation->offsetOf(pointer),
+                      .process = getpid(),
+                      .allocationId = {static_cast<uint32_t>(allocation->id),
+                                       static_cast<uint32_t>(allocation->id >> 32)}};
+  require(hsa_amd_ipc_memory_create(allocation->address, allocation->bytes, &handle.memory) ==
+              HSA_STATUS_SUCCESS,
+          "the driver cannot share the memory; an upstream kernel needs "
+          "HSA_ENABLE_IPC_MODE_LEGACY=0");
+  return handle;
+}
+
+std::byte* importMemory(const IpcHandle& handle, device::Device& device, hipMemPool_t pool) {
+  require(handle.offset < handle.bytes, "that is not a handle of shared memory");
+  void* address = nullptr;
+  require(hsa_amd_ipc_memory_attach(&handle.memory, handle.bytes, 0, nullptr, &address) ==
+              HSA_STATUS_SUCCESS,
+          hipErrorInvalidDevicePointer, "the shared memory is gone, or cannot be mapped");
+  try {
+    Allocation& allocation = enter({.kind = Kind::Imported,
+                                    .device = &device,
+                                    .address = static_cast<std::byte*>(address),
+                                    .bytes = handle.bytes,
+                                    .pool = pool});
+    for (const device::Device* visitor : device::all()) {
+      if (canVisit(*visitor, device)) allocation.peers |= bitOf(*visitor);
+    }
+    return allocation.address + handle.offset;
+  } catch (...) {
+    hsa_amd_ipc_memory_detach(address);
+    throw;
+  }
+}
+
+}  // namespace hipshot::memory
