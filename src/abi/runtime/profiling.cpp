@@ -2,11 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include "base/hip.hpp"
+#include "base/log.hpp"
 
 // The header needs HIP's types to come first.
 #include <hip/amd_detail/hip_prof_str.h>
+
+// The profiler calls it behind the program's back, so it leaves the last error alone.
+extern "C" void hipRegisterTracerCallback(int (*callback)(uint32_t, uint32_t, void*)) {
+  static constinit std::atomic_flag reported;
+  if (callback == nullptr || reported.test_and_set()) return;
+  hipshot::report("tracing is not supported: the profiler will see no HIP calls");
+}
 
 const char* hipApiName(uint32_t id) { return hip_api_name(id); }
 

@@ -32,10 +32,10 @@ __global__ void reportQueue(uintptr_t* queue) {
 }
 
 const hsa_queue_t* queueOf(hipStream_t stream) {
-  const DeviceArray<hsa_queue_t*> queue;
-  reportQueue<<<1, 1, 0, stream>>>(reinterpret_cast<uintptr_t*>(queue.data()));
+  const DeviceArray<uintptr_t> queue;
+  reportQueue<<<1, 1, 0, stream>>>(queue.data());
   REQUIRE_OK(hipStreamSynchronize(stream));
-  return queue.read()[0];
+  return reinterpret_cast<const hsa_queue_t*>(queue.read()[0]);
 }
 
 Stream maskedStream(const Mask& mask) {
@@ -80,7 +80,6 @@ Exec captured(hipStream_t stream, const std::function<void()>& work) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 hsa_status_t hsa_amd_queue_set_priority(hsa_queue_t* queue, hsa_amd_queue_priority_t priority) {
   priorities[queue] = priority;
   return inRocr<decltype(hsa_amd_queue_set_priority)>(__func__)(queue, priority);
@@ -91,7 +90,6 @@ hsa_status_t hsa_amd_queue_cu_set_mask(const hsa_queue_t* queue, uint32_t num_cu
   masks[queue].assign(cu_mask, cu_mask + num_cu_mask_count / 32);
   return inRocr<decltype(hsa_amd_queue_cu_set_mask)>(__func__)(queue, num_cu_mask_count, cu_mask);
 }
-// NOLINTEND(readability-identifier-naming)
 
 TEST_CASE("streams of one priority share up to four queues of that priority") {
   const int priority = GENERATE(-1, 1);
@@ -263,6 +261,16 @@ TEST_CASE("with blocking launches", "[.]") {
   REQUIRE_OK(hipLaunchHostFunc(stream, dawdle, nullptr));
   REQUIRE_OK(hipGraphLaunch(exec, stream));
   CHECK(digits.value() == inOrder({1, 2}));
+}
+
+TEST_CASE("a profiler that registers itself leaves the program without an error") {
+  using Callback = int (*)(uint32_t, uint32_t, void*);
+  const auto registerCallback =
+      reinterpret_cast<void (*)(Callback)>(dlsym(RTLD_DEFAULT, "hipRegisterTracerCallback"));
+  std::ignore = hipGetLastError();
+  registerCallback([](uint32_t, uint32_t, void*) { return -1; });
+  CHECK(hipGetLastError() == hipSuccess);
+  registerCallback(nullptr);
 }
 
 TEST_CASE("profilers get the names of calls and commands") {
