@@ -89,7 +89,7 @@ PrintfBuffer::~PrintfBuffer() {
 // A kernel may have written anything there, so printing stops at a record that makes no sense.
 void PrintfBuffer::print(const PrintfFormats& formats) const {
   const Bytes buffer(memory_.get(), kBufferBytes);
-  const uint32_t used = FieldReader(buffer).read<uint32_t>();
+  const auto used = FieldReader(buffer).read<uint32_t>();
   Bytes records = buffer.subspan(sizeof(Header), std::min(used, Header().room));
   while (records.size() >= sizeof(uint32_t)) {
     const auto control = FieldReader(records).read<uint32_t>();

@@ -4,6 +4,7 @@
 // It needs the runtime's header first.
 #include <hip/hip_cooperative_groups.h>
 
+#include <algorithm>
 #include <array>
 #include <catch2/generators/catch_generators.hpp>
 #include <numeric>
@@ -39,7 +40,7 @@ Values counting(size_t count) {
 }
 
 Values rotated(Values values, unsigned digit) {
-  std::rotate(values.begin(), values.begin() + 1, values.end());
+  std::ranges::rotate(values, values.begin() + 1);
   for (unsigned& value : values) value = test::withDigit(value, digit);
   return values;
 }
