@@ -1,5 +1,7 @@
 // What a launch asks of the GPU, and of the heap.
 
+#include <dlfcn.h>
+
 #include <catch2/generators/catch_generators.hpp>
 #include <cstdlib>
 #include <string_view>
@@ -159,4 +161,25 @@ TEST_CASE("a relaunch allocates nothing") {
   }
   CHECK(allocations == 0);
   CHECK(values.read() == std::vector(chains, afterChain(0, 200, kLaunches)));
+}
+
+// Hidden, since it needs HSA_TOOLS_LIB to name queue_profiler.cpp's library.
+TEST_CASE("a profiler that intercepts the queues sees each dispatch once", "[.profiled]") {
+  REQUIRE_OK(hipInit(0));
+  void* profiler = dlopen(std::getenv("HSA_TOOLS_LIB"), RTLD_NOW | RTLD_NOLOAD);
+  REQUIRE(profiler != nullptr);
+  const auto seen = reinterpret_cast<uint64_t (*)()>(dlsym(profiler, "profiledDispatches"));
+  constexpr unsigned kLength = 3000;
+  constexpr unsigned kLaunches = 7;  // enough to wrap each ring
+  const DeviceArray<unsigned> values(3);
+  const Graph graph = makeGraph();
+  for (int chain = 0; chain < 3; ++chain) addChain(graph, values.data() + chain, kLength);
+  const Exec exec = instantiate(graph);
+  const Stream stream = makeStream();
+
+  const uint64_t before = seen();
+  for (unsigned launch = 0; launch < kLaunches; ++launch) REQUIRE_OK(hipGraphLaunch(exec, stream));
+  REQUIRE_OK(hipStreamSynchronize(stream));
+  CHECK(seen() - before == uint64_t{3} * kLength * kLaunches);
+  CHECK(values.read() == std::vector(3, afterChain(0, kLength, kLaunches)));
 }
