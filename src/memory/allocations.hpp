@@ -65,6 +65,7 @@ class Allocation : public Description {
   std::atomic<uint64_t> peers = 0;
   std::atomic<uint64_t> movers = 0;         // those that have been given a copy or fill of it
   std::atomic<bool> syncMemops = false;     // HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
+  std::atomic<bool> isFree = false;         // its pool keeps it for later
   std::atomic<uint32_t> registrations = 1;  // of registered memory
   HintMap hints;
 };

@@ -14,6 +14,7 @@ target_sources(hipshot_core PRIVATE
   memory_pool.cpp
   operation.cpp
   pump.cpp
+  shared_event.cpp
   stream.cpp
   work.cpp
 )

@@ -3,6 +3,7 @@
 #include "base/handle_table.hpp"
 #include "stream/channel.hpp"
 #include "stream/host_wait.hpp"
+#include "stream/shared_event.hpp"
 
 namespace hipshot::stream {
 namespace {
@@ -11,8 +12,10 @@ constinit HandleTable<Event, hipEvent_t, HandleKind::Event> handles;
 
 }  // namespace
 
-hipEvent_t Event::create(device::Device& device, unsigned flags) {
+hipEvent_t Event::create(device::Device& device, unsigned flags,
+                         std::shared_ptr<SharedEvent> shared) {
   auto event = Ref<Event>::adopt(new Event(device, flags));
+  event->shared_ = std::move(shared);
   event->handle_ = handles.insert(event.get());
   return event.leak()->handle_;
 }
@@ -25,11 +28,13 @@ void Event::destroy() {
 }
 
 bool Event::query() const {
+  if (shared_ && !shared_->query()) return false;
   const Ref<Marker> latest = marker();
   return observe(!latest || latest->isReached());
 }
 
 void Event::synchronize() const {
+  if (shared_) shared_->synchronize();
   const Ref<Marker> latest = marker();
   if (!latest) return;
   latest->channel().waitUntil([&] { return latest->isReached(); },

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "base/ref.hpp"
 #include "base/spin_lock.hpp"
 #include "stream/capture.hpp"
@@ -7,12 +9,15 @@
 
 namespace hipshot::stream {
 
+class SharedEvent;
+
 // A HIP event: a name for the marker of its latest record.
 //
 // Lifetime: the program's handle holds one reference, and each graph node that names it another.
 class Event : public RefCounted<Event> {
  public:
-  static hipEvent_t create(device::Device& device, unsigned flags);
+  static hipEvent_t create(device::Device& device, unsigned flags,
+                           std::shared_ptr<SharedEvent> shared = nullptr);
   static Event* find(hipEvent_t handle);
   // Kills the handle and drops its reference.
   void destroy();
@@ -20,6 +25,9 @@ class Event : public RefCounted<Event> {
   hipEvent_t handle() const { return handle_; }
   device::Device& device() const { return device_; }
   unsigned flags() const { return flags_; }
+
+  // Null unless other processes can have it too.
+  SharedEvent* shared() const { return shared_.get(); }
 
   // Null until it is first recorded.
   Ref<Marker> marker() const {
@@ -60,6 +68,7 @@ class Event : public RefCounted<Event> {
   device::Device& device_;
   const unsigned flags_;
   hipEvent_t handle_ = nullptr;
+  std::shared_ptr<SharedEvent> shared_;
   mutable SpinLock lock_;
   Ref<Marker> marker_;
   RecordPlace place_;

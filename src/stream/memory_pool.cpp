@@ -120,7 +120,7 @@ Allocation* MemoryPool::reuse(size_t bytes, Channel& channel) {
     if (lastUse.channel == &channel || lastUse.channel == nullptr ||
         (isOpportunistic_ != 0 && lastUse.isReached()) ||
         (followsEvents_ != 0 && channel.isBehind(lastUse))) {
-      blocks_.at(block) = Use::Allocated;
+      block->isFree.store(false, std::memory_order_relaxed);
       freeBytes_ -= block->bytes;
       bySize_.erase(freed);
       return block;
@@ -136,7 +136,7 @@ Allocation& MemoryPool::grow(size_t bytes) {
   block.pool = handle_;
   try {
     for (const auto [visitor, flags] : visitors_) memory::mapForPeer(block, *visitor);
-    blocks_.emplace(&block, Use::Allocated);
+    blocks_.insert(&block);
   } catch (...) {
     memory::release(block);
     throw;
@@ -146,10 +146,9 @@ Allocation& MemoryPool::grow(size_t bytes) {
 
 void MemoryPool::free(Allocation& block, Point lastUse) {
   std::unique_lock lock(mutex_);
-  Use& use = blocks_.at(&block);
-  require(use == Use::Allocated, "that memory is free already");
+  require(!block.isFree, "that memory is free already");
   bySize_.emplace(block.bytes, Freed{&block, lastUse});
-  use = Use::Free;
+  block.isFree.store(true, std::memory_order_relaxed);
   usedBytes_ -= block.bytes;
   freeBytes_ += block.bytes;
   if (freeBytes_ <= keptBytes()) return;
@@ -164,9 +163,8 @@ void MemoryPool::free(Allocation& block, Point lastUse) {
 
 void MemoryPool::freeAll() {
   const std::scoped_lock lock(mutex_);
-  for (auto& [block, use] : blocks_) {
-    if (std::exchange(use, Use::Free) == Use::Allocated)
-      bySize_.emplace(block->bytes, Freed{block});
+  for (Allocation* block : blocks_) {
+    if (!block->isFree.exchange(true)) bySize_.emplace(block->bytes, Freed{block});
   }
   freeBytes_ += std::exchange(usedBytes_, 0);
   trimLocked(0);
@@ -232,7 +230,7 @@ void MemoryPool::setAccess(const device::Device& visitor, hipMemAccessFlags flag
     visitors_.erase(&visitor);
     return;
   }
-  for (const auto [block, use] : blocks_) memory::mapForPeer(*block, visitor);
+  for (Allocation* block : blocks_) memory::mapForPeer(*block, visitor);
   visitors_[&visitor] = flags;
 }
 

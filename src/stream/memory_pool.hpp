@@ -3,7 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
+#include <unordered_set>
 
 #include "memory/allocations.hpp"
 #include "stream/channel.hpp"
@@ -65,7 +65,6 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
     Point lastUse;
   };
   using BySize = std::multimap<size_t, Freed>;
-  enum class Use : uint8_t { Allocated, Free };
 
   explicit MemoryPool(const hipMemPoolProps& properties);
 
@@ -83,7 +82,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   std::atomic<bool> isDestroyed_ = false;
 
   std::mutex mutex_;
-  std::unordered_map<memory::Allocation*, Use> blocks_;
+  std::unordered_set<memory::Allocation*> blocks_;
   BySize bySize_;  // the free ones
   size_t usedBytes_ = 0;
   size_t freeBytes_ = 0;

@@ -37,6 +37,21 @@ std::byte* runIn(hipArray_const_t handle, size_t x, size_t y, size_t count) {
   return array.storage().address + offset;
 }
 
+// The calls that take one offset are for arrays of one row.
+std::byte* runInRow(hipArray_const_t handle, size_t x, size_t count) {
+  require(memory::sum(x, count) <= arrayOf(handle, hipErrorInvalidValue).rowBytes(),
+          "the range runs past the end of the array's first row");
+  return runIn(handle, x, 0, count);
+}
+
+auto runToRow(hipArray_t to, size_t x, const void* from, size_t count, hipMemcpyKind kind) {
+  return [=](Device* runner) { return copyOf(runner, runInRow(to, x, count), from, count, kind); };
+}
+
+auto runFromRow(void* to, hipArray_const_t from, size_t x, size_t count, hipMemcpyKind kind) {
+  return [=](Device* runner) { return copyOf(runner, to, runInRow(from, x, count), count, kind); };
+}
+
 auto runToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t count,
                 hipMemcpyKind kind) {
   return [=](Device* runner) { return copyOf(runner, runIn(to, x, y, count), from, count, kind); };
@@ -141,35 +156,35 @@ hipError_t hipMemcpyFromArray_spt(void* dst, hipArray_const_t src, size_t wOffse
 }
 
 hipError_t hipMemcpyHtoA(hipArray_t dst, size_t offset, const void* src, size_t count) {
-  return perform(nullptr, runToArray(dst, offset, 0, src, count, hipMemcpyHostToDevice));
+  return perform(nullptr, runToRow(dst, offset, src, count, hipMemcpyHostToDevice));
 }
 
 hipError_t hipMemcpyHtoAAsync(hipArray_t dst, size_t offset, const void* src, size_t count,
                               hipStream_t stream) {
-  return enqueue(stream, runToArray(dst, offset, 0, src, count, hipMemcpyHostToDevice));
+  return enqueue(stream, runToRow(dst, offset, src, count, hipMemcpyHostToDevice));
 }
 
 hipError_t hipMemcpyAtoH(void* dst, hipArray_t src, size_t offset, size_t count) {
-  return perform(nullptr, runFromArray(dst, src, offset, 0, count, hipMemcpyDeviceToHost));
+  return perform(nullptr, runFromRow(dst, src, offset, count, hipMemcpyDeviceToHost));
 }
 
 hipError_t hipMemcpyAtoHAsync(void* dst, hipArray_t src, size_t offset, size_t count,
                               hipStream_t stream) {
-  return enqueue(stream, runFromArray(dst, src, offset, 0, count, hipMemcpyDeviceToHost));
+  return enqueue(stream, runFromRow(dst, src, offset, count, hipMemcpyDeviceToHost));
 }
 
 hipError_t hipMemcpyDtoA(hipArray_t dst, size_t offset, hipDeviceptr_t src, size_t count) {
-  return perform(nullptr, runToArray(dst, offset, 0, src, count, hipMemcpyDeviceToDevice));
+  return perform(nullptr, runToRow(dst, offset, src, count, hipMemcpyDeviceToDevice));
 }
 
 hipError_t hipMemcpyAtoD(hipDeviceptr_t dst, hipArray_t src, size_t offset, size_t count) {
-  return perform(nullptr, runFromArray(dst, src, offset, 0, count, hipMemcpyDeviceToDevice));
+  return perform(nullptr, runFromRow(dst, src, offset, count, hipMemcpyDeviceToDevice));
 }
 
 hipError_t hipMemcpyAtoA(hipArray_t dst, size_t dstOffset, hipArray_t src, size_t srcOffset,
                          size_t count) {
   return perform(nullptr, [&](Device* runner) {
-    return copyOf(runner, runIn(dst, dstOffset, 0, count), runIn(src, srcOffset, 0, count), count,
+    return copyOf(runner, runInRow(dst, dstOffset, count), runInRow(src, srcOffset, count), count,
                   hipMemcpyDeviceToDevice);
   });
 }

@@ -1,7 +1,6 @@
 // Questions about the memory that a pointer points into.
 
 #include "abi/call.hpp"
-#include "abi/runtime/context.hpp"
 #include "memory/array.hpp"
 
 using namespace hipshot;
@@ -10,14 +9,19 @@ using memory::Allocation;
 
 namespace {
 
-Allocation& allocationAt(const void* pointer, hipError_t ifUnknown = hipErrorInvalidValue) {
+Allocation* findInUse(const void* pointer) {
   Allocation* allocation = memory::find(pointer);
+  return allocation != nullptr && !allocation->isFree ? allocation : nullptr;
+}
+
+Allocation& allocationAt(const void* pointer, hipError_t ifUnknown = hipErrorInvalidValue) {
+  Allocation* allocation = findInUse(pointer);
   require(allocation != nullptr, ifUnknown, "HIP knows no memory at that address");
   return *allocation;
 }
 
 hipPointerAttribute_t attributesOf(const void* pointer) {
-  const Allocation* allocation = memory::find(pointer);
+  const Allocation* allocation = findInUse(pointer);
   if (allocation == nullptr) return {hipMemoryTypeUnregistered, hipInvalidDeviceId};
   const size_t offset = allocation->offsetOf(pointer);
   const hipMemoryType onHost = allocation->isManaged() ? hipMemoryTypeManaged : hipMemoryTypeHost;
@@ -34,7 +38,7 @@ hipPointerAttribute_t attributesOf(const void* pointer) {
 bool getAttribute(void* data, hipPointer_attribute attribute, const void* pointer) {
   require(data != nullptr && pointer != nullptr, "a required pointer is null");
   static const Allocation kUnknown({}, 0);
-  const Allocation* found = memory::find(pointer);
+  const Allocation* found = findInUse(pointer);
   const Allocation& allocation = found != nullptr ? *found : kUnknown;
   const hipPointerAttribute_t known = attributesOf(pointer);
   const auto answer = [&](auto value) {
@@ -63,7 +67,6 @@ bool getAttribute(void* data, hipPointer_attribute attribute, const void* pointe
     case HIP_POINTER_ATTRIBUTE_MAPPED: return answer(found != nullptr);
     case HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS: answer(allocation.flags); return true;
     case HIP_POINTER_ATTRIBUTE_CONTEXT:
-      return answer(found != nullptr ? contextOf(*found->device) : nullptr);
     case HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE:
     case HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
     case HIP_POINTER_ATTRIBUTE_P2P_TOKENS:

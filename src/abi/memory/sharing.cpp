@@ -9,6 +9,7 @@
 #include "abi/memory/submission.hpp"
 #include "memory/allocator.hpp"
 #include "memory/ipc.hpp"
+#include "memory/peers.hpp"
 #include "stream/memory_pool.hpp"
 
 using namespace hipshot;
@@ -25,6 +26,7 @@ struct PoolRecord {
 
   uint64_t magic = kMagic;
   hipMemPoolProps properties{};
+  uint64_t visitors = 0;
 };
 
 int descriptorHolding(const PoolRecord& record) {
@@ -69,11 +71,12 @@ hipError_t hipMemPoolExportToShareableHandle(void* sharedHandle, hipMemPool_t po
                                              hipMemAllocationHandleType type, unsigned flags) {
   return call([&] {
     int& result = deref(static_cast<int*>(sharedHandle));
-    const hipMemPoolProps& properties = MemoryPool::at(pool).properties();
+    MemoryPool& exported = MemoryPool::at(pool);
+    const hipMemPoolProps& properties = exported.properties();
     require(flags == 0, "the call takes no flags");
     require(type == hipMemHandleTypePosixFileDescriptor && type == properties.handleTypes,
             "the pool was not made for that type of handle");
-    result = descriptorHolding({.properties = properties});
+    result = descriptorHolding({.properties = properties, .visitors = exported.visitors()});
   });
 }
 
@@ -89,7 +92,14 @@ hipError_t hipMemPoolImportFromShareableHandle(hipMemPool_t* pool, void* sharedH
     // The exporting process may see more GPUs than this one.
     int& ordinal = record.properties.location.id;
     if (ordinal >= std::ssize(device::all())) ordinal = currentDevice().ordinal;
-    result = MemoryPool::create(record.properties).handle();
+    MemoryPool& imported = MemoryPool::create(record.properties);
+    for (const device::Device* gpu : device::all()) {
+      if ((record.visitors & memory::bitOf(*gpu)) != 0 &&
+          memory::canVisit(*gpu, imported.device())) {
+        imported.setAccess(*gpu, hipMemAccessFlagsProtReadWrite);
+      }
+    }
+    result = imported.handle();
   });
 }
 

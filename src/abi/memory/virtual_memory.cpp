@@ -58,8 +58,9 @@ hipError_t hipMemCreate(hipMemGenericAllocationHandle_t* handle, size_t size,
     hipMemGenericAllocationHandle_t& result = deref(handle);
     device::Device& owner = ownerOf(deref(prop));
     require(flags == 0, "the call takes no flags");
-    require(prop->requestedHandleType == hipMemHandleTypeNone ||
-                prop->requestedHandleType == hipMemHandleTypePosixFileDescriptor,
+    // Programs that share nothing often leave this field unset.
+    require(prop->requestedHandleType != hipMemHandleTypeWin32 &&
+                prop->requestedHandleType != hipMemHandleTypeWin32Kmt,
             hipErrorNotSupported, "memory is shared only through file descriptors");
     require(size <= memory::totalBytes(owner), hipErrorOutOfMemory,
             "the size is more than the memory there is");

@@ -3,6 +3,7 @@
 #include "abi/handles.hpp"
 #include "graph/capture.hpp"
 #include "stream/host_wait.hpp"
+#include "stream/shared_event.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -33,7 +34,9 @@ hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
   return call([&] {
     hipEvent_t& created = deref(event);
     checkEventFlags(flags);
-    created = stream::Event::create(currentDevice(), flags);
+    created = stream::Event::create(
+        currentDevice(), flags,
+        (flags & hipEventInterprocess) != 0 ? std::make_shared<stream::SharedEvent>() : nullptr);
   });
 }
 
@@ -56,6 +59,7 @@ hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigne
     require(&recorded.device() == &target.device() || target.captured.capture,
             hipErrorInvalidHandle, "the event and the stream belong to different GPUs");
     graph::capture::recordEvent(target, recorded, flags == hipEventRecordExternal);
+    if (recorded.shared() != nullptr && !target.captured.capture) recorded.shared()->record(target);
   });
 }
 
@@ -96,5 +100,23 @@ hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t
     const auto nanoseconds = static_cast<int64_t>(to->nanoseconds() - from->nanoseconds());
     elapsed = static_cast<float>(static_cast<double>(nanoseconds) / 1e6);
     return hipSuccess;
+  });
+}
+
+hipError_t hipIpcGetEventHandle(hipIpcEventHandle_t* handle, hipEvent_t event) {
+  return call([&] {
+    hipIpcEventHandle_t& result = deref(handle);
+    const stream::SharedEvent* shared = eventOf(event, hipErrorInvalidValue).shared();
+    require(shared != nullptr, hipErrorInvalidConfiguration,
+            "the event was created without hipEventInterprocess");
+    result = shared->handle();
+  });
+}
+
+hipError_t hipIpcOpenEventHandle(hipEvent_t* event, hipIpcEventHandle_t handle) {
+  return call([&] {
+    hipEvent_t& opened = deref(event);
+    opened = stream::Event::create(currentDevice(), hipEventInterprocess | hipEventDisableTiming,
+                                   std::make_shared<stream::SharedEvent>(handle));
   });
 }

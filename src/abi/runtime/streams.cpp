@@ -5,6 +5,7 @@
 
 #include "abi/handles.hpp"
 #include "graph/capture.hpp"
+#include "stream/shared_event.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -117,8 +118,9 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned fla
   return call([&] {
     require(flags == hipEventWaitDefault || flags == hipEventWaitExternal, "unknown wait flags");
     stream::Event& awaited = eventOf(event);
-    graph::capture::waitForEvent(streamOf(stream, hipErrorInvalidHandle), awaited,
-                                 flags == hipEventWaitExternal);
+    stream::Stream& waiter = streamOf(stream, hipErrorInvalidHandle);
+    graph::capture::waitForEvent(waiter, awaited, flags == hipEventWaitExternal);
+    if (awaited.shared() != nullptr && !waiter.captured.capture) awaited.shared()->makeWait(waiter);
   });
 }
 

@@ -249,13 +249,15 @@ TEST_CASE("the pool gives a large block back unprompted, once its stream has fre
   const test::Stream stream = test::makeStream();
   test::Gate gate(stream);
   void* block = allocateOn(stream, size_t{100} << 20);
+  // Queries take a free block for unknown memory, and those of sizes would trim the pool.
+  const auto isKept = [&] { return hipMemPrefetchAsync(block, 1, 0) == hipSuccess; };
   REQUIRE_OK(hipFreeAsync(block, stream));
-  CHECK(isKnown(block));
+  CHECK(isKept());
   gate.open();
-  for (int naps = 0; naps < 10000 && isKnown(block); ++naps) {
+  for (int naps = 0; naps < 10000 && isKept(); ++naps) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
-  CHECK(!isKnown(block));
+  CHECK(!isKept());
 }
 
 TEST_CASE("a reset frees the memory of its own device only") {

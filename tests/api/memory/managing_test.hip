@@ -1,5 +1,6 @@
 // Pools, virtual memory, hints, and memory shared with another process.
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -96,6 +97,7 @@ void mapWithAccess(void* address, size_t bytes, hipMemGenericAllocationHandle_t 
 struct Shared {
   hipIpcMemHandle_t memory;
   hipMemPoolPtrExportData pooled;
+  hipIpcEventHandle_t event;
   int descriptor;
 };
 
@@ -136,6 +138,8 @@ TEST_CASE("a pool counts its memory, keeps what its threshold says, and trims") 
   REQUIRE_OK(hipFreeAsync(large, stream));
   REQUIRE_OK(hipStreamSynchronize(stream));
   CHECK(gauge(pool, hipMemPoolAttrUsedMemCurrent) == kMiB);
+  size_t size = 0;
+  if (!test::runsOnStock()) CHECK(hipMemPtrGetInfo(large, &size) == hipErrorInvalidValue);
   CHECK(gauge(pool, hipMemPoolAttrUsedMemHigh) == 129 * kMiB);
   const size_t whileKept = freeBytes();
   CHECK(gauge(pool, hipMemPoolAttrReservedMemCurrent) == 129 * kMiB);
@@ -333,6 +337,49 @@ TEST_CASE("another process reads and writes an allocation") {
   CHECK(runChild("opens memory", shared) == 0);
   CHECK(memory.read() == Words{test::withDigit(1, 9), 2});
   CHECK(neighbour.read() == Words{8});
+}
+
+TEST_CASE("waits for an event", "[.child]") {
+  const Shared shared = fromParent();
+  void* memory = nullptr;
+  REQUIRE_OK(hipIpcOpenMemHandle(&memory, shared.memory, hipIpcMemLazyEnablePeerAccess));
+  test::Event event;
+  REQUIRE_OK(hipIpcOpenEventHandle(event.out(), shared.event));
+  const test::Stream stream = test::makeStream();
+  REQUIRE_OK(hipStreamWaitEvent(stream, event, 0));
+  test::appendDigit<<<1, 1, 0, stream>>>(static_cast<unsigned*>(memory), 2);
+  CHECK(hipEventQuery(event) == hipErrorNotReady);
+  CHECK(hipStreamQuery(stream) == hipErrorNotReady);
+  CHECK(::write(shared.descriptor, "", 1) == 1);
+  REQUIRE_OK(hipStreamSynchronize(stream));
+  CHECK(hipEventQuery(event) == hipSuccess);
+  REQUIRE_OK(hipIpcCloseMemHandle(memory));
+}
+
+TEST_CASE("another process's stream waits for an event") {
+  test::skipOnStock("waits for the event in hipStreamWaitEvent");
+  const test::DeviceArray<unsigned> memory;
+  const test::Stream stream = test::makeStream();
+  const test::Event event = test::makeEvent(hipEventInterprocess | hipEventDisableTiming);
+  // The stream goes on when the child writes to the pipe, or when no one can any more.
+  std::array<int, 2> pipeEnds{};
+  REQUIRE(pipe2(pipeEnds.data(), O_CLOEXEC) == 0);
+  const auto awaitChild = [](void* readEnd) {
+    char byte = 0;
+    std::ignore = ::read(*static_cast<int*>(readEnd), &byte, 1);
+  };
+  REQUIRE_OK(hipLaunchHostFunc(stream, awaitChild, pipeEnds.data()));
+  test::appendDigit<<<1, 1, 0, stream>>>(memory.data(), 1);
+  REQUIRE_OK(hipEventRecord(event, stream));
+
+  Shared shared = {.descriptor = pipeEnds[1]};
+  REQUIRE_OK(hipIpcGetMemHandle(&shared.memory, memory.data()));
+  REQUIRE_OK(hipIpcGetEventHandle(&shared.event, event));
+  CHECK(runChild("waits for an event", shared) == 0);
+  close(pipeEnds[1]);
+  REQUIRE_OK(hipEventSynchronize(event));
+  close(pipeEnds[0]);
+  CHECK(memory.read() == Words{test::withDigit(1, 2)});
 }
 
 TEST_CASE("imports a pool", "[.child]") {
