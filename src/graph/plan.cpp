@@ -22,6 +22,12 @@ Plan::Plan(const Topology& topology, GraphVector<Task> tasks, device::Device& fa
   GraphVector<Route> routes(tasks_.size());
   for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {
     const Route route = routes[vertex] = tasks_[vertex].route();
+    if (route.kind == Route::Kind::Host &&
+        std::holds_alternative<stream::KernelLaunch>(tasks_[vertex].work->operation())) {
+      // The host starts it, but whoever waits for its GPU must wait for this graph.
+      device::at(route.device).queues.createAll();
+      program_.sideLaneDevices |= uint64_t{1} << route.device;
+    }
     if (route.dispatches() && program_.home == nullptr) program_.home = &device::at(route.device);
     if (route.kind == Route::Kind::CooperativeDispatch) {
       cooperativeDevices_ |= uint64_t{1} << route.device;

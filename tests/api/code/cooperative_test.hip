@@ -3,6 +3,7 @@
 #include <hip/hip_runtime.h>
 // It needs the runtime's header first.
 #include <hip/hip_cooperative_groups.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -72,7 +73,7 @@ TEST_CASE("cooperative grids of different sizes keep their places in two streams
 }
 
 TEST_CASE("a captured cooperative grid mixes with eager ones") {
-  test::skipOnStock("does not capture a cooperative launch");
+  test::skipOnStock("6.3 does not capture a cooperative launch");
   const DeviceArray values(counting(5));
   const test::Stream stream = test::makeStream();
   test::Graph graph;
@@ -161,6 +162,50 @@ TEST_CASE("grids of different shapes on two GPUs meet at one barrier") {
     for (size_t i = TwoGpus::kFirstItems; i < TwoGpus::kItems; ++i) ++expected[i];
     CHECK(gpus.read() == expected);
   }
+}
+
+TEST_CASE("function handles make a cooperative launch on two GPUs") {
+  const TwoGpus gpus;
+  const test::KernelParams kernel(rotateAcrossGpus, gpus.data(), 0);
+  std::array<hipFunctionLaunchParams, 2> list{};
+  for (const int gpu : {1, 0}) {
+    REQUIRE_OK(hipSetDevice(gpu));
+    list[gpu] = {nullptr,
+                 2,
+                 1,
+                 1,
+                 TwoGpus::kItems / 4,
+                 1,
+                 1,
+                 0,
+                 gpus.streams[gpu],
+                 kernel.params.kernelParams};
+    REQUIRE_OK(hipGetFuncBySymbol(&list[gpu].function, kernel.params.func));
+  }
+  REQUIRE_OK(hipModuleLaunchCooperativeKernelMultiDevice(list.data(), 2, 0));
+  Values expected = rotated(counting(TwoGpus::kItems), 2);
+  for (size_t i = TwoGpus::kItems / 2; i < TwoGpus::kItems; ++i) ++expected[i];
+  CHECK(gpus.read() == expected);
+}
+
+TEST_CASE("waiting for a GPU covers its cooperative node in another GPU's graph") {
+  test::skipOnStock("only stores the attribute");
+  const TwoGpus gpus;
+  const test::Graph graph = test::makeGraph();
+  hipGraphNode_t first = test::addKernel(graph, {}, test::appendDigit, gpus.data(), 3);
+  const hipHostNodeParams pause = {.fn = [](void*) { usleep(20'000); }};
+  hipGraphNode_t second = nullptr;
+  REQUIRE_OK(hipGraphAddHostNode(&second, graph, &first, 1, &pause));
+  REQUIRE_OK(hipSetDevice(1));
+  hipGraphNode_t last = test::addKernel(graph, {second}, rotate, gpus.data(), 4);
+  const hipKernelNodeAttrValue on = {.cooperative = 1};
+  REQUIRE_OK(hipGraphKernelNodeSetAttribute(last, hipKernelNodeAttributeCooperative, &on));
+  const test::Exec exec = test::instantiate(graph);
+
+  REQUIRE_OK(hipGraphLaunch(exec, gpus.streams[0]));
+  REQUIRE_OK(hipDeviceSynchronize());
+  CHECK(gpus.data()[0] == test::withDigit(3, 4));
+  REQUIRE_OK(hipSetDevice(0));
 }
 
 TEST_CASE("plain kernels are launched on two GPUs at once") {
