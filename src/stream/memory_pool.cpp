@@ -1,15 +1,20 @@
 #include "stream/memory_pool.hpp"
 
+#include <thread>
+
 #include "base/handle_table.hpp"
 #include "memory/allocator.hpp"
 #include "memory/peers.hpp"
 #include "memory/sizes.hpp"
+#include "stream/callback_threads.hpp"
 #include "stream/graph_heap.hpp"
 
 namespace hipshot::stream {
 namespace {
 
 using memory::Allocation;
+
+constexpr std::chrono::milliseconds kTrimDelay{50};
 
 constinit HandleTable<MemoryPool, hipMemPool_t, HandleKind::Pool> handles;
 
@@ -153,12 +158,27 @@ void MemoryPool::free(Allocation& block, Point lastUse) {
   freeBytes_ += block.bytes;
   if (freeBytes_ <= keptBytes()) return;
 
-  const auto trimExcess = [self = shared_from_this()] {
-    const std::scoped_lock trimming(self->mutex_);
-    self->trimLocked(self->keptBytes());
-  };
+  const auto whenIdle = [self = shared_from_this()] { self->trimSoon(); };
   lock.unlock();
-  lastUse.isReached() ? trimExcess() : lastUse.channel->afterReaching(lastUse.ticket, trimExcess);
+  lastUse.isReached() ? whenIdle() : lastUse.channel->afterReaching(lastUse.ticket, whenIdle);
+}
+
+// A loop that frees a large block is about to ask for it again, and the driver is slow to serve
+// one.
+void MemoryPool::trimSoon() {
+  if (isDestroyed_) return trim();
+  if (isTrimDue_.exchange(true)) return;
+  try {
+    runOnCallbackThread([self = shared_from_this()] {
+      std::this_thread::sleep_for(kTrimDelay);
+      const std::scoped_lock lock(self->mutex_);
+      self->isTrimDue_ = false;
+      self->trimLocked(self->keptBytes());
+    });
+  } catch (const std::system_error&) {
+    isTrimDue_ = false;
+    trimToThreshold();
+  }
 }
 
 void MemoryPool::freeAll() {

@@ -18,7 +18,7 @@ namespace hipshot::stream {
 class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
  public:
   // Whatever its release threshold, a pool keeps this much freed memory until someone looks at the
-  // memory in use or runs short. More than both goes back to the driver as soon as it is idle.
+  // memory in use or runs short. More than both goes back to the driver soon after it is idle.
   static constexpr size_t kKeptBytes = size_t{64} << 20;
 
   // `properties` are valid.
@@ -68,6 +68,8 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
 
   explicit MemoryPool(const hipMemPoolProps& properties);
 
+  void trimSoon();
+
   // These need the lock.
   memory::Allocation* reuse(size_t bytes, Channel& channel);
   memory::Allocation& grow(size_t bytes);
@@ -80,6 +82,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   device::Device& device_;
   hipMemPool_t handle_ = nullptr;
   std::atomic<bool> isDestroyed_ = false;
+  std::atomic<bool> isTrimDue_ = false;
 
   std::mutex mutex_;
   std::unordered_set<memory::Allocation*> blocks_;

@@ -200,7 +200,7 @@ TEST_CASE("a destroyed pool's memory lasts until it is freed, and the default po
   append(memory, 1);
   CHECK(read(memory, 1) == Words{test::withDigit(5, 1)});
   REQUIRE_OK(hipFree(memory));
-  CHECK(hipMemGetAddressRange(nullptr, nullptr, memory) == hipErrorNotFound);
+  CHECK(hipMemPrefetchAsync(memory, 1, 0) == hipErrorInvalidValue);  // A kept block would pass.
 }
 
 TEST_CASE("a pool's largest size counts what it holds now") {
