@@ -2,10 +2,12 @@
 
 #include <memory>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "base/handle_table.hpp"
 #include "base/utility.hpp"
+#include "device/properties.hpp"
 #include "memory/allocator.hpp"
 #include "memory/sizes.hpp"
 
@@ -34,6 +36,17 @@ void validate(const HIP_ARRAY3D_DESCRIPTOR& shape) {
           "only a 2D array can be gathered from");
 }
 
+void validateSize(const HIP_ARRAY3D_DESCRIPTOR& shape, const device::Properties& gpu) {
+  if (!gpu.hasImages) return;
+  std::span<const int> limits(&gpu.hip.maxTexture1D, 1);
+  if (shape.Height != 0) limits = gpu.hip.maxTexture2D;
+  if (shape.Depth != 0 && (shape.Flags & hipArrayLayered) == 0) limits = gpu.hip.maxTexture3D;
+  const std::array sizes = {shape.Width, shape.Height, shape.Depth};
+  for (size_t i = 0; i < limits.size(); ++i) {
+    require(std::cmp_less_equal(sizes[i], limits[i]), "the array is larger than a texture can be");
+  }
+}
+
 }  // namespace
 
 size_t Array::channelBytes(hipArray_Format format) {
@@ -52,10 +65,10 @@ size_t Array::channelBytes(hipArray_Format format) {
 
 hipArray_t Array::create(device::Device& device, const HIP_ARRAY3D_DESCRIPTOR& descriptor) {
   validate(descriptor);
+  validateSize(descriptor, device::propertiesOf(device));
   std::unique_ptr<Array> array(new Array(descriptor));
   const size_t bytes = product(product(descriptor.Width, array->elementBytes()),
                                product(array->rows(), array->slices()));
-  require(bytes <= totalBytes(device), "the array is larger than the device's memory");
   array->storage_ = &allocateOnDevice(Kind::Array, device, bytes);
   array->handle_ = handles.insert(array.get());
   auto& live = immortal<LiveArrays>();

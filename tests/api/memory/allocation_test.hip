@@ -163,6 +163,9 @@ TEST_CASE("an array reports its shape, and its handle dies with it") {
 
   shape.NumChannels = 3;
   CHECK(hipArray3DCreate(&array, &shape) == hipErrorInvalidValue);
+  int widest = 0;
+  REQUIRE_OK(hipDeviceGetAttribute(&widest, hipDeviceAttributeMaxTexture2DWidth, 0));
+  CHECK(hipMallocArray(&array, &channels, widest + 1, 4) == hipErrorInvalidValue);
   channels.y = 8;
   CHECK(hipMallocArray(&array, &channels, 4, 4) == hipErrorInvalidValue);
 }
