@@ -132,18 +132,11 @@ void run(Fill fill, const Channel& client) {
   });
 }
 
-void run(KernelLaunch launch, const Channel& client) {
-  const code::Kernel& kernel = *launch.kernel;
-  std::optional<code::PrintfBuffer> output;
-  code::LaunchExtras extras;
-  if (kernel.printsToBuffer) extras.printfBuffer = output.emplace(*kernel.device).address();
-  launch.extras = &extras;
-  if (launch.cooperative) {
-    runCooperativeGrid(launch);
-  } else {
-    leaseChannelFor(client, *kernel.device)->dispatch(launch, true).wait();
-  }
-  if (output) output->print(kernel.owner.printfFormats());
+void run(const KernelLaunch& given, const Channel& client) {
+  runAndPrint(given, [&](const KernelLaunch& launch) {
+    if (launch.cooperative) return runCooperativeGrid(launch);
+    leaseChannelFor(client, *launch.kernel->device)->dispatch(launch, true).wait();
+  });
 }
 
 bool isSatisfied(const WordAccess& wait, uint64_t word) {
@@ -188,6 +181,16 @@ void runOnHost(const Operation& operation, const Channel& client) {
                  [](const auto&) { fail(hipErrorUnknown, "this operation is not for the host"); },
              },
              operation);
+}
+
+void runAndPrint(KernelLaunch launch, const std::function<void(const KernelLaunch&)>& finish) {
+  const code::Kernel& kernel = *launch.kernel;
+  if (!kernel.printsToBuffer) return finish(launch);
+  const code::PrintfBuffer output(*kernel.device);
+  const code::LaunchExtras extras = {.printfBuffer = output.address()};
+  launch.extras = &extras;
+  finish(launch);
+  output.print(kernel.owner.printfFormats());
 }
 
 void copyInStages(const Copy& copy, Channel& channel) {

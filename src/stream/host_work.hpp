@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <functional>
+
 #include "stream/operation.hpp"
 
 namespace hipshot::stream {
@@ -11,6 +13,10 @@ class Channel;
 // Carries out an operation that is routed to the host, and returns when it has finished. All work
 // that it depends on must have finished, and be visible to the host. `client` was given it.
 void runOnHost(const Operation& operation, const Channel& client);
+
+// Gives the launch a printf buffer if its kernel needs one, has `finish` run it to its end, and
+// prints the buffer.
+void runAndPrint(KernelLaunch launch, const std::function<void(const KernelLaunch&)>& finish);
 
 // Copies through pinned buffers, and returns when that has finished. The kernels of the copy's own
 // GPU go to `channel`, so only the CPU and other GPUs run ahead of its earlier work.

@@ -6,6 +6,7 @@
 #include "abi/code/kernel_launch.hpp"
 #include "abi/handles.hpp"
 #include "stream/cooperative.hpp"
+#include "stream/host_work.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -17,10 +18,22 @@ stream::Stream& launchStreamOf(hipStream_t handle, LaunchApi api) {
       handle, api == LaunchApi::Cooperative ? hipErrorContextIsDestroyed : hipErrorInvalidValue);
 }
 
+// As in stock, the caller waits and prints, which is quicker than a host thread.
+void launchAndPrint(stream::Stream& stream, const stream::KernelLaunch& given) {
+  stream::runAndPrint(given, [&](const stream::KernelLaunch& launch) {
+    stream::Point end;
+    stream.withChannel([&](stream::Channel& channel) { end = channel.dispatch(launch, true); });
+    end.wait();
+  });
+}
+
 void launch(LaunchApi api, hipStream_t handle, const LaunchRequest& request) {
   stream::Stream& stream = launchStreamOf(handle, api);
   const PackedLaunch kernel(api, stream.device(), request);
   if (request.cooperative) return stream::submitCooperative(stream, kernel.launch());
+  if (kernel.launch().kernel->printsToBuffer && stream.captured.capture == nullptr) [[unlikely]] {
+    return launchAndPrint(stream, kernel.launch());
+  }
   stream.submit(kernel.operation());
 }
 
