@@ -153,7 +153,7 @@ TEST_CASE("a pool counts its memory, keeps what its threshold says, and trims") 
 }
 
 TEST_CASE("a block in use serves another stream only if that one waits for the free") {
-  test::skipOnStock("waits for the held stream");
+  test::skipOnStock("blocks here while a stream is held up");
   const Pool pool = makePool();
   const test::Stream first = test::makeStream();
   const test::Stream second = test::makeStream();
@@ -357,7 +357,7 @@ TEST_CASE("waits for an event", "[.child]") {
 }
 
 TEST_CASE("another process's stream waits for an event") {
-  test::skipOnStock("waits for the event in hipStreamWaitEvent");
+  test::skipOnStock("blocks here while a stream is held up");
   const test::DeviceArray<unsigned> memory;
   const test::Stream stream = test::makeStream();
   const test::Event event = test::makeEvent(hipEventInterprocess | hipEventDisableTiming);
@@ -456,7 +456,7 @@ TEST_CASE("a range that is registered twice stays so until the second release") 
 }
 
 TEST_CASE("a small box of pageable memory is read at once, behind a held stream") {
-  test::skipOnStock("may read it later");
+  test::skipOnStock("blocks here while a stream is held up");
   const test::Stream stream = test::makeStream();
   const test::DeviceArray<unsigned> target(4);
   Words source(12);  // 2 slices of 3 rows of 2
