@@ -4,6 +4,8 @@ project(hipshot VERSION 0.1.0 LANGUAGES CXX
 
 option(HIPSHOT_EMULATOR "Build the emulated GPU (needs LLVM's development files)" ON)
 option(HIPSHOT_TESTS "Build the tests, benchmarks and examples (needs Catch2 3)" ${PROJECT_IS_TOP_LEVEL})
+set(HIPSHOT_COMMAND "" CACHE FILEPATH
+    "A ready-made hipshot command: only the library and the API tests are then built")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -23,6 +25,10 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(src)
+if(HIPSHOT_COMMAND)
+  include(cmake/ApiTestsAlone.cmake)
+  return()
+endif()
 add_subdirectory(tools)
 if(HIPSHOT_EMULATOR)
   add_subdirectory(emulator)

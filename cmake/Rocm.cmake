@@ -9,6 +9,21 @@ find_path(HIPSHOT_HIP_INCLUDE_DIR hip/hip_runtime_api.h REQUIRED)
 find_program(HIPSHOT_DEVICE_COMPILER clang++ PATH_SUFFIXES llvm/bin bin REQUIRED
              HINTS ${ROCM_PATH} /opt/rocm DOC "A clang that targets AMD GPUs")
 
+# They come first in every search, so a header that they lack is still ROCm's.
+set(HIPSHOT_HIP_HEADERS "" CACHE PATH "An include folder whose HIP headers replace ROCm's")
+set(hip_include_dir ${HIPSHOT_HIP_INCLUDE_DIR})
+if(HIPSHOT_HIP_HEADERS)
+  set(hip_include_dir ${HIPSHOT_HIP_HEADERS})
+  add_compile_options(-I${HIPSHOT_HIP_HEADERS} --system-header-prefix=hip/)
+endif()
+
+# The library has the ABI of its headers.
+file(STRINGS ${hip_include_dir}/hip/hip_version.h major REGEX "define HIP_VERSION_MAJOR ")
+string(REGEX MATCH "[0-9]+" HIPSHOT_ABI "${major}")
+if(NOT HIPSHOT_ABI MATCHES "^[67]$")
+  message(FATAL_ERROR "The headers in ${hip_include_dir} are HIP ${HIPSHOT_ABI}'s; 6 or 7 is needed")
+endif()
+
 # HIP's types and prototypes, without any library.
 add_library(hip_headers INTERFACE)
 target_include_directories(hip_headers SYSTEM INTERFACE ${HIPSHOT_HIP_INCLUDE_DIR})

@@ -1,7 +1,7 @@
 # The hipshot command and the programs that it starts.
 
 find_package(CLI11 REQUIRED)
-find_library(HIPSHOT_STOCK_LIBRARY libamdhip64.so.6 HINTS ${HIPSHOT_ROCM_LIBRARY_DIR}
+find_library(HIPSHOT_STOCK_LIBRARY libamdhip64.so.${HIPSHOT_ABI} HINTS ${HIPSHOT_ROCM_LIBRARY_DIR}
              DOC "AMD's libamdhip64, for `hipshot run --stock`")
 
 # Starting programs on a chosen runtime; the benchmarks use it too. It takes ROCr's headers but not

@@ -65,7 +65,7 @@ std::vector<std::string> inheritedPreloads(bool dropEmulator) {
 }
 
 fs::path runtimeLibrary(Runtime runtime) {
-  if (runtime == Runtime::Hipshot) return installedLibrary("libamdhip64.so.6");
+  if (runtime == Runtime::Hipshot) return installedLibrary(kRuntimeStem);  // a link, to either ABI
   fs::path stock = HIPSHOT_STOCK_LIBRARY;
   if (stock.empty()) {
     throw std::runtime_error(

@@ -5,7 +5,7 @@ target_compile_definitions(amdhip64 PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}"
 
 # The version script alone decides what is exported, so entry points need no attribute.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS exports.def)
-file(STRINGS exports.def exports REGEX "^EXPORT")
+file(STRINGS exports.def exports REGEX "^EXPORT(_${HIPSHOT_ABI})?\\(")
 foreach(export IN LISTS exports)
   string(REGEX MATCH "\"(.+)\", ([^,]+)," _ "${export}")
   list(APPEND versions ${CMAKE_MATCH_1})
@@ -21,7 +21,7 @@ set(version_script ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 file(CONFIGURE OUTPUT ${version_script} CONTENT "${script}")
 
 set_target_properties(amdhip64 PROPERTIES
-  SOVERSION 6 VISIBILITY_INLINES_HIDDEN ON LINK_DEPENDS ${version_script})
+  SOVERSION ${HIPSHOT_ABI} VISIBILITY_INLINES_HIDDEN ON LINK_DEPENDS ${version_script})
 # Calls between entry points stay inside the library, even beside another runtime. Its threads run
 # until the process ends, so it is never unloaded.
 target_compile_options(amdhip64 PRIVATE -fno-semantic-interposition)
@@ -32,3 +32,6 @@ target_link_options(amdhip64
 foreach(family runtime memory code graph)
   add_subdirectory(${family})
 endforeach()
+if(HIPSHOT_ABI EQUAL 7)
+  add_subdirectory(v7)
+endif()

@@ -9,6 +9,7 @@
 #include <source_location>
 #include <type_traits>
 
+#include "abi/release.hpp"
 #include "base/error.hpp"
 #include "device/device.hpp"
 
@@ -17,6 +18,13 @@ namespace hipshot::abi {
 struct ThreadState {
   int device = 0;
   hipError_t lastError = hipSuccess;
+  hipError_t lastResult = hipSuccess;  // ROCm 7 alone tells the two apart
+
+  hipError_t record(hipError_t result) {
+    if (release::replacesLastError(result)) lastError = result;
+    if (release::kIs7) lastResult = result;
+    return result;
+  }
 };
 inline constinit thread_local ThreadState thisThread;
 
@@ -39,7 +47,7 @@ hipError_t call(Body&& body,
   } catch (...) {
     result = failureOf(where.function_name());
   }
-  return thisThread.lastError = result;
+  return thisThread.record(result);
 }
 
 inline device::Device& currentDevice() { return *device::all()[thisThread.device]; }

@@ -10,16 +10,25 @@
 #include "abi/call.hpp"
 #include "base/log.hpp"
 
+#if HIP_VERSION_MAJOR >= 7
+#define EXPORT_6(...)
+#define EXPORT_7 EXPORT
+#else
+#define EXPORT_6 EXPORT
+#define EXPORT_7(...)
+#endif
+
 namespace hipshot::abi {
 namespace {
 
 constexpr hipError_t kStatus = hipErrorNotSupported;
-constexpr int kRtcStatus = 11;  // HIPRTC_ERROR_INTERNAL_ERROR; hiprtc has no "not supported".
+// HIPRTC_ERROR_INTERNAL_ERROR; hiprtc has no "not supported".
+[[maybe_unused]] constexpr int kRtcStatus = 11;
 constexpr const char* kText = "not supported";
 constexpr void* kNothing = nullptr;
 
 [[gnu::cold, gnu::noinline]] void refuse(const char* name, std::atomic_flag& reported) noexcept {
-  thisThread.lastError = hipErrorNotSupported;
+  std::ignore = thisThread.record(hipErrorNotSupported);
   if (reported.test_and_set()) return;
   char message[256];
   std::snprintf(message, sizeof message, "%s is not supported", name);

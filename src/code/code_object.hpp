@@ -33,6 +33,7 @@ class CodeObject : public RefCounted<CodeObject> {
 
   // Null if there is none. A kernel's metadata is read when it is first found.
   const Kernel* findKernel(const std::string& name);
+  size_t kernelCount() const { return metadata_.kernelCount(); }
   // The result's data() is null if there is none.
   std::span<std::byte> findVariable(const std::string& name) const;
 

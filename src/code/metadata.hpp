@@ -46,6 +46,7 @@ class Metadata {
   explicit Metadata(Bytes elf);
 
   std::string isaName() const { return root_.text("amdhsa.target"); }
+  size_t kernelCount() const { return kernels_ ? kernels_->size() : 0; }
   std::optional<MetadataNode> findKernel(const std::string& name);
   std::vector<std::string> printfEntries() const;
 

@@ -129,6 +129,7 @@ void describeMemory(const Device& device, Properties& properties) {
   hip.unifiedAddressing = hip.directManagedMemAccessFromHost =
       agentInfo<bool>(device.agent, HSA_AMD_AGENT_INFO_SVM_DIRECT_HOST_ACCESS);
   properties.hasVirtualMemory = systemHas(HSA_AMD_SYSTEM_INFO_VIRTUAL_MEM_API_SUPPORTED);
+  properties.vgprsPerThread = addressableVgprs(device.isa);
 }
 
 void describeImages(const Device& device, Properties& properties) {

@@ -19,6 +19,7 @@ struct Properties {
   std::string pciAddress;  // "0000:c1:00.0"
   int wallClockKilohertz = 0;
   int physicalMultiprocessors = 0;
+  int vgprsPerThread = 0;
   bool hasImages = false;
   bool hasVirtualMemory = false;
 };

@@ -56,6 +56,7 @@ class Stream {
   bool query();
 
   CapturePlace captured;
+  std::atomic<int> waitingHint = 0;  // kept for the program to read back; zero if it gave none
 
  private:
   friend struct NullStream;

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Usage: check_exports.sh LIBRARY LIST STOCK
+# Usage: check_exports.sh LIBRARY ABI LIST [STOCK]
 # The library must export what the list says and no more, and all that stock does, at its versions.
 set -euo pipefail
 export LC_ALL=C
@@ -7,10 +7,11 @@ export LC_ALL=C
 exports_of() { nm --dynamic --defined-only "$1" | grep -o '[^ ]*@@.*' | sort; }
 
 ours=$(nm --dynamic --defined-only "$1" | awk '$2 != "A" { print $3 }' | sort)
-listed=$(sed -n 's/^EXPORT("\(.*\)", \([^,]*\),.*/\2@@\1/p' "$2" | sort)
+listed=$(sed -En 's/^EXPORT(_'"$2"')?\("(.*)", ([^,]*),.*/\3@@\2/p' "$3" | sort)
 diff --label listed --label exported --unified=0 <(echo "$listed") <(echo "$ours")
 
-stocks=$(exports_of "$3")
+stocks=
+(($# < 4)) || stocks=$(exports_of "$4")
 missing=$(comm -23 <(echo "$stocks") <(echo "$ours"))
 if [[ -n $missing ]]; then
   printf 'Stock exports these too:\n%s\n' "$missing"
@@ -18,5 +19,5 @@ if [[ -n $missing ]]; then
 fi
 
 dynamic=$(readelf --dynamic "$1")
-grep -F 'Library soname: [libamdhip64.so.6]' <<<"$dynamic"
+grep -F "Library soname: [libamdhip64.so.$2]" <<<"$dynamic"
 grep NODELETE <<<"$dynamic"

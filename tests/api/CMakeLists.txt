@@ -7,6 +7,7 @@ target_link_libraries(api_test_support PUBLIC Catch2::Catch2WithMain ${CMAKE_DL_
 
 set(HIPSHOT_TEST_GPU "--emulate=gpus=2,seed=1" CACHE STRING
     "What `hipshot run` is told in the API tests; empty for the machine's own GPUs")
+set(HIPSHOT_TEST_FORMATS base 3 4 CACHE STRING "The dispatch formats that the API tests use")
 
 # Runs a test program on hipshot in each dispatch format and, as the check on the emulator and on the
 # tests themselves, on stock, unless it needs calls that are NEW_IN_6_4.
@@ -15,11 +16,14 @@ function(add_api_test name)
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE api_test_support)
   set(program ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:${name}> --rng-seed 1)
-  foreach(format base 3 4)
+  foreach(format IN LISTS HIPSHOT_TEST_FORMATS)
     add_test(NAME ${name}.format_${format} COMMAND hipshot run ${program})
     set_tests_properties(${name}.format_${format} PROPERTIES
-      ENVIRONMENT HIPSHOT_DISPATCH_FORMAT=${format} TIMEOUT 300)
+      ENVIRONMENT HIPSHOT_DISPATCH_FORMAT=${format} LABELS api TIMEOUT 300)
   endforeach()
+  if(TARGET api-tests)
+    add_dependencies(api-tests ${name})
+  endif()
   if(arg_NEW_IN_6_4)
     target_link_libraries(${name} PRIVATE amdhip64)
     set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)  # `hipshot run` supplies it.
@@ -34,3 +38,6 @@ add_subdirectory(graph)
 add_subdirectory(launch)
 add_subdirectory(memory)
 add_subdirectory(runtime)
+if(HIPSHOT_ABI EQUAL 7)
+  add_subdirectory(v7)
+endif()

@@ -92,7 +92,7 @@ Gate::Gate(hipStream_t stream) {
   int* flag = static_cast<int*>(flag_.get());
   *flag = 0;
   spinUntilSet<<<1, 1, 0, stream>>>(flag);
-  REQUIRE_OK(hipGetLastError());
+  REQUIRE_OK(hipExtGetLastError());
 }
 
 Gate::~Gate() { open(); }

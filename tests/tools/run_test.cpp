@@ -15,7 +15,7 @@ std::string loadedBy(const Scratch& scratch, Words command, Environment environm
   return completion.output;
 }
 
-std::string hipshotLibrary() { return fs::canonical(installedLibrary("libamdhip64.so.6")); }
+std::string hipshotLibrary() { return fs::canonical(installedLibrary("libamdhip64.so")); }
 std::string stockLibrary() { return fs::canonical(HIPSHOT_STOCK_LIBRARY); }
 
 TEST_CASE_METHOD(Scratch, "run passes on the program's exit status and signal") {
@@ -81,7 +81,7 @@ TEST_CASE_METHOD(Scratch, "run keeps the user's preloads in front") {
   const Completion completion = hipshot({"run", "--", "printenv", "LD_PRELOAD"},
                                         {{"LD_PRELOAD", " libm.so.6 libutil.so.1:"}});
   CHECK_THAT(completion.output, Catch::Matchers::StartsWith("libm.so.6:libutil.so.1:/") &&
-                                    Catch::Matchers::EndsWith("/libamdhip64.so.6\n"));
+                                    Catch::Matchers::EndsWith("/libamdhip64.so\n"));
 }
 
 TEST_CASE_METHOD(Scratch, "run hands the options to the emulator") {
@@ -98,7 +98,7 @@ TEST_CASE_METHOD(Scratch, "run works from a folder that LD_PRELOAD cannot name")
 
   const Completion incomplete = run({command, "run", "--", "true"});
   requireExit(incomplete, 125);
-  CHECK_THAT(incomplete.output, ContainsSubstring("libamdhip64.so.6"));
+  CHECK_THAT(incomplete.output, ContainsSubstring("libamdhip64.so"));
 
   fs::create_directory_symlink(installedLibrary(""), prefix / "lib");
   const Completion completion =

@@ -3,6 +3,8 @@
 #include <cstring>
 
 #include "abi/code/kernel_of.hpp"
+#include "abi/release.hpp"
+#include "code/code_object.hpp"
 #include "code/occupancy.hpp"
 #include "device/properties.hpp"
 #include "device/quirks.hpp"
@@ -26,7 +28,7 @@ constexpr Refusals kRefusals[] = {
      hipErrorInvalidConfiguration, hipErrorInvalidConfiguration, hipErrorInvalidValue},
     {hipErrorInvalidDeviceFunction, hipErrorInvalidDeviceFunction, hipErrorInvalidConfiguration,
      hipErrorInvalidConfiguration, hipErrorInvalidConfiguration, hipErrorCooperativeLaunchTooLarge},
-    {hipErrorInvalidHandle, hipErrorInvalidHandle, hipErrorInvalidValue, hipErrorInvalidValue,
+    {hipErrorInvalidHandle, hipErrorInvalidHandle, hipErrorInvalidValue, release::kLargeModuleBlock,
      hipErrorInvalidValue, hipErrorInvalidValue},
     {hipErrorInvalidValue, hipErrorInvalidDeviceFunction, hipErrorInvalidValue,
      hipErrorInvalidValue, hipErrorInvalidConfiguration, hipErrorInvalidValue},

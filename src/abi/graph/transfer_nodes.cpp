@@ -57,7 +57,7 @@ NodeContent contentOf(const hipBatchMemOpNodeParams& params) {
   return {kBatch, Work::create(stream::WordAccesses{&device, accesses}), params};
 }
 
-hipMemsetParams runtimeFormOf(const HIP_MEMSET_NODE_PARAMS& params) {
+hipMemsetParams runtimeFormOf(const release::DriverMemsetParams& params) {
   return {params.dst, params.elementSize, params.height, params.pitch, params.value, params.width};
 }
 
@@ -257,7 +257,8 @@ hipError_t hipGraphAddMemsetNode(hipGraphNode_t* node, hipGraph_t graph,
 
 hipError_t hipDrvGraphAddMemsetNode(hipGraphNode_t* node, hipGraph_t graph,
                                     const hipGraphNode_t* dependencies, size_t count,
-                                    const HIP_MEMSET_NODE_PARAMS* params, hipCtx_t /*context*/) {
+                                    const release::DriverMemsetParams* params,
+                                    hipCtx_t /*context*/) {
   return call([&] {
     NewNode(node, graph, dependencies, count).add(contentOf(runtimeFormOf(deref(params))));
   });
@@ -277,7 +278,7 @@ hipError_t hipGraphExecMemsetNodeSetParams(hipGraphExec_t exec, hipGraphNode_t n
 }
 
 hipError_t hipDrvGraphExecMemsetNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
-                                              const HIP_MEMSET_NODE_PARAMS* params,
+                                              const release::DriverMemsetParams* params,
                                               hipCtx_t /*context*/) {
   return call(
       [&] { TransferEdit(exec, node, kFill).setFill(contentOf(runtimeFormOf(deref(params)))); });

@@ -86,16 +86,21 @@ hipError_t hipMemcpyWithStream(void* dst, const void* src, size_t sizeBytes, hip
                                hipStream_t stream) {
   return call([&] {
     stream::Stream& target = streamOf(stream);
+    if (release::kCapturesForbidMore) {
+      graph::capture::checkUncapturable(target);
+      graph::capture::checkUnsafeCall();
+    }
     const stream::Operation copy = copyOf(&target.device(), dst, src, sizeBytes, kind);
     target.captured.capture ? submitAsynchronous(target, copy) : target.run(copy);
   });
 }
 
-hipError_t hipMemcpyHtoD(hipDeviceptr_t dst, void* src, size_t sizeBytes) {
+hipError_t hipMemcpyHtoD(hipDeviceptr_t dst, release::HostSource src, size_t sizeBytes) {
   return perform(nullptr, bytes(dst, src, sizeBytes, hipMemcpyHostToDevice));
 }
 
-hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t dst, void* src, size_t sizeBytes, hipStream_t stream) {
+hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t dst, release::HostSource src, size_t sizeBytes,
+                              hipStream_t stream) {
   return enqueue(stream, bytes(dst, src, sizeBytes, hipMemcpyHostToDevice));
 }
 

@@ -81,7 +81,7 @@ bool getAttribute(void* data, hipPointer_attribute attribute, const void* pointe
 
 hipError_t hipPointerGetAttributes(hipPointerAttribute_t* attributes, const void* ptr) {
   return call([&] {
-    require(ptr != nullptr, "the memory's address is null");
+    require(ptr != nullptr || release::kTakesNullPointers, "the memory's address is null");
     deref(attributes) = attributesOf(ptr);
   });
 }

@@ -4,11 +4,12 @@ target_sources(amdhip64 PRIVATE
   devices.cpp
   errors.cpp
   events.cpp
-  half.cpp
-  hiprtc.cpp
   library.cpp
   profiling.cpp
   properties.cpp
   streams.cpp
 )
 target_link_libraries(amdhip64 PRIVATE ${CMAKE_DL_LIBS})
+if(HIPSHOT_ABI EQUAL 6)
+  target_sources(amdhip64 PRIVATE half.cpp hiprtc.cpp)
+endif()

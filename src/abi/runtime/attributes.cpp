@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "abi/call.hpp"
+#include "abi/v7/attributes.hpp"
 #include "device/properties.hpp"
 #include "memory/peers.hpp"
 
@@ -112,7 +113,11 @@ size_t valueOf(hipDeviceAttribute_t attribute, device::Device& device) {
     case hipDeviceAttributePhysicalMultiProcessorCount: return properties.physicalMultiprocessors;
     case hipDeviceAttributeVirtualMemoryManagementSupported: return properties.hasVirtualMemory;
     case hipDeviceAttributeWallClockRate: return properties.wallClockKilohertz;
-    default: fail(hipErrorInvalidValue, "AMD's GPUs have no such attribute");
+    default:
+      if constexpr (release::kIs7) {
+        if (const auto value = v7::valueOf(attribute, device)) return *value;
+      }
+      fail(hipErrorInvalidValue, "AMD's GPUs have no such attribute");
   }
 }
 

@@ -19,7 +19,7 @@ void requireKnown(hipLimit_t limit) {
 }  // namespace
 
 hipError_t hipGetDeviceCount(int* count) {
-  if (count == nullptr) return thisThread.lastError = hipErrorInvalidValue;
+  if (count == nullptr) return thisThread.record(hipErrorInvalidValue);
   *count = 0;  // Programs read it even when there is no GPU.
   return call([&] { *count = static_cast<int>(device::all().size()); });
 }

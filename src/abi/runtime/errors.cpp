@@ -123,10 +123,11 @@ hipError_t lookUp(hipError_t code, const char* Named::* part, const char** text)
 
 }  // namespace
 
-// As in ROCm 6, the last error is the result of the thread's last call, even if that succeeded.
 hipError_t hipGetLastError() { return std::exchange(thisThread.lastError, hipSuccess); }
 
-hipError_t hipExtGetLastError() { return hipGetLastError(); }
+hipError_t hipExtGetLastError() {
+  return release::kIs7 ? std::exchange(thisThread.lastResult, hipSuccess) : hipGetLastError();
+}
 
 hipError_t hipPeekAtLastError() { return thisThread.lastError; }
 

@@ -12,9 +12,6 @@ using namespace hipshot::abi;
 
 namespace {
 
-// The release whose ABI the library has, whichever headers it is built with: 6.4.3.
-constexpr int kHipVersion = 6'04'43484;
-
 // Two names stand for their R0600 forms in programs built for ROCm 6.0 or later.
 std::string_view symbolFor(std::string_view name, int hipVersion) {
   if (hipVersion < 600) return name;
@@ -32,9 +29,9 @@ hipError_t hipInit(unsigned flags) {
 
 // It needs no GPU.
 hipError_t hipRuntimeGetVersion(int* version) {
-  if (version == nullptr) return thisThread.lastError = hipErrorInvalidValue;
-  *version = kHipVersion;
-  return thisThread.lastError = hipSuccess;
+  if (version == nullptr) return thisThread.record(hipErrorInvalidValue);
+  *version = release::kVersion;
+  return thisThread.record(hipSuccess);
 }
 
 hipError_t hipDriverGetVersion(int* version) { return hipRuntimeGetVersion(version); }

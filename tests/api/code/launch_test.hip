@@ -151,7 +151,7 @@ TEST_CASE("every work-item of a grid runs") {
   const size_t count = size_t{grid.x} * grid.y * grid.z * block.x * block.y * block.z;
   const DeviceArray<int> result(count);
   numberItems<<<grid, block>>>(result.data());
-  REQUIRE_OK(hipGetLastError());
+  REQUIRE_OK(hipExtGetLastError());
   CHECK((result.read() == countingTo(count)));
 }
 

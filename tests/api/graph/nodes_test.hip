@@ -185,8 +185,12 @@ TEST_CASE("the next launch uses what an exec's setter gave, and the template doe
     edit = [&, fill](auto exec) { return hipGraphExecMemsetNodeSetParams(exec, node, &fill); };
   }
   SECTION("the driver's memset") {
+#if HIP_VERSION_MAJOR == 6
     HIP_MEMSET_NODE_PARAMS fill = {
         .dst = word, .value = 1, .elementSize = 4, .width = 1, .height = 1};
+#else
+    hipMemsetParams fill = {.dst = word, .elementSize = 4, .height = 1, .value = 1, .width = 1};
+#endif
     REQUIRE_OK(hipDrvGraphAddMemsetNode(&node, graph, nullptr, 0, &fill, currentContext()));
     fill.value = 2;
     edit = [&, fill](auto exec) {

@@ -48,10 +48,10 @@ TEST_CASE("without a GPU", "[.]") {
   CHECK(hipGetErrorName(hipErrorNoDevice) == std::string("hipErrorNoDevice"));
   int version = 0;
   REQUIRE_OK(hipRuntimeGetVersion(&version));
-  CHECK(version / 10'000'000 == 6);
+  CHECK(version / 10'000'000 == HIP_VERSION_MAJOR);
 }
 
-TEST_CASE("the last error is that of the thread's last call") {
+TEST_CASE("each thread has a last error") {
   CHECK(hipSetDevice(-1) == hipErrorInvalidDevice);
   hipError_t elsewhere = hipErrorUnknown;
   std::thread([&] { elsewhere = hipPeekAtLastError(); }).join();
@@ -62,7 +62,7 @@ TEST_CASE("the last error is that of the thread's last call") {
 
   CHECK(hipInit(1) == hipErrorInvalidValue);
   REQUIRE_OK(hipInit(0));
-  CHECK(hipGetLastError() == hipSuccess);
+  CHECK(hipGetLastError() == (HIP_VERSION_MAJOR == 6 ? hipSuccess : hipErrorInvalidValue));
 }
 
 TEST_CASE("a call that is not supported says so") {
@@ -188,6 +188,7 @@ TEST_CASE("hipGetProcAddress gives the runtime's own entry points") {
   CHECK(status == HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }
 
+#if HIP_VERSION_MAJOR == 6
 TEST_CASE("halves convert exactly to floats, which round to the nearest even half") {
   const auto widen = exported<float(uint16_t)>("__gnu_h2f_ieee");
   const auto narrow = exported<uint16_t(float)>("__gnu_f2h_ieee");
@@ -221,3 +222,4 @@ TEST_CASE("the runtime's hiprtc entry points reach the compiler") {
   CHECK(log.find("from the source") != std::string::npos);
   CHECK(hiprtcDestroyProgram(&program) == HIPRTC_SUCCESS);
 }
+#endif
