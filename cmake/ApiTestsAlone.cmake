@@ -11,6 +11,8 @@ set_target_properties(hipshot PROPERTIES IMPORTED_LOCATION ${HIPSHOT_COMMAND})
 link_libraries(amdhip64)
 add_link_options(LINKER:--as-needed)
 
+# Optimising the host side of the tests would take longer than running it.
+add_compile_options("$<$<COMPILE_LANGUAGE:HIP>:SHELL:-Xarch_host -O0>")
 set(HIPSHOT_TEST_FORMATS base)
 add_custom_target(api-tests ALL)
 add_subdirectory(tests/api EXCLUDE_FROM_ALL)

@@ -29,7 +29,7 @@ target_link_options(amdhip64
   PRIVATE LINKER:--version-script=${version_script},-Bsymbolic-functions,-z,defs,-z,nodelete
   INTERFACE LINKER:-rpath-link,${HIPSHOT_ROCM_LIBRARY_DIR})
 
-foreach(family runtime memory code graph)
+foreach(family runtime memory code graph texture)
   add_subdirectory(${family})
 endforeach()
 if(HIPSHOT_ABI EQUAL 7)

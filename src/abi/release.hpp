@@ -32,11 +32,9 @@ inline constexpr hipError_t kLargeModuleBlock =
 #if HIP_VERSION_MAJOR >= 7
 using DriverMemsetParams = hipMemsetParams;
 using HostSource = const void*;
-using ApiVersion = unsigned;
 #else
 using DriverMemsetParams = HIP_MEMSET_NODE_PARAMS;
 using HostSource = void*;
-using ApiVersion = int;
 #endif
 
 }  // namespace hipshot::abi::release

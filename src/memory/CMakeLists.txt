@@ -3,6 +3,7 @@ target_sources(hipshot_core PRIVATE
   allocator.cpp
   array.cpp
   hints.cpp
+  image.cpp
   ipc.cpp
   mappings.cpp
   peers.cpp

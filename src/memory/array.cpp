@@ -22,9 +22,7 @@ struct LiveArrays {
 };
 
 void validate(const HIP_ARRAY3D_DESCRIPTOR& shape) {
-  require(Array::channelBytes(shape.Format) != 0, "unknown array format");
-  require(shape.NumChannels == 1 || shape.NumChannels == 2 || shape.NumChannels == 4,
-          "an array's elements have 1, 2 or 4 channels");
+  TexelFormat{shape.Format, shape.NumChannels}.validate();
   require(
       (shape.Flags & ~(hipArrayLayered | hipArraySurfaceLoadStore | hipArrayTextureGather)) == 0,
       "unknown or unsupported array flags");
@@ -49,26 +47,12 @@ void validateSize(const HIP_ARRAY3D_DESCRIPTOR& shape, const device::Properties&
 
 }  // namespace
 
-size_t Array::channelBytes(hipArray_Format format) {
-  switch (format) {
-    case HIP_AD_FORMAT_UNSIGNED_INT8:
-    case HIP_AD_FORMAT_SIGNED_INT8: return 1;
-    case HIP_AD_FORMAT_UNSIGNED_INT16:
-    case HIP_AD_FORMAT_SIGNED_INT16:
-    case HIP_AD_FORMAT_HALF: return 2;
-    case HIP_AD_FORMAT_UNSIGNED_INT32:
-    case HIP_AD_FORMAT_SIGNED_INT32:
-    case HIP_AD_FORMAT_FLOAT: return 4;
-  }
-  return 0;
-}
-
 hipArray_t Array::create(device::Device& device, const HIP_ARRAY3D_DESCRIPTOR& descriptor) {
   validate(descriptor);
   validateSize(descriptor, device::propertiesOf(device));
   std::unique_ptr<Array> array(new Array(descriptor));
-  const size_t bytes = product(product(descriptor.Width, array->elementBytes()),
-                               product(array->rows(), array->slices()));
+  array->rowPitch_ = naturalPitch(device, product(descriptor.Width, array->elementBytes()));
+  const size_t bytes = product(array->rowPitch_, product(array->rows(), array->slices()));
   array->storage_ = &allocateOnDevice(Kind::Array, device, bytes);
   array->handle_ = handles.insert(array.get());
   auto& live = immortal<LiveArrays>();
@@ -78,6 +62,15 @@ hipArray_t Array::create(device::Device& device, const HIP_ARRAY3D_DESCRIPTOR& d
 }
 
 Array* Array::find(hipArray_const_t handle) { return handles.find(const_cast<hipArray_t>(handle)); }
+
+Image Array::image() const {
+  const bool isLayered = (descriptor_.Flags & hipArrayLayered) != 0;
+  return {storage_->address,
+          format(),
+          {descriptor_.Width, descriptor_.Height, descriptor_.Depth},
+          rowPitch_,
+          isLayered ? Image::Shape::Layered : Image::Shape::Plain};
+}
 
 void Array::destroyAllOf(const device::Device& device) {
   std::vector<Array*> arrays;

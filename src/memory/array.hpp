@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "memory/allocations.hpp"
+#include "memory/image.hpp"
 
 namespace hipshot::memory {
 
-// A HIP array: ordinary device memory, with its rows and slices packed one after another.
+// A HIP array: ordinary device memory, so that the ordinary kernel copies it. Its rows have the
+// pitch that the texture unit assumes, and its slices follow one another without a gap.
 class Array {
  public:
   // Throws unless the descriptor is valid.
@@ -19,18 +21,20 @@ class Array {
   const HIP_ARRAY3D_DESCRIPTOR& descriptor() const { return descriptor_; }
   Allocation& storage() const { return *storage_; }
 
-  size_t elementBytes() const { return channelBytes(descriptor_.Format) * descriptor_.NumChannels; }
+  TexelFormat format() const { return {descriptor_.Format, descriptor_.NumChannels}; }
+  size_t elementBytes() const { return format().bytes(); }
   size_t rowBytes() const { return descriptor_.Width * elementBytes(); }
+  size_t rowPitch() const { return rowPitch_; }
   size_t rows() const { return std::max<size_t>(descriptor_.Height, 1); }
   size_t slices() const { return std::max<size_t>(descriptor_.Depth, 1); }
 
-  // Zero for a value that is no format.
-  static size_t channelBytes(hipArray_Format format);
+  Image image() const;
 
  private:
   explicit Array(const HIP_ARRAY3D_DESCRIPTOR& descriptor) : descriptor_(descriptor) {}
 
   const HIP_ARRAY3D_DESCRIPTOR descriptor_;
+  size_t rowPitch_ = 0;
   Allocation* storage_ = nullptr;
   hipArray_t handle_ = nullptr;
 };

@@ -173,6 +173,7 @@ hipError_t hipMemAllocHost(void** ptr, size_t size) {
 
 hipError_t hipMallocManaged(void** ptr, size_t size, unsigned flags) {
   return call([&] {
+    if (release::kCapturesForbidMore) graph::capture::checkUnsafeCall();
     require(size != 0, "the size is zero");
     require(flags == hipMemAttachGlobal || flags == hipMemAttachHost, "unknown attachment");
     allocateOnHost(ptr, size, 0, Kind::Managed);

@@ -28,20 +28,59 @@ CopySide pitchedSide(hipMemoryType type, const void* pointer, size_t pitch, size
   return {type, pointer, {}, pitch};
 }
 
-// The start of `count` bytes of an array, which may run on from row to row.
-std::byte* runIn(hipArray_const_t handle, size_t x, size_t y, size_t count) {
+// A place in bytes that run on from the end of one row to the start of the next.
+struct Run {
+  const std::byte* start;
+  size_t offset = 0;
+  size_t rowBytes = SIZE_MAX;  // memory without padding is a single row
+  size_t pitch = 0;
+
+  bool isPadded() const { return pitch != 0; }
+  size_t leftInRow() const { return rowBytes - offset % rowBytes; }
+  bool startsRowOf(size_t bytes) const {
+    return !isPadded() || (rowBytes == bytes && leftInRow() == bytes);
+  }
+  std::byte* address() const {
+    return const_cast<std::byte*>(start) + offset / rowBytes * pitch + offset % rowBytes;
+  }
+};
+
+Run runAt(const void* pointer) { return {static_cast<const std::byte*>(pointer)}; }
+
+Run runIn(hipArray_const_t handle, size_t x, size_t y, size_t count) {
   const memory::Array& array = arrayOf(handle, hipErrorInvalidValue);
   const size_t offset = memory::sum(memory::product(y, array.rowBytes()), x);
-  require(memory::sum(offset, count) <= array.storage().bytes,
+  require(memory::sum(offset, count) <= array.rowBytes() * array.rows() * array.slices(),
           "the range runs past the end of the array");
-  return array.storage().address + offset;
+  if (array.rowPitch() == array.rowBytes()) return {array.storage().address, offset};
+  return {array.storage().address, offset, array.rowBytes(), array.rowPitch()};
+}
+
+// Whole rows go as one box, so a run needs at most three copies.
+std::vector<stream::Operation> piecesOf(Device* runner, Run to, Run from, size_t count,
+                                        hipMemcpyKind kind) {
+  std::vector<stream::Operation> pieces;
+  do {
+    const size_t width = std::min({count, to.leftInRow(), from.leftInRow()});
+    const bool isBox = width < count && to.startsRowOf(width) && from.startsRowOf(width);
+    const size_t rows = isBox ? count / width : 1;
+    const auto sideOf = [](const Run& run) {
+      return CopySide{.memory = run.address(), .pitch = run.pitch};
+    };
+    pieces.push_back(isBox ? copyOf(runner, sideOf(to), sideOf(from), {width, rows, 1}, kind)
+                           : copyOf(runner, to.address(), from.address(), width, kind));
+    to.offset += width * rows;
+    from.offset += width * rows;
+    count -= width * rows;
+  } while (count != 0);
+  return pieces;
 }
 
 // The calls that take one offset are for arrays of one row.
 std::byte* runInRow(hipArray_const_t handle, size_t x, size_t count) {
   require(memory::sum(x, count) <= arrayOf(handle, hipErrorInvalidValue).rowBytes(),
           "the range runs past the end of the array's first row");
-  return runIn(handle, x, 0, count);
+  return runIn(handle, x, 0, count).address();
 }
 
 auto runToRow(hipArray_t to, size_t x, const void* from, size_t count, hipMemcpyKind kind) {
@@ -54,12 +93,16 @@ auto runFromRow(void* to, hipArray_const_t from, size_t x, size_t count, hipMemc
 
 auto runToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t count,
                 hipMemcpyKind kind) {
-  return [=](Device* runner) { return copyOf(runner, runIn(to, x, y, count), from, count, kind); };
+  return [=](Device* runner) {
+    return piecesOf(runner, runIn(to, x, y, count), runAt(from), count, kind);
+  };
 }
 
 auto runFromArray(void* to, hipArray_const_t from, size_t x, size_t y, size_t count,
                   hipMemcpyKind kind) {
-  return [=](Device* runner) { return copyOf(runner, to, runIn(from, x, y, count), count, kind); };
+  return [=](Device* runner) {
+    return piecesOf(runner, runAt(to), runIn(from, x, y, count), count, kind);
+  };
 }
 
 auto rowsToArray(hipArray_t to, size_t x, size_t y, const void* from, size_t pitch, size_t width,

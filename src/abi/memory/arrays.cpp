@@ -1,6 +1,7 @@
 // Creating, describing and destroying arrays.
 
 #include "abi/memory/allocation.hpp"
+#include "abi/memory/channels.hpp"
 #include "abi/memory/submission.hpp"
 #include "memory/array.hpp"
 #include "stream/memory_pool.hpp"
@@ -22,23 +23,10 @@ constexpr std::pair<hipArray_Format, hipChannelFormatKind> kFormats[] = {
     {HIP_AD_FORMAT_FLOAT, hipChannelFormatKindFloat},
 };
 
-hipChannelFormatDesc channelsOf(hipArray_Format format, unsigned count) {
-  const int bits = 8 * static_cast<int>(Array::channelBytes(format));
-  const auto* entry = std::ranges::find(kFormats, format, [](auto pair) { return pair.first; });
-  return {bits, count > 1 ? bits : 0, count > 2 ? bits : 0, count > 3 ? bits : 0, entry->second};
-}
-
 HIP_ARRAY3D_DESCRIPTOR descriptorOf(const hipChannelFormatDesc& channels, const hipExtent& extent,
                                     unsigned flags) {
-  const auto fields = [](const auto& of) { return std::tuple(of.x, of.y, of.z, of.w, of.f); };
-  for (const auto& [format, kind] : kFormats) {
-    for (const unsigned count : {1, 2, 4}) {
-      if (fields(channelsOf(format, count)) == fields(channels)) {
-        return {extent.width, extent.height, extent.depth, format, count, flags};
-      }
-    }
-  }
-  fail(hipErrorInvalidValue, "an array has 1, 2 or 4 equal channels of 8, 16 or 32 bits");
+  const memory::TexelFormat format = formatOf(channels);
+  return {extent.width, extent.height, extent.depth, format.channel, format.channels, flags};
 }
 
 void create(hipArray_t* handle, const HIP_ARRAY3D_DESCRIPTOR& descriptor) {
@@ -53,6 +41,25 @@ const HIP_ARRAY3D_DESCRIPTOR& descriptorOf(hipArray_const_t handle) {
 }
 
 }  // namespace
+
+hipChannelFormatDesc abi::channelsOf(memory::TexelFormat format) {
+  format.validate();
+  const int bits = 8 * static_cast<int>(format.channelBytes());
+  const unsigned count = format.channels;
+  const auto* entry =
+      std::ranges::find(kFormats, format.channel, [](auto pair) { return pair.first; });
+  return {bits, count > 1 ? bits : 0, count > 2 ? bits : 0, count > 3 ? bits : 0, entry->second};
+}
+
+memory::TexelFormat abi::formatOf(const hipChannelFormatDesc& channels) {
+  const auto fields = [](const auto& of) { return std::tuple(of.x, of.y, of.z, of.w, of.f); };
+  for (const auto& [channel, kind] : kFormats) {
+    for (const unsigned count : {1, 2, 4}) {
+      if (fields(channelsOf({channel, count})) == fields(channels)) return {channel, count};
+    }
+  }
+  fail(hipErrorInvalidValue, "an element has 1, 2 or 4 equal channels of 8, 16 or 32 bits");
+}
 
 hipChannelFormatDesc hipCreateChannelDesc(int x, int y, int z, int w, hipChannelFormatKind f) {
   return {x, y, z, w, f};
@@ -95,7 +102,7 @@ hipError_t hipArrayGetInfo(hipChannelFormatDesc* desc, hipExtent* extent, unsign
                            hipArray_t array) {
   return call([&] {
     const HIP_ARRAY3D_DESCRIPTOR& shape = descriptorOf(array);
-    if (desc != nullptr) *desc = channelsOf(shape.Format, shape.NumChannels);
+    if (desc != nullptr) *desc = channelsOf({shape.Format, shape.NumChannels});
     if (extent != nullptr) *extent = {shape.Width, shape.Height, shape.Depth};
     if (flags != nullptr) *flags = shape.Flags;
   });
@@ -104,7 +111,7 @@ hipError_t hipArrayGetInfo(hipChannelFormatDesc* desc, hipExtent* extent, unsign
 hipError_t hipGetChannelDesc(hipChannelFormatDesc* desc, hipArray_const_t array) {
   return call([&] {
     const HIP_ARRAY3D_DESCRIPTOR& shape = descriptorOf(array);
-    deref(desc) = channelsOf(shape.Format, shape.NumChannels);
+    deref(desc) = channelsOf({shape.Format, shape.NumChannels});
   });
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "abi/handles.hpp"
+#include "graph/capture.hpp"
 #include "memory/allocations.hpp"
 
 using namespace hipshot;
@@ -94,6 +95,7 @@ void getAttribute(void* data, size_t dataBytes, hipMemRangeAttribute attribute,
 
 hipError_t hipMemAdvise(const void* ptr, size_t count, hipMemoryAdvise advice, int device) {
   return call([&] {
+    if (release::kCapturesForbidMore) graph::capture::checkUnsafeCall();
     if (advice != hipMemAdviseSetReadMostly && advice != hipMemAdviseUnsetReadMostly) {
       validateLocation(device);
     }

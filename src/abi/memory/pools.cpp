@@ -1,6 +1,7 @@
 // The pools behind stream-ordered allocation.
 
 #include "abi/memory/allocation.hpp"
+#include "graph/capture.hpp"
 #include "memory/peers.hpp"
 #include "stream/memory_pool.hpp"
 
@@ -30,6 +31,7 @@ hipError_t hipDeviceGetMemPool(hipMemPool_t* pool, int device) {
 
 hipError_t hipDeviceSetMemPool(int device, hipMemPool_t pool) {
   return call([&] {
+    if (release::kCapturesForbidMore) graph::capture::checkUnsafeCall();
     MemoryPool& chosen = MemoryPool::at(pool);
     require(&chosen.device() == &deviceAt({hipMemLocationTypeDevice, device}),
             hipErrorInvalidDevice, "the pool is another device's");
@@ -39,6 +41,7 @@ hipError_t hipDeviceSetMemPool(int device, hipMemPool_t pool) {
 
 hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* properties) {
   return call([&] {
+    if (release::kCapturesForbidMore) graph::capture::checkUnsafeCall();
     hipMemPool_t& result = deref(pool);
     require(deref(properties).allocType == hipMemAllocationTypePinned,
             "unknown type of allocation");
@@ -48,7 +51,10 @@ hipError_t hipMemPoolCreate(hipMemPool_t* pool, const hipMemPoolProps* propertie
 }
 
 hipError_t hipMemPoolDestroy(hipMemPool_t pool) {
-  return call([&] { MemoryPool::at(pool).destroy(); });
+  return call([&] {
+    if (release::kCapturesForbidMore) graph::capture::checkUnsafeCall();
+    MemoryPool::at(pool).destroy();
+  });
 }
 
 hipError_t hipMemPoolTrimTo(hipMemPool_t pool, size_t minBytesToHold) {

@@ -56,6 +56,7 @@ hipError_t hipMallocFromPoolAsync(void** ptr, size_t size, hipMemPool_t pool, hi
 hipError_t hipFreeAsync(void* ptr, hipStream_t stream) {
   return call([&] {
     stream::Stream& target = orderingStream(stream);
+    if (release::kTakesNullPointers && ptr == nullptr) return;
     if (target.captured.capture) {
       return target.submit(stream::Free{stream::GraphBuffer::at(ptr).get()});
     }

@@ -1,5 +1,5 @@
 // The three ways that the memory entry points run. `describe` takes the stream's device and returns
-// the operation.
+// the operation, or its pieces.
 
 #pragma once
 
@@ -13,6 +13,10 @@ namespace hipshot::abi {
 
 void submitAsynchronous(stream::Stream& stream, const stream::Operation& operation);
 void submitSynchronous(stream::Stream& stream, const stream::Operation& operation);
+
+inline void submitSynchronous(stream::Stream& stream, std::span<const stream::Operation> pieces) {
+  for (const stream::Operation& piece : pieces) submitSynchronous(stream, piece);
+}
 
 // A call whose name ends in Async. A capturing stream records it.
 template <class Describe>

@@ -122,7 +122,7 @@ Place placeOf(const CopySide& side, const Extent& extent) {
                 sum(side.position.y, extent.height) <= array.rows() &&
                 sum(side.position.z, extent.depth) <= array.slices(),
             "the box does not lie within the array");
-    return placeOfBox(array.storage().address, side.position, array.rowBytes(), array.rows(),
+    return placeOfBox(array.storage().address, side.position, array.rowPitch(), array.rows(),
                       extent);
   }
   require(side.type == hipMemoryTypeHost || side.type == hipMemoryTypeDevice ||

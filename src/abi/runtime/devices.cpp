@@ -4,6 +4,7 @@
 #include "base/utility.hpp"
 #include "device/properties.hpp"
 #include "device/quirks.hpp"
+#include "graph/capture.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -81,6 +82,7 @@ hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value) {
 // AMD's GPUs have a fixed split between cache and LDS, and fixed banks. Preferences are hints.
 hipError_t hipDeviceSetCacheConfig(hipFuncCache_t preference) {
   return call([&] {
+    if (release::kCapturesForbidMore) graph::capture::checkUnsafeCall();
     require(static_cast<unsigned>(preference) <= hipFuncCachePreferEqual, "unknown preference");
   });
 }
@@ -91,6 +93,7 @@ hipError_t hipDeviceGetCacheConfig(hipFuncCache_t* preference) {
 
 hipError_t hipDeviceSetSharedMemConfig(hipSharedMemConfig banks) {
   return call([&] {
+    if (release::kCapturesForbidMore) graph::capture::checkUnsafeCall();
     require(static_cast<unsigned>(banks) <= hipSharedMemBankSizeEightByte, "unknown bank size");
   });
 }
