@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <limits>
 #include <utility>
 
 #include "base/spin_lock.hpp"
@@ -14,7 +15,8 @@ constexpr int kStepBits = 4;        // sixteen sizes to an octave, so a block wa
 
 struct SizeClass {
   explicit constexpr SizeClass(size_t wanted) {
-    const int shift = static_cast<int>(std::bit_width(wanted - 1)) - 1 - kStepBits;
+    const int shift =
+        std::numeric_limits<size_t>::digits - std::countl_zero(wanted - 1) - 1 - kStepBits;
     const size_t steps = ((wanted - 1) >> shift) + 1;
     bytes = steps << shift;
     index = (static_cast<size_t>(shift) << kStepBits) + steps;

@@ -25,7 +25,9 @@ struct Allocator {
 
   // NOLINTBEGIN(bugprone-sizeof-expression): T may well be a pointer.
   T* allocate(size_t count) { return static_cast<T*>(recycler::allocate(count * sizeof(T))); }
-  void deallocate(T* items, size_t count) noexcept { recycler::free(items, count * sizeof(T)); }
+  void deallocate(T* items, size_t count) noexcept {
+    recycler::free(static_cast<void*>(items), count * sizeof(T));
+  }
   // NOLINTEND(bugprone-sizeof-expression)
 
   bool operator==(const Allocator&) const = default;

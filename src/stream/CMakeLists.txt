@@ -28,10 +28,11 @@ list(REMOVE_DUPLICATES known_gpus)
 set(HIPSHOT_GPUS "${known_gpus}" CACHE STRING "GPUs that the library's own kernels are built for")
 list(TRANSFORM HIPSHOT_GPUS PREPEND --offload-arch= OUTPUT_VARIABLE offload_archs)
 
+set(device_options -x hip --offload-device-only -nogpuinc -nogpulib -mcode-object-version=5)
 set(bundle ${CMAKE_CURRENT_BINARY_DIR}/blit_kernels.bundle)
 add_custom_command(OUTPUT ${bundle}
-  COMMAND ${HIPSHOT_DEVICE_COMPILER} -x hip -std=c++20 -O3 -Wall -Wextra --offload-device-only
-          -nogpuinc -nogpulib -mcode-object-version=5 ${offload_archs} -I${PROJECT_SOURCE_DIR}/src
+  COMMAND ${HIPSHOT_DEVICE_COMPILER} ${device_options} -std=c++20 -O3 -Wall -Wextra
+          ${offload_archs} -I${PROJECT_SOURCE_DIR}/src
           -c ${CMAKE_CURRENT_SOURCE_DIR}/blit_kernels.hip -o ${bundle}
   DEPENDS blit_kernels.hip blit_arguments.hpp
   COMMENT "Building the copy and fill kernels" VERBATIM)
@@ -39,3 +40,10 @@ add_custom_target(hipshot_blit_kernels DEPENDS ${bundle})
 add_dependencies(hipshot_core hipshot_blit_kernels)
 set_source_files_properties(lowering.cpp TARGET_DIRECTORY hipshot_core PROPERTIES
   OBJECT_DEPENDS ${bundle} COMPILE_DEFINITIONS HIPSHOT_BLIT_BUNDLE="${bundle}")
+
+# Never built: it gives clang-tidy a compile command for the kernels.
+add_library(hipshot_blit_kernels_lint OBJECT EXCLUDE_FROM_ALL blit_kernels.hip)
+set_source_files_properties(blit_kernels.hip PROPERTIES LANGUAGE CXX)
+target_compile_options(hipshot_blit_kernels_lint PRIVATE ${device_options} --offload-arch=gfx90a
+                       -Wno-unused-command-line-argument)
+target_include_directories(hipshot_blit_kernels_lint PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -46,7 +46,7 @@ RandomGraph::RandomGraph(unsigned seed, const Options& options) : random_(seed),
                            hipHostMallocCoherent | hipHostMallocPortable));
   modelCells_.resize(cells);
   std::ranges::generate(modelCells_, std::ref(random_));
-  auto* const pinned = static_cast<unsigned*>(static_cast<void*>(cells_));
+  auto* const pinned = static_cast<unsigned*>(cells_.get());
   std::ranges::copy(modelCells_, pinned);
   pageableCells_.resize(cells);
   modelPageableCells_.resize(cells);
@@ -248,7 +248,7 @@ void RandomGraph::launch(hipGraphExec_t exec, hipStream_t stream) {
 }
 
 void RandomGraph::requireModelsResult() const {
-  const auto* pinned = static_cast<const unsigned*>(static_cast<void*>(cells_));
+  const auto* pinned = static_cast<const unsigned*>(cells_.get());
   REQUIRE(std::vector(pinned, pinned + modelCells_.size()) == modelCells_);
   REQUIRE(pageableCells_ == modelPageableCells_);
 }
