@@ -3,9 +3,9 @@
 
 #include "abi/exports.hpp"
 
-#include <algorithm>
 #include <atomic>
 #include <cstdio>
+#include <unordered_map>
 
 #include "abi/call.hpp"
 #include "base/log.hpp"
@@ -51,17 +51,14 @@ constexpr void* kNothing = nullptr;
 // NOLINTEND(bugprone-reserved-identifier)
 
 void* findExport(std::string_view name) {
-  struct Export {
-    std::string_view name;
-    void* address;
-  };
-  static const Export exports[] = {
+  using Exports = std::unordered_map<std::string_view, void*>;
+  static const Exports& exports = *new Exports{
 #define EXPORT(version, symbol, failure) {#symbol, reinterpret_cast<void*>(&entry_##symbol)},
 #include "abi/exports.def"
 #undef EXPORT
   };
-  const Export* found = std::ranges::find(exports, name, &Export::name);
-  return found != std::end(exports) ? found->address : nullptr;
+  const auto found = exports.find(name);
+  return found != exports.end() ? found->second : nullptr;
 }
 
 }  // namespace hipshot::abi
