@@ -1,5 +1,6 @@
 target_sources(amdhip64 PRIVATE
   driver_objects.cpp
+  mipmaps.cpp
   objects.cpp
   references.cpp
 )

@@ -191,5 +191,16 @@ TEST_CASE("a run of bytes steps over the padding of an array's rows") {
   CHECK(held == Words(run.data(), run.data() + count));
 }
 
+TEST_CASE("mipmapped arrays are refused, and null arguments before that") {
+  requireImages();
+  const hipChannelFormatDesc format = hipCreateChannelDesc<float>();
+  const hipExtent extent = {16, 16, 0};
+  hipMipmappedArray_t array = nullptr;
+  CHECK(hipMallocMipmappedArray(nullptr, &format, extent, 2, 0) == hipErrorInvalidValue);
+  CHECK(hipMallocMipmappedArray(&array, nullptr, extent, 2, 0) == hipErrorInvalidValue);
+  CHECK(hipMallocMipmappedArray(&array, &format, extent, 2, 0) == hipErrorNotSupported);
+  CHECK(hipFreeMipmappedArray(nullptr) == hipErrorInvalidValue);
+}
+
 }  // namespace
 }  // namespace test
