@@ -140,9 +140,17 @@ void Plan::apply(std::span<Change> changes) {
     change.enabled = task.enabled;
     std::swap<Task>(task, change);
     if (mayBeInFlight && change.arguments.address != nullptr && change.writtenAfter != launches_) {
+      if (!isNeededForCode(*change.work)) change.work = nullptr;
       retired_.push_back({std::exchange<Task>(change, {}), lastLaunch_});
     }
   }
+}
+
+// Tasks retired between two launches are freed together, so one of them can keep their code loaded.
+bool Plan::isNeededForCode(const Work& retired) {
+  const auto* launch = std::get_if<stream::KernelLaunch>(&retired.operation());
+  if (launch == nullptr) return false;
+  return std::exchange(retiredCode_, &launch->kernel->owner) != &launch->kernel->owner;
 }
 
 void Plan::setEnabled(Vertex vertex, bool enabled) {
@@ -155,6 +163,7 @@ void Plan::setEnabled(Vertex vertex, bool enabled) {
 // miss, so that is done once between launches.
 void Plan::reclaim() {
   if (std::exchange(reclaimedAfter_, launches_) == launches_) return;
+  retiredCode_ = nullptr;
   const auto first = retired_.begin() + reclaimed_;
   const auto end = std::find_if(first, retired_.end(),
                                 [](const Retired& task) { return !task.lastUse.isReached(); });

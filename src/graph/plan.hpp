@@ -54,7 +54,7 @@ class Plan {
   }
 
  private:
-  // A task that an edit replaced. Its work keeps its code loaded.
+  // A task that an edit replaced. It still has its work only if that must keep its code loaded.
   struct Retired : Task {
     stream::Point lastUse;
   };
@@ -71,6 +71,7 @@ class Plan {
   void createBatches();
   void markStale(Vertex vertex) noexcept;
   aql::Batch& writableBatch(uint32_t run);
+  bool isNeededForCode(const stream::Work& retired);
   void reclaim();
   void refresh();
   void form(uint32_t run);
@@ -88,9 +89,10 @@ class Plan {
   Schedule schedule_;
   GraphVector<RunState> runs_;
   uint64_t unflushedDevices_ = 0;
-  GraphVector<Retired> retired_;  // oldest first
-  ptrdiff_t reclaimed_ = 0;       // those before it are already freed
-  uint64_t reclaimedAfter_ = 0;   // launches
+  GraphVector<Retired> retired_;                   // oldest first
+  ptrdiff_t reclaimed_ = 0;                        // those before it are already freed
+  uint64_t reclaimedAfter_ = 0;                    // launches
+  const code::CodeObject* retiredCode_ = nullptr;  // one that is held since the last launch
 
   FreeArgumentsAtExit<GraphVector<Task>> freeTasks_{tasks_};
   FreeArgumentsAtExit<GraphVector<Retired>> freeRetired_{retired_};

@@ -11,7 +11,8 @@ namespace hipshot::graph {
 struct Task {
   Ref<const stream::Work> work;  // null does nothing
   aql::KernargSlabs::Block arguments{};
-  uint64_t writtenAfter : 63 = 0;  // launches of the exec
+  uint64_t writtenAfter : 55 = 0;  // launches of the exec
+  uint64_t device : 8 = 0;         // of the arguments
   bool enabled : 1 = true;
 
   stream::Route route() const { return work ? work->route() : stream::Route{}; }
@@ -20,7 +21,10 @@ struct Task {
 // Holds the argument slabs of one device at a time, so that a graph on one GPU locks once.
 class TaskSlabs {
  public:
-  void allocate(Task& task, size_t bytes) { task.arguments = of(task).allocate(bytes); }
+  void allocate(Task& task, size_t bytes) {
+    task.device = task.route().device;
+    task.arguments = of(task).allocate(bytes);
+  }
 
   // The GPU must have finished with the arguments, if the task has any.
   void free(Task& task) noexcept {
@@ -29,7 +33,7 @@ class TaskSlabs {
 
  private:
   aql::KernargSlabs::Access& of(const Task& task) {
-    const uint8_t device = task.work->route().device;
+    const uint8_t device = task.device;
     if (!access_ || device != device_) access_.emplace(device::at(device).graphKernargs);
     device_ = device;
     return *access_;
