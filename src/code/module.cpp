@@ -82,7 +82,7 @@ void revokeFunctions(const CodeObject& code) {
   const std::scoped_lock lock(issued.mutex);
   const auto handles = issued.byOwner.extract(&code);
   if (handles.empty()) return;
-  for (const auto [kernel, handle] : handles.mapped()) {
+  for (const auto& [kernel, handle] : handles.mapped()) {
     if (handle != nullptr) detail::functions.erase(handle);
   }
 }
