@@ -3,6 +3,8 @@
 find_package(CLI11 REQUIRED)
 find_library(HIPSHOT_STOCK_LIBRARY libamdhip64.so.${HIPSHOT_ABI} HINTS ${HIPSHOT_ROCM_LIBRARY_DIR}
              DOC "AMD's libamdhip64, for `hipshot run --stock`")
+set(HIPSHOT_CXX_LIBRARY "" CACHE FILEPATH
+    "A libstdc++ for `hipshot run` to preload, if ROCm needs a newer one than the system's")
 
 # Starting programs on a chosen runtime; the benchmarks use it too. It takes ROCr's headers but not
 # the library, whose loading would slow every `hipshot run`.
@@ -14,7 +16,7 @@ target_include_directories(hipshot_launcher PUBLIC .
 target_include_directories(hipshot_launcher SYSTEM PRIVATE
   $<TARGET_PROPERTY:hsa-runtime64::hsa-runtime64,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(hipshot_launcher PRIVATE
-  HIPSHOT_HAS_EMULATOR=$<BOOL:${HIPSHOT_EMULATOR}>
+  HIPSHOT_HAS_EMULATOR=$<BOOL:${HIPSHOT_EMULATOR}> HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
   "HIPSHOT_STOCK_LIBRARY=\"$<$<BOOL:${HIPSHOT_STOCK_LIBRARY}>:${HIPSHOT_STOCK_LIBRARY}>\"")
 target_link_libraries(hipshot_launcher PUBLIC fmt::fmt Threads::Threads
                       PRIVATE $<$<BOOL:${HIPSHOT_EMULATOR}>:emulator_options>)

@@ -91,6 +91,8 @@ Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
   }
   for (const fs::path& wrapper : wrappers) preloads.push_back(preloadEntry(wrapper));
   preloads.push_back(preloadEntry(runtimeLibrary(runtime)));
+  // A C++ program would load the system's first, and ROCm's libraries would have to do with that.
+  if (const fs::path cxx = HIPSHOT_CXX_LIBRARY; !cxx.empty()) preloads.push_back(preloadEntry(cxx));
   environment["LD_PRELOAD"] = fmt::format("{}", fmt::join(preloads, ":"));
   return environment;
 }

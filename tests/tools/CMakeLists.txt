@@ -13,6 +13,7 @@ target_link_libraries(conform_fixture PRIVATE Catch2::Catch2WithMain ${CMAKE_DL_
 
 add_executable(tools_tests bench_test.cpp conform_test.cpp example_test.cpp run_test.cpp)
 target_compile_definitions(tools_tests PRIVATE
+  HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
   HIPSHOT_STOCK_LIBRARY="${HIPSHOT_STOCK_LIBRARY}" HIPSHOT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tools_tests PRIVATE perf_comparison Catch2::Catch2WithMain)
 add_dependencies(tools_tests conform_fixture hipshot branching_graph graph-bench graph-topology

@@ -81,7 +81,14 @@ TEST_CASE_METHOD(Scratch, "run keeps the user's preloads in front") {
   const Completion completion = hipshot({"run", "--", "printenv", "LD_PRELOAD"},
                                         {{"LD_PRELOAD", " libm.so.6 libutil.so.1:"}});
   CHECK_THAT(completion.output, Catch::Matchers::StartsWith("libm.so.6:libutil.so.1:/") &&
-                                    Catch::Matchers::EndsWith("/libamdhip64.so\n"));
+                                    ContainsSubstring("/libamdhip64.so"));
+}
+
+TEST_CASE_METHOD(Scratch, "run starts a program built on the system's C++ library") {
+  if (fs::path(HIPSHOT_CXX_LIBRARY).empty()) SKIP("ROCm uses the system's C++ library too");
+  // Setting the SDK up takes apt, which is such a program.
+  requireExit(hipshot({"run", "--emulate", "--", "apt-get", "--version"}), 0);
+  requireExit(hipshot({"run", "--stock", "--", "apt-get", "--version"}), 0);
 }
 
 TEST_CASE_METHOD(Scratch, "run hands the options to the emulator") {
@@ -107,7 +114,8 @@ TEST_CASE_METHOD(Scratch, "run works from a folder that LD_PRELOAD cannot name")
   CHECK(statistic(completion, "format4") > 0);
 
   const std::string preloads = run({command, "run", "--", "printenv", "LD_PRELOAD"}).output;
-  CHECK(fs::remove(fs::path(preloads).parent_path()));  // the link that stood in for the folder
+  const fs::path runtime = preloads.substr(0, preloads.find(':'));
+  CHECK(fs::remove(runtime.parent_path()));  // the link that stood in for the folder
 }
 
 }  // namespace
