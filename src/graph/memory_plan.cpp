@@ -18,7 +18,7 @@ struct InstantiatedGraphs : std::set<hipGraph_t> {};
 
 template <class Step>
 GraphBuffer* bufferOf(const Node* node) {
-  const Step* step = node && node->work ? std::get_if<Step>(&node->work->operation()) : nullptr;
+  const Step* step = node != nullptr ? node->operation<Step>() : nullptr;
   return step != nullptr ? step->buffer : nullptr;
 }
 

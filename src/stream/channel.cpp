@@ -4,9 +4,9 @@
 
 #include <bit>
 #include <chrono>
-#include <cstring>
 
 #include "base/utility.hpp"
+#include "stream/host_work.hpp"
 #include "stream/lowering.hpp"
 
 namespace hipshot::stream {
@@ -58,12 +58,8 @@ Point Channel::dispatchWithData(Copy copy, bool settle) {
   const size_t blockBytes = Lowering(copy).blockBytes();
   const auto lock = admit();
   std::byte* block = allocateKernargs(blockBytes + width * height * depth, 1);
-  std::byte* packed = copy.from.address = block + blockBytes;
-  for (size_t z = 0; z < depth; ++z) {
-    for (size_t y = 0; y < height; ++y, packed += width) {
-      std::memcpy(packed, data.address + z * data.slicePitch + y * data.rowPitch, width);
-    }
-  }
+  copy.from.address = block + blockBytes;
+  copyOnCpu(copy.from, data, copy.extent);
   const Operation operation = copy;
   return submit(Lowering(operation), block, settle);
 }

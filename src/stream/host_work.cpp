@@ -24,12 +24,6 @@ void forEachRow(const Extent& extent, Visit visit) {
   }
 }
 
-void copyOnCpu(const Region& to, const Region& from, const Extent& extent) {
-  forEachRow(extent, [&](size_t y, size_t z) {
-    std::memmove(addressIn(to, 0, y, z), addressIn(from, 0, y, z), extent.width);
-  });
-}
-
 // Two pinned buffers that every GPU can reach: one is filled while the other is emptied.
 class Staging {
  public:
@@ -170,6 +164,12 @@ void run(const WordAccesses& words, const Channel& client) {
 }
 
 }  // namespace
+
+void copyOnCpu(const Region& to, const Region& from, const Extent& extent) {
+  forEachRow(extent, [&](size_t y, size_t z) {
+    std::memmove(addressIn(to, 0, y, z), addressIn(from, 0, y, z), extent.width);
+  });
+}
 
 void runOnHost(const Operation& operation, const Channel& client) {
   std::visit(Overloaded{

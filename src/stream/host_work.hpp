@@ -10,6 +10,9 @@ namespace hipshot::stream {
 
 class Channel;
 
+// The CPU must be able to touch both regions at their addresses.
+void copyOnCpu(const Region& to, const Region& from, const Extent& extent);
+
 // Carries out an operation that is routed to the host, and returns when it has finished. All work
 // that it depends on must have finished, and be visible to the host. `client` was given it.
 void runOnHost(const Operation& operation, const Channel& client);

@@ -13,9 +13,6 @@ Route routeOf(const Operation& operation) {
   const auto on = [](const device::Device* device, Kind kind) {
     return Route{kind, static_cast<uint8_t>(device->ordinal)};
   };
-  const auto reachable = [](const Region& region) {
-    return region.reach == Reach::Local || region.reach == Reach::Mapped;
-  };
   return std::visit(
       Overloaded{
           [](const Nothing&) { return Route{}; },
@@ -30,11 +27,12 @@ Route routeOf(const Operation& operation) {
             return on(kernel.device, needsOtherQueue ? Kind::Host : Kind::CooperativeDispatch);
           },
           [&](const Copy& copy) {
-            return reachable(copy.to) && reachable(copy.from) ? on(copy.device, Kind::Dispatch)
-                                                              : Route{Kind::Host};
+            return copy.to.isMappedForGpu() && copy.from.isMappedForGpu()
+                       ? on(copy.device, Kind::Dispatch)
+                       : Route{Kind::Host};
           },
           [&](const Fill& fill) {
-            return reachable(fill.to) ? on(fill.device, Kind::Dispatch) : Route{Kind::Host};
+            return fill.to.isMappedForGpu() ? on(fill.device, Kind::Dispatch) : Route{Kind::Host};
           },
           [](const HostCall&) { return Route{Kind::Host}; },
           [](const EventRecord&) { return Route{Kind::EventRecord}; },
@@ -45,7 +43,7 @@ Route routeOf(const Operation& operation) {
             const bool fitsKernel =
                 words.accesses.size() <= blit::kMaxWrites &&
                 std::ranges::all_of(words.accesses, [&](const WordAccess& access) {
-                  return access.kind == WordAccess::Kind::Write && reachable(access.word);
+                  return access.kind == WordAccess::Kind::Write && access.word.isMappedForGpu();
                 });
             if (!fitsKernel) return Route{Kind::Host};
             return Route{Kind::Dispatch, static_cast<uint8_t>(words.device->ordinal), true};

@@ -57,6 +57,7 @@ struct Region {
   Reach reach = Reach::Local;
   int8_t owner = -1;  // the GPU whose memory it is, or -1 for the host
 
+  bool isMappedForGpu() const { return reach == Reach::Local || reach == Reach::Mapped; }
   bool operator==(const Region&) const = default;
 };
 

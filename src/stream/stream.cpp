@@ -53,7 +53,6 @@ void forEachUnfollowed(const PooledChannel& null, Visit visit) {
 // The program may reuse pageable memory as soon as the call returns, so these cannot be deferred.
 Point copyNow(const Copy& copy, Channel& channel, bool wait) {
   const bool fromPageable = copy.from.reach == Reach::Pageable;
-  const bool toGpu = copy.to.reach == Reach::Local || copy.to.reach == Reach::Mapped;
   if (fromPageable && copy.to.reach == Reach::Pageable) {
     channel.synchronize();
     runOnHost(copy, channel);
@@ -64,7 +63,7 @@ Point copyNow(const Copy& copy, Channel& channel, bool wait) {
       copy.to.reach == Reach::Foreign) {
     channel.synchronize();
   }
-  if (fromPageable && toGpu &&
+  if (fromPageable && copy.to.isMappedForGpu() &&
       copy.extent.width * copy.extent.height * copy.extent.depth <= Channel::kMaxInlineData) {
     return channel.dispatchWithData(copy, wait);
   }
