@@ -1,11 +1,64 @@
 #include "base/log.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <cstdio>
+#include <mutex>
+#include <string>
+#include <unordered_set>
+
+#include "base/settings.hpp"
+#include "base/utility.hpp"
 
 namespace hipshot {
+namespace {
+
+struct Reported {
+  static constexpr size_t kMost = 100;
+
+  std::mutex mutex;
+  std::unordered_set<std::string> gists;
+};
+
+// The message without its words that start with a digit. Names such as gfx90a stay.
+std::string gistOf(std::string_view message) {
+  std::string gist;
+  bool inWord = false;
+  bool inNumber = false;
+  for (const unsigned char character : message) {
+    const bool continuesWord = std::isalnum(character) != 0 || character == '_';
+    inNumber = continuesWord && (inWord ? inNumber : std::isdigit(character) != 0);
+    inWord = continuesWord;
+    if (!inNumber) gist += static_cast<char>(character);
+  }
+  return gist;
+}
+
+}  // namespace
+
+LogLevel logLevel() {
+  static const auto level =
+      static_cast<LogLevel>(chosenSetting("HIPSHOT_LOG", {"off", "mistakes", "errors"})
+                                .value_or(static_cast<size_t>(LogLevel::Mistakes)));
+  return level;
+}
 
 void report(std::string_view message) {
-  std::fprintf(stderr, "hipshot: %.*s\n", static_cast<int>(message.size()), message.data());
+  // Names and paths are the program's, and must neither start a line nor steer a terminal.
+  std::string line(message);
+  std::ranges::replace_if(line, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
+  std::fprintf(stderr, "hipshot: %s\n", line.c_str());
+}
+
+void reportOnce(std::string_view message) {
+  auto& reported = immortal<Reported>();
+  const std::scoped_lock lock(reported.mutex);
+  if (reported.gists.size() > Reported::kMost || !reported.gists.insert(gistOf(message)).second) {
+    return;
+  }
+  report(reported.gists.size() > Reported::kMost
+             ? "further mistakes are not shown; HIPSHOT_LOG=errors shows all"
+             : message);
 }
 
 }  // namespace hipshot

@@ -4,11 +4,6 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#include <mutex>
-#include <set>
-
-#include "base/log.hpp"
-#include "base/utility.hpp"
 #include "code/elf.hpp"
 #include "code/target.hpp"
 
@@ -87,11 +82,6 @@ struct Compressed {
   Bytes stream;
 };
 
-struct PrintedCauses {
-  std::mutex mutex;
-  std::set<std::string> causes;
-};
-
 }  // namespace
 
 Image Image::select(Bytes packed, const device::Isa& gpu) {
@@ -115,12 +105,7 @@ Image Image::owned() && {
   return std::move(*this);
 }
 
-void refuseCode(const std::string& cause) {
-  auto& printed = immortal<PrintedCauses>();
-  const std::scoped_lock lock(printed.mutex);
-  if (printed.causes.insert(cause).second) report(cause);
-  fail(hipErrorNoBinaryForGpu, cause);
-}
+void refuseCode(const std::string& cause) { fail(hipErrorNoBinaryForGpu, cause); }
 
 void refuseTargets(std::string_view offered, const device::Isa& gpu) {
   refuseCode(

@@ -29,7 +29,7 @@ class Image {
   std::unique_ptr<std::byte[]> storage_;
 };
 
-// Throws hipErrorNoBinaryForGpu. Few programs check a launch, so each cause is also printed, once.
+// Throws hipErrorNoBinaryForGpu.
 [[noreturn]] void refuseCode(const std::string& cause);
 [[noreturn]] void refuseTargets(std::string_view offered, const device::Isa& gpu);
 

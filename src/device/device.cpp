@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "base/log.hpp"
+#include "device/fault.hpp"
 #include "device/format_cache.hpp"
 #include "device/quirks.hpp"
 
 namespace hipshot::device {
 namespace {
 
-constinit std::atomic<const Error*> firstFault = nullptr;
+constinit std::atomic<const Error*> recordedFault = nullptr;
 
 uint32_t groupSegmentBytes(hsa_agent_t gpu) {
   std::vector<hsa_amd_memory_pool_t> pools;
@@ -89,11 +90,13 @@ void Device::flushGraphKernargs() const {
 void Device::recordFault(hipError_t code, const std::string& cause) const {
   auto fault = std::make_unique<Error>(code, fmt::format("GPU {}: {}", ordinal, cause));
   const Error* none = nullptr;
-  if (firstFault.compare_exchange_strong(none, fault.get())) report(fault.release()->what());
+  if (recordedFault.compare_exchange_strong(none, fault.get())) report(fault.release()->what());
 }
 
+const Error* firstFault() { return recordedFault.load(std::memory_order_acquire); }
+
 void throwIfFaulted() {
-  if (const Error* fault = firstFault.load(std::memory_order_acquire)) throw Error(*fault);
+  if (const Error* fault = firstFault()) throw Error(*fault);
 }
 
 }  // namespace hipshot::device

@@ -152,8 +152,9 @@ hipError_t hipModuleGetGlobal(hipDeviceptr_t* address, size_t* size, hipModule_t
     require(address != nullptr || size != nullptr, "there is nowhere to put the result");
     const std::string wanted = checkedName(name);
     const std::span<std::byte> variable = moduleOf(module).findVariable(wanted);
-    require(variable.data() != nullptr, hipErrorNotFound, "the module has no such variable");
+    if (variable.data() == nullptr) return hipErrorNotFound;
     if (address != nullptr) *address = variable.data();
     if (size != nullptr) *size = variable.size();
+    return hipSuccess;
   });
 }
