@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "device/device.hpp"
+#include "device/device_set.hpp"
 #include "memory/hints.hpp"
 
 namespace hipshot::memory {
@@ -60,17 +60,14 @@ class Allocation : public Description {
   std::byte* cpuAddress() const { return kind == Kind::Registered ? hostAddress : address; }
 
   const uint64_t id;  // never used again
-  // Sets of GPUs, with one bit for each.
-  // Those that it is mapped for. The owner is named only for virtual memory, which it too may lack.
-  std::atomic<uint64_t> peers = 0;
-  std::atomic<uint64_t> movers = 0;         // those that have been given a copy or fill of it
+  // The GPUs that it is mapped for. Its owner is named only for virtual memory, which it may lack.
+  device::SharedDeviceSet peers;
+  device::SharedDeviceSet movers;           // those that have been given a copy or fill of it
   std::atomic<bool> syncMemops = false;     // HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
   std::atomic<bool> isFree = false;         // its pool keeps it for later
   std::atomic<uint32_t> registrations = 1;  // of registered memory
   HintMap hints;
 };
-
-inline uint64_t bitOf(const device::Device& device) { return uint64_t{1} << device.ordinal; }
 
 // `description.bytes` is not zero. The result lives until it is removed. Throws
 // hipErrorHostMemoryAlreadyRegistered if the range overlaps one in the table.

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/hip.hpp"
+#include "device/device_set.hpp"
 
 namespace hipshot::memory {
 
@@ -15,7 +16,7 @@ struct Hints {
   bool isReadMostly = false;
   bool isCoarseGrained = false;
   bool isAccessedByCpu = false;
-  uint64_t accessingGpus = 0;  // one bit for each
+  device::DeviceSet accessingGpus;
   int preferredLocation = hipInvalidDeviceId;
   int lastPrefetchLocation = hipInvalidDeviceId;
 };

@@ -39,7 +39,7 @@ std::byte* importMemory(const IpcHandle& handle, device::Device& device, hipMemP
                                     .bytes = handle.bytes,
                                     .pool = pool});
     for (const device::Device* visitor : device::all()) {
-      if (canVisit(*visitor, device)) allocation.peers |= bitOf(*visitor);
+      if (canVisit(*visitor, device)) allocation.peers.add(device::DeviceSet::of(*visitor));
     }
     return allocation.address + handle.offset;
   } catch (...) {

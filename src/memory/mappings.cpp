@@ -110,12 +110,13 @@ void Mappings::setAccess(std::byte* address, size_t bytes,
     const hsa_amd_memory_access_desc_t permission = {
         static_cast<hsa_access_permission_t>(wanted.flags), gpu.agent};
     const bool isGranted = wanted.flags != hipMemAccessFlagsProtNone;
+    const auto changed = device::DeviceSet::of(gpu);
     for (Allocation* mapping : mappings) {
       require(!isGranted || mapping->device == &gpu || canVisit(gpu, *mapping->device),
               "a device cannot reach the memory");
       check(hsa_amd_vmem_set_access(mapping->address, mapping->bytes, &permission, 1),
             "change a GPU's access to memory");
-      isGranted ? mapping->peers |= bitOf(gpu) : mapping->peers &= ~bitOf(gpu);
+      isGranted ? mapping->peers.add(changed) : mapping->peers.remove(changed);
     }
   }
 }

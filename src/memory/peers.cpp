@@ -6,8 +6,10 @@
 namespace hipshot::memory {
 namespace {
 
+using device::DeviceSet;
+
 // By owner.
-constinit std::array<std::atomic<uint64_t>, device::Device::kMaxDevices> enabledVisitors{};
+constinit std::array<device::SharedDeviceSet, device::Device::kMaxDevices> enabledVisitors{};
 
 // ROCr maps only whole allocations of its own pools.
 bool isMappable(const Allocation& allocation) {
@@ -15,18 +17,16 @@ bool isMappable(const Allocation& allocation) {
          allocation.kind == Kind::StreamOrdered;
 }
 
-void map(Allocation& allocation, uint64_t visitors) {
-  if ((visitors & ~allocation.peers) == 0) return;
+void map(Allocation& allocation, DeviceSet visitors) {
+  if ((visitors - allocation.peers.load()).isEmpty()) return;
   static constinit std::mutex mapping;
   const std::scoped_lock lock(mapping);
-  visitors |= allocation.peers;  // ROCr unmaps it for those that are not named again.
+  visitors |= allocation.peers.load();  // ROCr unmaps it for those that are not named again.
   std::vector<hsa_agent_t> agents;
-  for (const device::Device* device : device::all()) {
-    if ((visitors & bitOf(*device)) != 0) agents.push_back(device->agent);
-  }
+  for (const device::Device& visitor : visitors) agents.push_back(visitor.agent);
   check(hsa_amd_agents_allow_access(agents.size(), agents.data(), nullptr, allocation.address),
         "map memory for a peer");
-  allocation.peers = visitors;
+  allocation.peers.add(visitors);
 }
 
 }  // namespace
@@ -36,18 +36,20 @@ bool canVisit(const device::Device& visitor, const device::Device& owner) {
 }
 
 bool mapForPeer(Allocation& allocation, const device::Device& visitor) {
-  if ((allocation.peers & bitOf(visitor)) != 0) return true;
+  if (allocation.peers.has(visitor)) return true;
   if (!isMappable(allocation) || !canVisit(visitor, *allocation.device)) return false;
-  map(allocation, bitOf(visitor));
+  map(allocation, DeviceSet::of(visitor));
   return true;
 }
 
-// The bit is set first, so that memory allocated meanwhile is mapped by one side or the other.
+// The visitor is added first, so that memory allocated meanwhile is mapped by one side or the
+// other.
 bool enablePeerAccess(const device::Device& visitor, const device::Device& owner) {
-  if ((enabledVisitors[owner.ordinal].fetch_or(bitOf(visitor)) & bitOf(visitor)) != 0) return false;
+  const DeviceSet added = DeviceSet::of(visitor);
+  if (enabledVisitors[owner.ordinal].add(added).has(visitor)) return false;
   try {
     forEachAllocation([&](Allocation& allocation) {
-      if (allocation.device == &owner && isMappable(allocation)) map(allocation, bitOf(visitor));
+      if (allocation.device == &owner && isMappable(allocation)) map(allocation, added);
     });
   } catch (...) {
     disablePeerAccess(visitor, owner);
@@ -57,11 +59,11 @@ bool enablePeerAccess(const device::Device& visitor, const device::Device& owner
 }
 
 bool disablePeerAccess(const device::Device& visitor, const device::Device& owner) {
-  return (enabledVisitors[owner.ordinal].fetch_and(~bitOf(visitor)) & bitOf(visitor)) != 0;
+  return enabledVisitors[owner.ordinal].remove(DeviceSet::of(visitor)).has(visitor);
 }
 
 void mapForEnabledPeers(Allocation& allocation) {
-  map(allocation, enabledVisitors[allocation.device->ordinal]);
+  map(allocation, enabledVisitors[allocation.device->ordinal].load());
 }
 
 }  // namespace hipshot::memory

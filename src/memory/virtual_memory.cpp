@@ -3,8 +3,6 @@
 #include <bit>
 #include <utility>
 
-#include "memory/allocations.hpp"
-
 namespace hipshot::memory {
 
 PhysicalMemory::PhysicalMemory(device::Device& device, size_t bytes) : bytes_(bytes) {
@@ -48,12 +46,9 @@ bool AddressRange::holds(const std::byte* start, size_t bytes) const {
   return offset < bytes_ && bytes <= bytes_ - offset;
 }
 
-void AddressRange::map(const Pieces& pieces, uint64_t devices) {
+void AddressRange::map(const Pieces& pieces, device::DeviceSet devices) {
   std::vector<hsa_amd_memory_access_desc_t> access;
-  for (const device::Device* device : device::all()) {
-    if ((devices & bitOf(*device)) != 0)
-      access.push_back({HSA_ACCESS_PERMISSION_RW, device->agent});
-  }
+  for (const device::Device& gpu : devices) access.push_back({HSA_ACCESS_PERMISSION_RW, gpu.agent});
   pieces_.reserve(pieces.size());
   try {
     size_t mapped = 0;

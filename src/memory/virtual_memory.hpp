@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "device/device.hpp"
+#include "device/device_set.hpp"
 
 namespace hipshot::memory {
 
@@ -46,7 +46,7 @@ class AddressRange {
   bool isMapped() const { return !pieces_.empty(); }
 
   // Lays the pieces end to end, for a set of GPUs with one bit for each.
-  void map(const Pieces& pieces, uint64_t devices);
+  void map(const Pieces& pieces, device::DeviceSet devices);
   // No GPU may be using the range.
   void unmap() noexcept;
 

@@ -36,7 +36,7 @@ void raise(GraphHeap::Gauge& gauge, size_t bytes) {
 
 }  // namespace
 
-GraphBuffer::GraphBuffer(const hipMemAllocNodeParams& params, uint64_t peers)
+GraphBuffer::GraphBuffer(const hipMemAllocNodeParams& params, device::DeviceSet peers)
     : params_(params),
       pieceKinds_(piecesFor(device::at(params.poolProps.location.id), params.bytesize)),
       range_(bytesOf(pieceKinds_)) {
@@ -46,7 +46,7 @@ GraphBuffer::GraphBuffer(const hipMemAllocNodeParams& params, uint64_t peers)
   std::map<const void*, GraphBuffer*> listed = {{range_.address(), this}};
   entry_ = &memory::enter(
       {memory::Kind::Graph, pieceKinds_.front().device, range_.address(), params.bytesize});
-  entry_->peers = peers;
+  entry_->peers.add(peers);
   heap.buffers_.merge(listed);
 }
 
@@ -71,7 +71,7 @@ Ref<GraphBuffer> GraphBuffer::at(const void* address) {
 }
 
 void GraphBuffer::map(const memory::AddressRange::Pieces& pieces) {
-  range_.map(pieces, entry_->peers | memory::bitOf(device()));
+  range_.map(pieces, entry_->peers.load() | device::DeviceSet::of(device()));
 }
 
 void GraphBuffer::unmapIfIdle() {

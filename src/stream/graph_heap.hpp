@@ -37,8 +37,8 @@ struct Arena {
 //           allocated until it is freed.
 class GraphBuffer : public RefCounted<GraphBuffer> {
  public:
-  // `params` are valid. `peers` may use it besides its own device, and has one bit for each.
-  GraphBuffer(const hipMemAllocNodeParams& params, uint64_t peers);
+  // `params` are valid. `peers` may use it besides its own device.
+  GraphBuffer(const hipMemAllocNodeParams& params, device::DeviceSet peers);
   ~GraphBuffer();
 
   // Under the heap's lock, so that at() never finds a buffer that is being destroyed.

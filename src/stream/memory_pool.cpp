@@ -261,10 +261,10 @@ hipMemAccessFlags MemoryPool::accessOf(const device::Device& device) {
   return found != visitors_.end() ? found->second : hipMemAccessFlagsProtNone;
 }
 
-uint64_t MemoryPool::visitors() {
+device::DeviceSet MemoryPool::visitors() {
   const std::scoped_lock lock(mutex_);
-  uint64_t set = 0;
-  for (const auto [visitor, flags] : visitors_) set |= memory::bitOf(*visitor);
+  device::DeviceSet set;
+  for (const auto [visitor, flags] : visitors_) set |= device::DeviceSet::of(*visitor);
   return set;
 }
 

@@ -56,8 +56,8 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   // `visitor` can reach the pool's device. Blocks that have been mapped for it stay so.
   void setAccess(const device::Device& visitor, hipMemAccessFlags flags);
   hipMemAccessFlags accessOf(const device::Device& device);
-  // The other GPUs that have access, with one bit for each.
-  uint64_t visitors();
+  // The other GPUs that have access.
+  device::DeviceSet visitors();
 
  private:
   struct Freed {

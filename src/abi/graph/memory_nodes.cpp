@@ -25,13 +25,13 @@ Ref<GraphBuffer> bufferFor(const hipMemAllocNodeParams& params) {
   require(params.accessDescCount <= device::all().size() &&
               (params.accessDescs != nullptr || params.accessDescCount == 0),
           "the list of peers is null or too long");
-  uint64_t peers = 0;
+  device::DeviceSet peers;
   for (const hipMemAccessDesc& access : std::span(params.accessDescs, params.accessDescCount)) {
     const device::Device& peer = deviceAt(access.location);
     if (&peer == &owner || access.flags == hipMemAccessFlagsProtNone) continue;
     require(memory::canVisit(peer, owner), hipErrorPeerAccessUnsupported,
             "a listed GPU cannot reach the allocating one's memory");
-    peers |= memory::bitOf(peer);
+    peers |= device::DeviceSet::of(peer);
   }
   return makeRef<GraphBuffer>(params, peers);
 }

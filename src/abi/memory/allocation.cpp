@@ -76,13 +76,11 @@ int abi::descriptorOf(const void* sharedHandle, hipMemAllocationHandleType type)
 }
 
 void abi::waitForUsers(const Allocation& allocation) {
-  waitForDevices(allocation.movers | memory::bitOf(*allocation.device));
+  waitForDevices(allocation.movers.load() | device::DeviceSet::of(*allocation.device));
 }
 
-void abi::waitForDevices(uint64_t users) {
-  for (device::Device* device : device::all()) {
-    if ((users & memory::bitOf(*device)) != 0) stream::synchronize(*device);
-  }
+void abi::waitForDevices(device::DeviceSet users) {
+  for (device::Device& device : users) stream::synchronize(device);
 }
 
 Allocation& abi::allocationStartingAt(const void* pointer) {

@@ -16,8 +16,7 @@ void validateAccess(hipMemAccessFlags flags);
 // it takes both.
 int descriptorOf(const void* sharedHandle, hipMemAllocationHandleType type);
 
-// Waits for a set of GPUs, with one bit for each.
-void waitForDevices(uint64_t users);
+void waitForDevices(device::DeviceSet users);
 
 // Waits for the work that may be using the memory: that of its own device, and of any other that
 // has been given a copy or fill of it.

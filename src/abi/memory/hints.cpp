@@ -31,8 +31,8 @@ void setAccessedBy(Hints& hints, int location, bool isAccessed) {
     hints.isAccessedByCpu = isAccessed;
     return;
   }
-  const uint64_t gpu = memory::bitOf(device::at(location));
-  hints.accessingGpus = isAccessed ? hints.accessingGpus | gpu : hints.accessingGpus & ~gpu;
+  const auto gpu = device::DeviceSet::of(device::at(location));
+  hints.accessingGpus = isAccessed ? hints.accessingGpus | gpu : hints.accessingGpus - gpu;
 }
 
 void apply(hipMemoryAdvise advice, int location, Hints& hints) {
@@ -63,9 +63,7 @@ void listAccessors(const Hints& hints, std::span<int> locations) {
   const auto append = [&](int location) {
     if (next != locations.end()) *next++ = location;
   };
-  for (const device::Device* gpu : device::all()) {
-    if ((hints.accessingGpus & memory::bitOf(*gpu)) != 0) append(gpu->ordinal);
-  }
+  for (const device::Device& gpu : hints.accessingGpus) append(gpu.ordinal);
   if (hints.isAccessedByCpu) append(hipCpuDeviceId);
 }
 

@@ -26,7 +26,7 @@ struct PoolRecord {
 
   uint64_t magic = kMagic;
   hipMemPoolProps properties{};
-  uint64_t visitors = 0;
+  device::DeviceSet visitors;
 };
 
 int descriptorHolding(const PoolRecord& record) {
@@ -93,10 +93,9 @@ hipError_t hipMemPoolImportFromShareableHandle(hipMemPool_t* pool, void* sharedH
     int& ordinal = record.properties.location.id;
     if (ordinal >= std::ssize(device::all())) ordinal = currentDevice().ordinal;
     MemoryPool& imported = MemoryPool::create(record.properties);
-    for (const device::Device* gpu : device::all()) {
-      if ((record.visitors & memory::bitOf(*gpu)) != 0 &&
-          memory::canVisit(*gpu, imported.device())) {
-        imported.setAccess(*gpu, hipMemAccessFlagsProtReadWrite);
+    for (const device::Device& gpu : record.visitors& device::DeviceSet::whole()) {
+      if (memory::canVisit(gpu, imported.device())) {
+        imported.setAccess(gpu, hipMemAccessFlagsProtReadWrite);
       }
     }
     result = imported.handle();

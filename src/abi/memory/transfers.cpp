@@ -1,6 +1,5 @@
 #include "abi/memory/transfers.hpp"
 
-#include <bit>
 #include <climits>
 
 #include "abi/call.hpp"
@@ -14,6 +13,7 @@ namespace hipshot::abi {
 namespace {
 
 using device::Device;
+using device::DeviceSet;
 using memory::Allocation;
 using memory::product;
 using memory::sum;
@@ -42,9 +42,7 @@ struct Place {
     if (allocation->kind == memory::Kind::Virtual) [[unlikely]] {
       return acrossMappings(gpu);
     }
-    if ((allocation->movers.load(std::memory_order_relaxed) & memory::bitOf(gpu)) == 0) {
-      allocation->movers |= memory::bitOf(gpu);
-    }
+    if (!allocation->movers.has(gpu)) allocation->movers.add(DeviceSet::of(gpu));
     if (allocation->isOnHost()) {
       return {allocation->address + allocation->offsetOf(pointer), rowPitch, slicePitch,
               Reach::Mapped};
@@ -58,16 +56,16 @@ struct Place {
 
   // Access to virtual memory is the program's to give. If `gpu` lacks it, one that has it steps in.
   [[gnu::noinline]] Region acrossMappings(const Device& gpu) const {
-    uint64_t withAccess = UINT64_MAX;
+    DeviceSet withAccess = DeviceSet::whole();
     bool isLocal = true;
     for (const Allocation* mapping : memory::mappingsUnder(pointer, span)) {
-      withAccess &= mapping->peers;
+      withAccess &= mapping->peers.load();
       isLocal &= mapping->device == &gpu;
     }
-    require(withAccess != 0, "hipMemSetAccess has given no device access to the whole range");
-    if ((withAccess & memory::bitOf(gpu)) == 0) {
+    require(!withAccess.isEmpty(), "hipMemSetAccess has given no device access to the whole range");
+    if (!withAccess.has(gpu)) {
       return {pointer, rowPitch, slicePitch, Reach::Foreign,
-              static_cast<int8_t>(std::countr_zero(withAccess))};
+              static_cast<int8_t>(withAccess.first().ordinal)};
     }
     return {pointer, rowPitch, slicePitch, isLocal ? Reach::Local : Reach::Mapped,
             static_cast<int8_t>(allocation->device->ordinal)};

@@ -127,9 +127,9 @@ hipError_t hipMemMap(void* ptr, size_t size, size_t offset, hipMemGenericAllocat
 hipError_t hipMemUnmap(void* ptr, size_t size) {
   return call([&] {
     require(size != 0, "the range is empty");
-    uint64_t users = 0;
+    device::DeviceSet users;
     for (const memory::Allocation* mapping : memory::mappingsUnder(ptr, size)) {
-      users |= mapping->peers;
+      users |= mapping->peers.load();
     }
     waitForDevices(users);
     Mappings::get().unmap(static_cast<std::byte*>(ptr), size);
