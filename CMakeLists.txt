@@ -21,6 +21,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 include(cmake/Rocm.cmake)
+include(cmake/DeviceCode.cmake)
 find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
