@@ -19,9 +19,11 @@
 #include <utility>
 
 #include "aql_queue.hpp"
+#include "exit_reports.hpp"
 #include "gpu.hpp"
 #include "scheduler.hpp"
 #include "sdma_queue.hpp"
+#include "strict/hostile_queue.hpp"
 
 // libdrm leaves this type opaque. It is a buffer as one GPU has imported it.
 struct amdgpu_bo {
@@ -150,6 +152,25 @@ class EmulatedDriver final : public Driver {
   HipshotEmulatorCounters counters() override {
     const auto lock = scheduler_.pause();
     return system_.counters;
+  }
+
+  bool takeFinding(char* text, size_t capacity) override {
+    const auto lock = scheduler_.pause();
+    const auto finding = system_.checker ? system_.checker->findings.take() : std::nullopt;
+    if (finding) snprintf(text, capacity, "%s", finding->c_str());
+    return finding.has_value();
+  }
+
+  // Memory that no GPU has at the same address is pinned, and the emulator uses the host's pages.
+  void noteHostRead(const void* address, size_t bytes) override {
+    if (!system_.checker) return;
+    const auto lock = scheduler_.pause();
+    const auto number = reinterpret_cast<uint64_t>(address);
+    const auto* host = static_cast<const std::byte*>(address);
+    for (Gpu& gpu : gpus_) {
+      if (const std::byte* mapped = gpu.memory.locate<std::byte>(number)) host = mapped;
+    }
+    system_.checker->accesses.checkHostRead(number, host, bytes);
   }
 
  private:
@@ -319,6 +340,7 @@ class EmulatedDriver final : public Driver {
     allocations_[buffer->fileOffset] = {buffer, arguments.va_addr, isVram ? &gpu : nullptr,
                                         arguments.gpu_id, arguments.flags};
     if (isVram) gpu.vramInUse += arguments.size;
+    buffer->isCoarseVram = isVram && (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_COHERENT) == 0;
     arguments.handle = arguments.mmap_offset = buffer->fileOffset;
   }
 
@@ -395,7 +417,9 @@ class EmulatedDriver final : public Driver {
   void createQueue(kfd_ioctl_create_queue_args& arguments) {
     Gpu& gpu = gpuWithId(arguments.gpu_id);
     std::unique_ptr<Queue> queue;
-    if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_COMPUTE_AQL) {
+    if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_COMPUTE_AQL && system_.checker) {
+      queue = std::make_unique<strict::HostileQueue>(gpu, arguments);
+    } else if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_COMPUTE_AQL) {
       queue = std::make_unique<AqlQueue>(gpu, arguments);
     } else if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_SDMA) {
       queue = std::make_unique<SdmaQueue>(gpu, arguments);
@@ -427,27 +451,6 @@ class EmulatedDriver final : public Driver {
   std::unordered_map<int, Gpu*> renderNodes_;             // by descriptor, closed ones included
 };
 
-void printStatsAtExit(Driver& driver) {
-  struct Report {
-    Driver& driver;
-    pid_t process;
-  };
-  const auto print = [](int /*status*/, void* context) {
-    const std::unique_ptr<Report> report(static_cast<Report*>(context));
-    if (report->process != getpid()) return;  // a forked child inherits its parent's handlers
-    const HipshotEmulatorCounters c = report->driver.counters();
-    const std::string line = fmt::format(
-        "hipshot-emulator: base={} format3={} format4={} barriers={} agent_fences={} "
-        "system_fences={} signals={} doorbells={} other_packets={} sdma_copies={} "
-        "dispatch_queues={} allocations={} mappings={}\n",
-        c.baseDispatches, c.format3Dispatches, c.format4Dispatches, c.barriers,
-        c.agentAcquires + c.agentReleases, c.systemAcquires + c.systemReleases, c.signals,
-        c.doorbells, c.otherPackets, c.sdmaCopies, c.dispatchQueues, c.allocations, c.mappings);
-    fputs(line.c_str(), stderr);
-  };
-  on_exit(print, new Report{driver, getpid()});
-}
-
 }  // namespace
 }  // namespace hipshot::emulator
 
@@ -457,6 +460,7 @@ hipshot::emulator::Driver* hipshotEmulatorCreateDriver() {
     const char* text = getenv(kOptionsVariable);
     const Options options = parseOptions(text ? text : "");
     Driver* driver = new EmulatedDriver(options);
+    if (options.strict) failOnFindingsAtExit(*driver);
     if (options.stats) printStatsAtExit(*driver);
     return driver;
   } catch (const std::exception& error) {

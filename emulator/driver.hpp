@@ -6,6 +6,7 @@
 
 #include <libdrm/amdgpu.h>
 
+#include <cstddef>
 #include <cstdint>
 
 #include "counters.h"
@@ -42,6 +43,8 @@ class Driver {
   virtual void unmapBuffer(amdgpu_bo_handle buffer, uint64_t address) = 0;
 
   virtual HipshotEmulatorCounters counters() = 0;
+  virtual bool takeFinding(char* text, size_t capacity) = 0;
+  virtual void noteHostRead(const void* address, size_t bytes) = 0;
 
  protected:
   ~Driver() = default;

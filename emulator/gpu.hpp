@@ -12,6 +12,7 @@
 #include "memory.hpp"
 #include "options.hpp"
 #include "shader/dispatch.hpp"
+#include "strict/checker.hpp"
 #include "topology.hpp"
 
 namespace hipshot::emulator {
@@ -31,6 +32,8 @@ struct System {
   const Options options;
   Events events;
   HipshotEmulatorCounters counters{};  // guarded by the scheduler's lock
+  const std::unique_ptr<strict::Checker> checker =
+      options.strict ? std::make_unique<strict::Checker>() : nullptr;
 };
 
 // Threading: guarded by the scheduler's lock.
@@ -39,7 +42,9 @@ struct Gpu final : shader::Machine {
       : index(index),
         system(system),
         product(productOf(system.options.profile)),
-        doorbells(file.allocate(kDoorbellsPerGpu * sizeof(uint64_t))) {}
+        doorbells(file.allocate(kDoorbellsPerGpu * sizeof(uint64_t))) {
+    if (system.checker) observer = &system.checker->accesses;
+  }
 
   uint32_t id() const { return kFirstGpuId + index; }
 
@@ -50,7 +55,9 @@ struct Gpu final : shader::Machine {
   }
 
   void unmap(uint64_t address) {
-    if (kernels.hasKernelIn(memory.unmap(address))) invalidateCode();
+    const MappedRange range = memory.unmap(address);
+    if (kernels.hasKernelIn(range)) invalidateCode();
+    if (system.checker) system.checker->accesses.forget(range);
   }
 
   MappedRange translate(uint64_t address) override { return memory.find(address); }

@@ -18,6 +18,7 @@
 #include <cstring>
 
 #include "driver.hpp"
+#include "findings.h"
 
 namespace {
 
@@ -200,6 +201,14 @@ int amdgpu_bo_free(amdgpu_bo_handle buffer) {
 
 void hipshotEmulatorCounters(HipshotEmulatorCounters* counters) {
   *counters = loadedDriver ? driver().counters() : HipshotEmulatorCounters{};
+}
+
+bool hipshotEmulatorTakeFinding(char* text, size_t capacity) {
+  return loadedDriver && driver().takeFinding(text, capacity);
+}
+
+void hipshotEmulatorHostReads(const void* address, size_t bytes) {
+  if (loadedDriver) driver().noteHostRead(address, bytes);
 }
 
 }  // extern "C"

@@ -21,6 +21,7 @@ struct Buffer {
   bool isPinned = false;
   int imported = -1;  // for a share of some memory file: the share's descriptor
   bool isShared = false;
+  bool isCoarseVram = false;  // the host cannot exchange data through it with a running kernel
 };
 
 // What the driver needs to know of a buffer that it is given a share of.
@@ -79,6 +80,12 @@ class AddressSpace {
     MappedRange& recent = recent_[(address >> 12) % recent_.size()];
     if (address - recent.address >= recent.size) recent = search(address);
     return recent;
+  }
+
+  // Whether the host and a running kernel can exchange data at `address`, which is mapped.
+  bool isSharedWithHost(uint64_t address) const {
+    const auto& buffer = std::prev(mappings_.upper_bound(address))->second.buffer;
+    return !buffer || !buffer->isCoarseVram;
   }
 
   // Where the host reaches `count` objects at a GPU address; null unless one mapping holds them

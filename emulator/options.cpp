@@ -48,19 +48,22 @@ void apply(std::string_view word, Options& options) {
     options.skipShaders = true;
   } else if (word == "small-bar") {
     options.smallBar = true;
+  } else if (word == "strict") {
+    options.strict = true;
+    options.seed = options.seed.value_or(0);
   } else if (word == "stats") {
     options.stats = true;
   } else if (word == "gfx90a-ext") {
     options.profile = Profile::Gfx90aExt;
   } else if (word == "gfx90a") {
     options.profile = Profile::Gfx90a;
-  } else if (word == "strict" || word == "gfx942") {
+  } else if (word == "gfx942") {
     refuse(word, "is not implemented");
   } else {
-    refuse(
-        word,
-        "is unknown; the options are gpus=N, skip-shaders, run=PREFIX, seed=N, small-bar, stats, "
-        "gfx90a-ext and gfx90a");
+    refuse(word,
+           "is unknown; the options are gpus=N, skip-shaders, run=PREFIX, seed=N, small-bar, "
+           "stats, strict, "
+           "gfx90a-ext and gfx90a");
   }
 }
 

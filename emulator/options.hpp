@@ -24,6 +24,7 @@ struct Options {
   bool skipShaders = false;
   std::vector<std::string> runPrefixes;  // kernels that run in spite of `skipShaders`
   std::optional<std::uint64_t> seed;     // set: queues interleave at random
+  bool strict = false;                   // implies a seed
   bool stats = false;
   bool smallBar = false;  // the host cannot address device memory
 };

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <span>
 #include <utility>
 
 #include "queue.hpp"
@@ -196,6 +195,7 @@ void decodeExtDispatch(const Packet& packet, Gpu& gpu, Command& command) {
   } else {
     command.counter = &HipshotEmulatorCounters::format4Dispatches;
     checkLaunchDescriptor(gpu, ext.attachment);
+    command.launchDescriptor = ext.attachment;
   }
   command.dispatch = {
       .header = static_cast<uint16_t>(ext.header | HSA_PACKET_TYPE_KERNEL_DISPATCH),
@@ -265,20 +265,13 @@ amd_signal_t& signalAt(Gpu& gpu, uint64_t handle) {
   return *signal;
 }
 
-bool Condition::holds(Gpu& gpu) const {
+bool holds(const Condition& condition, Gpu& gpu) {
   const auto satisfies = [&](uint64_t handle) {
-    const int64_t current = loadAcquire(signalAt(gpu, handle).value);
-    switch (rule) {
-      case Rule::Equal: return (current & mask) == value;
-      case Rule::NotEqual: return (current & mask) != value;
-      case Rule::Less: return (current & mask) < value;
-      case Rule::AtLeast: return (current & mask) >= value;
-      default: return current == 0;
-    }
+    return condition.accepts(loadAcquire(signalAt(gpu, handle).value));
   };
-  const std::span handles(signals.data(), count);
-  return rule == Rule::AnyZero ? std::ranges::any_of(handles, satisfies)
-                               : std::ranges::all_of(handles, satisfies);
+  return condition.rule == Condition::Rule::AnyZero
+             ? std::ranges::any_of(condition.handles(), satisfies)
+             : std::ranges::all_of(condition.handles(), satisfies);
 }
 
 void decode(const Packet& packet, Gpu& gpu, Command& command) {
@@ -288,6 +281,7 @@ void decode(const Packet& packet, Gpu& gpu, Command& command) {
   command.completionSignal = packet.completionSignal;
   if (packet.completionSignal != 0) signalAt(gpu, packet.completionSignal);
   command.action = Command::Action::Nothing;
+  command.launchDescriptor = 0;
   command.condition.rule = Condition::Rule::AllZero;
   command.condition.count = 0;
 

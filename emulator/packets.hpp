@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 
+#include "condition.hpp"
 #include "counters.h"
 #include "gpu.hpp"
 
@@ -23,30 +24,19 @@ static_assert(sizeof(Packet) == 64);
 
 inline unsigned packetType(uint16_t header) { return header & 0xff; }
 
-// What must hold before a packet may start.
-struct Condition {
-  enum class Rule { AllZero, AnyZero, Equal, NotEqual, Less, AtLeast };
-
-  bool holds(Gpu& gpu) const;
-
-  Rule rule;
-  unsigned count;
-  std::array<uint64_t, 5> signals;  // the first `count`, none null
-  int64_t value;                    // these two are for the comparing rules
-  int64_t mask;
-};
-
 // A valid packet. Only the members that its action needs are set.
 struct Command {
   enum class Action { Nothing, InvalidateCode, RunKernel, SkipKernel };
 
   bool isDispatch() const { return action == Action::RunKernel || action == Action::SkipKernel; }
+  bool usesScratch() const { return isDispatch() && dispatch.private_segment_size != 0; }
 
   Action action;
   uint64_t HipshotEmulatorCounters::* counter;  // of the packet's format
   hsa_fence_scope_t acquire;
   hsa_fence_scope_t release;
   uint64_t completionSignal;
+  uint64_t launchDescriptor;  // of format 4, else zero
   Condition condition;
   // In the base format, which is what a kernel expects to find behind its dispatch pointer.
   alignas(64) hsa_kernel_dispatch_packet_t dispatch;
@@ -54,6 +44,7 @@ struct Command {
 
 // These throw QueueError.
 void decode(const Packet& packet, Gpu& gpu, Command& command);
+bool holds(const Condition& condition, Gpu& gpu);
 amd_signal_t& signalAt(Gpu& gpu, uint64_t handle);
 
 }  // namespace hipshot::emulator

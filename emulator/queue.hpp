@@ -75,10 +75,14 @@ class Queue {
   virtual ~Queue();
 
   uint32_t id() const { return gpu_.index * kDoorbellsPerGpu + doorbellSlot_; }
+  // Among those of its GPU, for messages.
+  uint32_t number() const { return doorbellSlot_; }
   // Where the doorbell is in the memory file.
   uint64_t doorbellOffset() const;
   void setSuspended(bool suspended) { suspended_ = suspended; }
 
+  // In strict mode: notes what has been published, and runs none of it.
+  virtual void watch() {}
   // Never blocks. After an error the queue stays idle for good.
   Activity takeTurn(Turn turn);
 

@@ -41,7 +41,7 @@ void startThreadWithoutSignals(Function function) {
 
 }  // namespace
 
-Scheduler::Scheduler(System& system) : events_(system.events) {
+Scheduler::Scheduler(System& system) : events_(system.events), isStrict_(system.options.strict) {
   if (system.options.seed) random_.emplace(*system.options.seed);
 }
 
@@ -107,6 +107,9 @@ Activity Scheduler::serveInOrder() {
 // work which lacks a dependency overtakes what it should have waited for. A hold costs as much as
 // hundreds of small kernels, so holds grow rarer while a queue stays busy.
 Activity Scheduler::serveAtRandom(std::mt19937_64& random) {
+  if (isStrict_) {
+    for (const Entry& entry : entries_) entry.queue->watch();
+  }
   std::ranges::shuffle(entries_, random);
   const uint64_t now = nanosecondsNow();
   Activity activity = Activity::Idle;

@@ -50,16 +50,21 @@ SdmaQueue::SdmaQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments)
     : Queue(gpu, 0),
       ring_(require<uint32_t>(arguments.ring_base_address, arguments.ring_size / sizeof(uint32_t)),
             arguments.ring_size / sizeof(uint32_t)),
-      publishedReadIndex_(*require<uint64_t>(arguments.read_pointer_address)) {}
+      publishedReadIndex_(*require<uint64_t>(arguments.read_pointer_address)) {
+  if (gpu.system.checker) {
+    watch_ = std::make_unique<strict::CopyWatch>(*gpu.system.checker, gpu.index, number());
+  }
+}
 
 std::string SdmaQueue::position() const { return fmt::format("SDMA byte {}", readIndex_); }
 
 Activity SdmaQueue::advance(Turn turn) {
-  const uint64_t end = readDoorbell();
+  const uint64_t end = watch_ ? watch_->end() : readDoorbell();
   bytesThisTurn_ = 0;
   unsigned done = 0;
   for (; readIndex_ < end; ++done) {
     if (done == turn.packets || bytesThisTurn_ >= kBytesPerTurn) return Activity::Busy;
+    if (watch_) watch_->reach(readIndex_);
     // No command straddles the end of the ring.
     const unsigned length = execute(&ring_[readIndex_ / sizeof(uint32_t) % ring_.size()]);
     if (length == 0) break;
@@ -72,29 +77,39 @@ Activity SdmaQueue::advance(Turn turn) {
 unsigned SdmaQueue::execute(const uint32_t* words) {
   switch (bits(words[0], 0, 16)) {
     case kNoOperation: return 1;
-    case kCopyLinear:
-      ++gpu_.system.counters.sdmaCopies;
-      copy(wide(words + 5), wide(words + 3), bits(words[1], 0, 30) + 1);
-      return 7;
-    case kCopyRectangle:
-      ++gpu_.system.counters.sdmaCopies;
-      copyRectangle(words);
-      return 13;
-    case kFence: storeRelease(wordAt<uint32_t>(wide(words + 1)), words[3]); return 4;
+    case kCopyLinear: executeCopy(words); return 7;
+    case kCopyRectangle: executeCopy(words); return 13;
+    case kFence:
+      if (watch_) watch_->signal();
+      storeRelease(wordAt<uint32_t>(wide(words + 1)), words[3]);
+      return 4;
     case kTrap: gpu_.system.events.fire(bits(words[1], 0, 28)); return 2;
     case kWaitForEquality: {
       const bool onMemory = bits(words[0], 31, 1) != 0;  // otherwise it flushes the BAR's cache
       const bool blocked =
           onMemory && (loadAcquire(wordAt<uint32_t>(wide(words + 1))) & words[4]) != words[3];
+      if (watch_ && onMemory && !blocked) watch_->passWait();
       return blocked ? 0 : 6;
     }
     case kAtomicAdd:
+      if (watch_) watch_->signal();
       std::atomic_ref(wordAt<uint64_t>(wide(words + 1))).fetch_add(wide(words + 3));
       return 8;
     case kTimestamp: storeRelease(wordAt<uint64_t>(wide(words + 1)), gpu_.clock()); return 3;
     default:
       throw QueueError(QueueError::kPacket, fmt::format("unknown command {:#010x}", words[0]));
   }
+}
+
+void SdmaQueue::executeCopy(const uint32_t* words) {
+  ++gpu_.system.counters.sdmaCopies;
+  if (watch_) watch_->beginCopy(gpu_.memory);
+  if (bits(words[0], 0, 16) == kCopyLinear) {
+    copy(wide(words + 5), wide(words + 3), bits(words[1], 0, 30) + 1);
+  } else {
+    copyRectangle(words);
+  }
+  if (watch_) watch_->endCopy();
 }
 
 void SdmaQueue::copyRectangle(const uint32_t* words) {
@@ -111,6 +126,7 @@ void SdmaQueue::copyRectangle(const uint32_t* words) {
 
 void SdmaQueue::copy(uint64_t destination, uint64_t source, uint64_t size) {
   bytesThisTurn_ += size;
+  if (watch_) watch_->move(destination, source, size);
   for (uint64_t done = 0; done < size;) {
     const std::span from = bytesFrom(source + done);
     const std::span to = bytesFrom(destination + done);

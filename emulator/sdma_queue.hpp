@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
 #include "queue.hpp"
+#include "strict/copy_watch.hpp"
 
 namespace hipshot::emulator {
 
@@ -15,6 +17,8 @@ class SdmaQueue final : public Queue {
  public:
   SdmaQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments);
 
+  void watch() override { watch_->notePublished(readDoorbell()); }
+
  private:
   Activity advance(Turn turn) override;
   // ROCr has no channel for errors of this engine; whoever waits for the copy goes on waiting.
@@ -23,6 +27,7 @@ class SdmaQueue final : public Queue {
 
   // Returns the command's length in words, or 0 if it has to wait.
   unsigned execute(const uint32_t* words);
+  void executeCopy(const uint32_t* words);
   void copyRectangle(const uint32_t* words);
   void copy(uint64_t destination, uint64_t source, uint64_t size);
   // The rest of the mapping that holds `address`.
@@ -34,6 +39,7 @@ class SdmaQueue final : public Queue {
   uint64_t& publishedReadIndex_;
   uint64_t readIndex_ = 0;
   uint64_t bytesThisTurn_ = 0;
+  std::unique_ptr<strict::CopyWatch> watch_;  // in strict mode
 };
 
 }  // namespace hipshot::emulator

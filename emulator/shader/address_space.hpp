@@ -37,6 +37,12 @@ class AddressSpace {
     return translate(address, size, write);
   }
 
+  void report(U64 address, U64 size, Access access) {
+    if (machine_.observer != nullptr) [[unlikely]] {
+      machine_.observer->observe(address, size, access);
+    }
+  }
+
   const std::byte* readable(U64 address, U64 size) {
     const MappedRange range = rangeOf(address, size, false);
     return range.host + (address - range.address);

@@ -26,6 +26,20 @@ struct MappedRange {
   std::byte* host = nullptr;
 };
 
+// An atomic store is a plain one in machine code, and a volatile load an atomic one. An atomic
+// operation that returns the old value is both an atomic read and an atomic write.
+enum class Access { kRead, kWrite, kAtomicRead, kAtomicWrite };
+
+// Is told what waves do to global memory, before they do it.
+class Observer {
+ public:
+  virtual void observe(uint64_t address, uint64_t size, Access access) = 0;
+  virtual void observeSystemRelease() = 0;
+
+ protected:
+  ~Observer() = default;
+};
+
 // The GPU around the cores. Called only from inside Dispatch::run.
 class Machine {
  public:
@@ -39,6 +53,8 @@ class Machine {
   // A wave sent an interrupt, having written a signal's mailbox. Device code keeps only the low
   // bits of the event id (as few as 8), so the mailboxes say which event is meant.
   virtual void interrupt(uint32_t partialEventId) = 0;
+
+  Observer* observer = nullptr;
 };
 
 // One kernel launch, whatever packet format it came in. All addresses are the GPU's.

@@ -105,6 +105,7 @@ class Image {
     const U32 texelSize = format_.channels * format_.channelSize;
     const U64 address = base_ + ((z * size_[1] + y) * pitch_ + x) * texelSize;
     const MappedRange range = memory_.rangeOf(address, texelSize, write);
+    memory_.report(address, texelSize, write ? Access::kWrite : Access::kRead);
     return range.host + (address - range.address);
   }
 

@@ -71,6 +71,30 @@ struct Window {
   return {wave.memory->rangeOf(address, size, write)};
 }
 
+// Lanes that follow one another are reported as one access. The bit that makes an atomic operation
+// return a result (glc) also makes a load bypass the cache, as an atomic load must.
+[[gnu::noinline]] void report(const Wave& wave, const Instruction& instruction,
+                              const Addresses& addresses, U64 size, Access access) {
+  if (instruction.addressing == Addressing::kLds) return;
+  const bool readsAtomically = instruction.result && access != Access::kWrite;
+  U64 first = 0;
+  U64 end = 0;
+  const auto flush = [&] {
+    if (first == end || first >= kLdsAperture) return;
+    if (readsAtomically) wave.memory->report(first, end - first, Access::kAtomicRead);
+    if (!readsAtomically || access != Access::kRead)
+      wave.memory->report(first, end - first, access);
+  };
+  forLanesIn(wave.exec(), [&](U32 lane) {
+    if (addresses[lane] < first || addresses[lane] > end) {
+      flush();
+      first = end = addresses[lane];
+    }
+    end = std::max(end, addresses[lane] + size);
+  });
+  flush();
+}
+
 // Where one access of each active lane lands on the host. Faults come before anything is changed.
 struct Targets {
   std::byte* run;  // not null if all 64 lanes follow one another from here; else see `lanes`
@@ -78,12 +102,16 @@ struct Targets {
 };
 
 [[gnu::always_inline]] inline void locate(const Wave& wave, const Instruction& instruction,
-                                          U32 part, U64 size, bool write, Targets& targets) {
+                                          U32 part, U64 size, Access access, Targets& targets) {
+  const bool write = access != Access::kRead;
   const U64 active = wave.exec();
   targets.run = nullptr;
   if (active == 0) return;
   Addresses addresses;
   formAddresses(wave, instruction, instruction.offsets[part], addresses);
+  if (wave.memory->machine().observer != nullptr) [[unlikely]] {
+    report(wave, instruction, addresses, size, access);
+  }
   const U64 first = addresses[std::countr_zero(active)];
   Window window = windowOf(wave, first, size, write);
 
@@ -125,7 +153,7 @@ struct Transfer {
   [[gnu::always_inline]] static void load(Wave& wave, const Instruction& instruction) {
     std::array<Targets, kAccesses> targets;
     for (U32 access = 0; access < kAccesses; ++access) {
-      locateOnThisHost(wave, instruction, access, kSize, false, targets[access]);
+      locateOnThisHost(wave, instruction, access, kSize, Access::kRead, targets[access]);
     }
     for (U32 access = 0; access < kAccesses; ++access) {
       Lanes* registers = &wave.vectors[instruction.result.index + access * kCount];
@@ -151,7 +179,7 @@ struct Transfer {
   [[gnu::always_inline]] static void store(Wave& wave, const Instruction& instruction) {
     for (U32 access = 0; access < kAccesses; ++access) {
       Targets targets;
-      locateOnThisHost(wave, instruction, access, kSize, true, targets);
+      locateOnThisHost(wave, instruction, access, kSize, Access::kWrite, targets);
       const Lanes* registers = &wave.vectors[instruction.sources[access].index];
       if (std::byte* run = targets.run) {
         FOR_ALL_LANES(lane) {
@@ -190,14 +218,14 @@ struct Transfer {
   static T take(U32 word) { return static_cast<T>(kPart == Part::kHighHalf ? word >> 16 : word); }
 };
 
-template <class Access>
+template <class Move>
 void defineLoad(MemoryTable& table, std::string_view names) {
-  table.insert(names, {widest<Access::load>(), Access::kSize});
+  table.insert(names, {widest<Move::load>(), Move::kSize});
 }
 
-template <class Access>
+template <class Move>
 void defineStore(MemoryTable& table, std::string_view names) {
-  table.insert(names, {widest<Access::store>(), Access::kSize});
+  table.insert(names, {widest<Move::store>(), Move::kSize});
 }
 
 void defineTransfers(MemoryTable& table) {
@@ -236,7 +264,7 @@ void defineTransfers(MemoryTable& table) {
 template <class T, auto Update>
 void atomic(Wave& wave, const Instruction& instruction) {
   Targets targets;
-  locateOnThisHost(wave, instruction, 0, sizeof(T), true, targets);
+  locateOnThisHost(wave, instruction, 0, sizeof(T), Access::kAtomicWrite, targets);
   forLanesIn(wave.exec(), [&](U32 lane) {
     std::byte* host = targets.run ? targets.run + lane * sizeof(T) : targets.lanes[lane];
     if (reinterpret_cast<uintptr_t>(host) % sizeof(T) != 0) {
@@ -373,6 +401,7 @@ template <size_t kWords>
 void loadScalars(Wave& wave, const Instruction& instruction) {
   const U64 address = wave.read<U64>(instruction.scalarAddress) +
                       wave.read<U32>(instruction.scalarOffset) + instruction.offsets[0];
+  wave.memory->report(address & ~U64{3}, kWords * 4, Access::kRead);
   std::memcpy(&wave.scalars[instruction.result.index],
               wave.memory->readable(address & ~U64{3}, kWords * 4), kWords * 4);
 }
@@ -386,6 +415,11 @@ void readClock(Wave& wave, const Instruction& instruction) {
 // Of all the orders that a GPU's fences can ask for, x86 lacks only a store before a later load.
 void fence(Wave& /*wave*/, const Instruction& /*instruction*/) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+void releaseToSystem(Wave& wave, const Instruction& instruction) {
+  fence(wave, instruction);
+  if (Observer* observer = wave.memory->machine().observer) observer->observeSystemRelease();
 }
 
 }  // namespace
@@ -408,7 +442,8 @@ void defineMemoryOperations(MemoryTable& table) {
   table.insert("s_load_dwordx8", {loadScalars<8>});
   table.insert("s_load_dwordx16", {loadScalars<16>});
   table.insert("s_memrealtime s_memtime", {readClock});
-  table.insert("wbinvl1 wbinvl1_vol wbl2 invl2 s_dcache_inv s_dcache_inv_vol s_dcache_wb", {fence});
+  table.insert("wbinvl1 wbinvl1_vol invl2 s_dcache_inv s_dcache_inv_vol s_dcache_wb", {fence});
+  table.insert("wbl2", {releaseToSystem});
 }
 
 }  // namespace hipshot::emulator::shader

@@ -1,0 +1,78 @@
+// Remembers who last read and wrote each byte, and reports accesses that nothing orders.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <deque>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "memory.hpp"
+#include "shader/dispatch.hpp"
+#include "strict/byte_set.hpp"
+#include "strict/ordering.hpp"
+
+namespace hipshot::emulator::strict {
+
+// Accesses are gathered for one time slice, in which nothing else runs, and judged at its end. They
+// are kept by the host's address for the bytes, which is the same through every GPU and mapping.
+class Accesses final : public shader::Observer {
+ public:
+  Accesses(Ordering& ordering, Findings& findings) : ordering_(ordering), findings_(findings) {}
+
+  void beginSlice(const Actor& actor, AddressSpace& memory);
+  void observe(uint64_t address, uint64_t size, shader::Access access) override;
+  void observeSystemRelease() override { hasReleased_ = true; }
+  void endSlice();
+
+  // `address` is the host's own, for bytes that are at `host`.
+  void checkHostRead(uint64_t address, const std::byte* host, uint64_t size);
+  bool isWrittenByGpu(const void* host) const;
+  void forget(const MappedRange& range);
+
+ private:
+  // What one actor did to a page in one way, less what later accesses stand in for.
+  struct Record {
+    Actor actor;
+    shader::Access access;
+    ByteSet bytes;
+  };
+  using History = std::vector<Record>;
+
+  // What the slice has done to one page.
+  struct Touch {
+    ByteSet& bytes(shader::Access access) { return byAccess[static_cast<size_t>(access)]; }
+
+    uint64_t address;  // of the page, on the GPU
+    const std::byte* host;
+    History* history;
+    bool isSharedWithHost;
+    std::array<ByteSet, 4> byAccess;
+    std::vector<std::byte> beforeWrites;  // only if unordered work has written to the page
+  };
+
+  Touch* touch(uint64_t address);
+  bool isOrdered(const Actor& earlier) const;
+  bool isVisible(const Actor& writer) const;
+  void synchronize(Touch& touch);
+  void checkReads(Touch& touch);
+  void checkWrites(Touch& touch);
+  void remember(Touch& touch, shader::Access access);
+  void reportRace(const char* verb, uint64_t address, const Record& other);
+  void reportStaleRead(uint64_t address, const Actor& writer);
+
+  Ordering& ordering_;
+  Findings& findings_;
+  std::map<const std::byte*, History> pages_;
+
+  Actor actor_;
+  AddressSpace* memory_ = nullptr;
+  bool hasReleased_ = false;
+  std::deque<Touch> touches_;  // the first `touchCount_`; the rest are kept for later slices
+  size_t touchCount_ = 0;
+  // By GPU page. An entry counts only if it is below `touchCount_` and has that page's address.
+  std::array<uint32_t, 4093> recent_{};
+};
+
+}  // namespace hipshot::emulator::strict
