@@ -70,6 +70,19 @@ KERNEL void hipshotCopy(CopyArguments copy) {
   });
 }
 
+// One work-item copies one word. What its writer did before is visible to all that follows this.
+KERNEL void hipshotPoll(CopyArguments copy) {
+  const auto move = [&]<class T>(T) {
+    at<T>(copy.to, 0, 0, 0)->value =
+        __atomic_load_n(reinterpret_cast<T*>(copy.from.address), __ATOMIC_ACQUIRE);
+  };
+  if (copy.sweep.width == sizeof(Size)) {
+    move(Size{});
+  } else {
+    move(0U);
+  }
+}
+
 KERNEL void hipshotFill(FillArguments fill) {
   sweep(fill.sweep, [&]<class T>(T, Size x, Size y, Size z) {
     if constexpr (sizeof(T) == kChunkBytes) {

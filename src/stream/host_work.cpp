@@ -155,9 +155,11 @@ void run(const WordAccesses& words, const Channel& client) {
       run(Copy{words.device, access.word, local, {access.bytes}}, client);
       continue;
     }
+    Region polled = access.word;
+    polled.isPolled = true;
     for (Backoff backoff(true);; backoff.pause()) {
       word = 0;
-      run(Copy{words.device, local, access.word, {access.bytes}}, client);
+      run(Copy{words.device, local, polled, {access.bytes}}, client);
       if (observe(isSatisfied(access, word))) break;
     }
   }

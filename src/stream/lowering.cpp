@@ -22,19 +22,22 @@ namespace {
 
 struct BlitKernels {
   explicit BlitKernels(device::Device& device) {
-    const auto kernels = code::loadBuiltinKernels(
-        device, {+hipshotBlitBundle, +hipshotBlitBundleEnd},
-        std::array{"hipshotCopy", "hipshotFill", "hipshotWrite", "hipshotArmGridBarrier"});
+    const auto kernels =
+        code::loadBuiltinKernels(device, {+hipshotBlitBundle, +hipshotBlitBundleEnd},
+                                 std::array{"hipshotCopy", "hipshotFill", "hipshotWrite",
+                                            "hipshotArmGridBarrier", "hipshotPoll"});
     copy = kernels[0];
     fill = kernels[1];
     write = kernels[2];
     armGridBarrier = kernels[3];
+    poll = kernels[4];
   }
 
   const code::Kernel* copy;
   const code::Kernel* fill;
   const code::Kernel* write;
   const code::Kernel* armGridBarrier;
+  const code::Kernel* poll;
 };
 
 blit::Side sideOf(const Region& region) {
@@ -72,7 +75,8 @@ void Lowering::lowerTransfer(const Operation& operation) {
 void Lowering::lower(const Copy& copy) {
   copy_ = {planSweep(*copy.device, joinRows(copy.extent, copy.to, copy.from)), sideOf(copy.to),
            sideOf(copy.from)};
-  blit_.kernel = device::stateOf<BlitKernels>(*copy.device).copy;
+  const auto& kernels = device::stateOf<BlitKernels>(*copy.device);
+  blit_.kernel = copy.from.isPolled ? kernels.poll : kernels.copy;
   blit_.arguments = as_bytes(std::span(&copy_, 1));
   readsOutside_ = copy.from.reach != Reach::Local;
   writesOutside_ = copy.to.reach != Reach::Local;

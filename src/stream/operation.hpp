@@ -56,6 +56,8 @@ struct Region {
   size_t slicePitch = 0;
   Reach reach = Reach::Local;
   int8_t owner = -1;  // the GPU whose memory it is, or -1 for the host
+  // A copy's source is one word that others may be writing, so it is read atomically.
+  bool isPolled = false;
 
   bool isMappedForGpu() const { return reach == Reach::Local || reach == Reach::Mapped; }
   bool operator==(const Region&) const = default;
