@@ -1,5 +1,6 @@
 target_sources(hipshot_core PRIVATE
   buffered_printf.cpp
+  bytes.cpp
   code_object.cpp
   device_printf.cpp
   elf.cpp
@@ -8,6 +9,7 @@ target_sources(hipshot_core PRIVATE
   kernel.cpp
   managed_variable.cpp
   metadata.cpp
+  metadata_note.cpp
   module.cpp
   occupancy.cpp
   registry.cpp
@@ -17,4 +19,11 @@ target_sources(hipshot_core PRIVATE
 # Offload bundles are compressed with either.
 find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)
-target_link_libraries(hipshot_core PRIVATE amd_comgr ZLIB::ZLIB zstd::libzstd_shared)
+find_path(HIPSHOT_LIBELF_INCLUDE_DIR gelf.h REQUIRED DOC "The headers of elfutils' libelf")
+find_library(HIPSHOT_LIBELF elf REQUIRED)
+
+add_library(code_formats INTERFACE)
+target_include_directories(code_formats SYSTEM INTERFACE ${HIPSHOT_LIBELF_INCLUDE_DIR})
+target_link_libraries(code_formats INTERFACE
+  amd_comgr ZLIB::ZLIB zstd::libzstd_shared ${HIPSHOT_LIBELF})
+target_link_libraries(hipshot_core PRIVATE code_formats)

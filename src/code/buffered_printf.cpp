@@ -1,13 +1,11 @@
 #include "code/buffered_printf.hpp"
 
 #include <charconv>
-#include <cstdio>
 #include <cstring>
 #include <mutex>
 #include <vector>
 
 #include "base/utility.hpp"
-#include "code/bytes.hpp"
 #include "code/device_printf.hpp"
 
 namespace hipshot::code {
@@ -61,6 +59,20 @@ PrintfFormats parsePrintfFormats(std::span<const std::string> entries) {
   return formats;
 }
 
+void forEachPrinted(Bytes buffer, const PrintfFormats& formats,
+                    const std::function<void(std::string_view, FILE*)>& write) {
+  Bytes records = sliceAtMost(buffer, sizeof(Header), FieldReader(buffer).read<Header>().used);
+  while (records.size() >= sizeof(uint32_t)) {
+    const auto control = FieldReader(records).read<uint32_t>();
+    const size_t size = control >> kSizeShift;
+    if (size < sizeof control + sizeof(uint64_t) || size > records.size()) break;
+    write(textOfRecord(records.first(size).subspan(sizeof control),
+                       (control & kHasHashedFormat) != 0, formats),
+          (control & kToStandardError) != 0 ? stderr : stdout);
+    records = records.subspan(size);
+  }
+}
+
 // Pinning memory is slow, so a GPU keeps one buffer between launches.
 struct PrintfBuffer::Spare {
   explicit Spare(device::Device& /*device*/) {}
@@ -86,20 +98,10 @@ PrintfBuffer::~PrintfBuffer() {
   memory_.swap(spare_.memory);
 }
 
-// A kernel may have written anything there, so printing stops at a record that makes no sense.
 void PrintfBuffer::print(const PrintfFormats& formats) const {
-  const Bytes buffer(memory_.get(), kBufferBytes);
-  const auto used = FieldReader(buffer).read<uint32_t>();
-  Bytes records = buffer.subspan(sizeof(Header), std::min(used, Header().room));
-  while (records.size() >= sizeof(uint32_t)) {
-    const auto control = FieldReader(records).read<uint32_t>();
-    const size_t size = control >> kSizeShift;
-    if (size < sizeof control + sizeof(uint64_t) || size > records.size()) break;
-    const std::string text = textOfRecord(records.first(size).subspan(sizeof control),
-                                          (control & kHasHashedFormat) != 0, formats);
-    std::fwrite(text.data(), 1, text.size(), (control & kToStandardError) != 0 ? stderr : stdout);
-    records = records.subspan(size);
-  }
+  forEachPrinted({memory_.get(), kBufferBytes}, formats, [](std::string_view text, FILE* file) {
+    std::fwrite(text.data(), 1, text.size(), file);
+  });
   std::fflush(stdout);
 }
 

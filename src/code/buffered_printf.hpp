@@ -4,10 +4,13 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdio>
+#include <functional>
 #include <span>
 #include <string>
 #include <unordered_map>
 
+#include "code/bytes.hpp"
 #include "device/device.hpp"
 
 namespace hipshot::code {
@@ -17,6 +20,11 @@ using PrintfFormats = std::unordered_map<uint64_t, std::string>;
 
 // `entries` are those of the code object's metadata.
 PrintfFormats parsePrintfFormats(std::span<const std::string> entries);
+
+// Passes on the text of each record in a buffer, and where it is to go. A kernel may have written
+// anything there, so it stops at a record that makes no sense.
+void forEachPrinted(Bytes buffer, const PrintfFormats& formats,
+                    const std::function<void(std::string_view, FILE*)>& write);
 
 // The buffer of one launch. It starts empty.
 class PrintfBuffer {

@@ -15,21 +15,29 @@ namespace hipshot::code {
 
 using Bytes = std::span<const std::byte>;
 
-// HIP passes images in memory without a size, so only their own headers say where they end.
+// The most that a bundle, once decompressed, or a code object, in a file or loaded, may take.
+inline constexpr uint64_t kMostImageBytes = uint64_t{16} << 30;
+
+// HIP passes images in memory without a size, so only their own headers say where they end. slice()
+// checks that a part of such an image is mapped.
+inline constexpr size_t kUnknownSize = size_t{1} << 46;
 inline Bytes unsizedBytes(const void* start) {
-  constexpr size_t kMoreThanAnyImage = size_t{1} << 40;
-  return {static_cast<const std::byte*>(start), kMoreThanAnyImage};
+  return {static_cast<const std::byte*>(start), kUnknownSize};
 }
 
 inline bool fitsWithin(uint64_t offset, uint64_t size, uint64_t limit) {
   return offset <= limit && size <= limit - offset;
 }
 
-inline Bytes slice(Bytes bytes, uint64_t offset, uint64_t size) {
-  require(fitsWithin(offset, size, bytes.size()), hipErrorInvalidImage,
-          "the device code is truncated");
-  return bytes.subspan(offset, size);
+// These throw hipErrorInvalidImage.
+inline void requireSound(bool condition, const char* cause) {
+  require(condition, hipErrorInvalidImage, cause);
 }
+void requireWithinLimit(uint64_t offset, uint64_t size);
+Bytes slice(Bytes bytes, uint64_t offset, uint64_t size);
+
+// As much of that part as there is.
+Bytes sliceAtMost(Bytes bytes, uint64_t offset, uint64_t size);
 
 inline std::string_view textOf(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};

@@ -64,11 +64,13 @@ CodeObject::Loaded::~Loaded() {
 CodeObject::CodeObject(device::Device& device, Image image)
     : device_(device),
       image_(std::move(image)),
-      metadata_(image_.elf()),
+      metadata_(metadataNotesOf(image_.elf())),
       printfFormats_(parsePrintfFormats(metadata_.printfEntries())) {
-  const std::string isaName = metadata_.isaName();
-  const std::string_view target = targetIn(isaName).value_or(isaName);
-  if (suitability(target, device.isa) == 0) refuseTargets(target, device.isa);
+  // ROCr checks the ELF header's target too, but does not say what it is.
+  if (const std::optional<std::string> isaName = metadata_.isaName()) {
+    const std::string_view target = targetIn(*isaName).value_or(*isaName);
+    if (suitability(target, device.isa) == 0) refuseTargets(target, device.isa);
+  }
   load();
   enterVariables();
 }
@@ -154,7 +156,6 @@ std::optional<hsa_executable_symbol_t> CodeObject::findDescriptor(const std::str
 }
 
 CodeObject::Descriptor CodeObject::descriptorOf(const std::string& symbol) const {
-  constexpr size_t kDescriptorBytes = 64;
   const std::optional<hsa_executable_symbol_t> found = findDescriptor(symbol);
   if (!found) {
     fail(hipErrorInvalidImage, fmt::format("the code object lacks the descriptor {}", symbol));

@@ -1,8 +1,11 @@
 #include "code/device_printf.hpp"
 
+#include <fmt/format.h>
+
 #include <bit>
+#include <charconv>
+#include <climits>
 #include <cstdio>
-#include <optional>
 
 namespace hipshot::code {
 namespace {
@@ -32,7 +35,21 @@ class Arguments {
 
 // What stands between a percent sign and its conversion letter.
 struct Modifiers {
-  std::string layout = "%";  // flags, width and precision, with stars replaced by their values
+  // Flags, width and precision, for the host's printf.
+  std::string layout() const {
+    return fmt::format("%{}{}{}", flags, width != 0 ? std::to_string(width) : "",
+                       precision >= 0 ? fmt::format(".{}", precision) : "");
+  }
+
+  // A string's precision only ever shortens it.
+  bool isWithinLimit(char letter) const {
+    return std::abs(width) <= kMostPrintfFieldBytes &&
+           (precision <= kMostPrintfFieldBytes || letter == 's');
+  }
+
+  std::string_view flags;
+  int64_t width = 0;       // a negative one aligns to the left
+  int64_t precision = -1;  // a negative one is none
   std::string_view length;
 };
 
@@ -42,21 +59,27 @@ std::string_view takeRun(std::string_view& format, std::string_view characters) 
   return run;
 }
 
-std::optional<Modifiers> takeModifiers(std::string_view& format, Arguments& arguments) {
+bool takePrefix(std::string_view& format, char prefix) {
+  const bool isThere = format.starts_with(prefix);
+  if (isThere) format.remove_prefix(1);
+  return isThere;
+}
+
+// Digits, of which none mean zero, or a star.
+int takeNumber(std::string_view& format, Arguments& arguments) {
+  if (takePrefix(format, '*'))
+    return arguments.empty() ? 0 : static_cast<int>(arguments.takeWord());
+  const std::string_view digits = takeRun(format, "0123456789");
+  int number = digits.empty() ? 0 : INT_MAX;  // which stays if they overflow
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number;
+}
+
+Modifiers takeModifiers(std::string_view& format, Arguments& arguments) {
   Modifiers modifiers;
-  for (const char character : takeRun(format, "-+ #0123456789.*")) {
-    if (character != '*') {
-      modifiers.layout += character;
-      continue;
-    }
-    if (arguments.empty()) return std::nullopt;
-    const auto value = static_cast<int>(arguments.takeWord());
-    if (value < 0 && modifiers.layout.ends_with('.')) {
-      modifiers.layout.pop_back();  // A negative precision is none.
-    } else {
-      modifiers.layout += std::to_string(value);
-    }
-  }
+  modifiers.flags = takeRun(format, "-+ #0");
+  modifiers.width = takeNumber(format, arguments);
+  if (takePrefix(format, '.')) modifiers.precision = takeNumber(format, arguments);
   modifiers.length = takeRun(format, "hljztL");
   return modifiers;
 }
@@ -74,11 +97,13 @@ bool convert(std::string& text, const Modifiers& modifiers, char letter, Argumen
   const auto isOneOf = [letter](std::string_view letters) {
     return letters.find(letter) != std::string_view::npos;
   };
-  const std::string plain = modifiers.layout + letter;
+  if (!modifiers.isWithinLimit(letter)) return false;
+  const std::string layout = modifiers.layout();
+  const std::string plain = layout + letter;
   if (isOneOf("diouxX") && modifiers.length.find_first_not_of('h') != std::string_view::npos) {
-    appendFormatted(text, modifiers.layout + 'l' + letter, arguments.takeWord());
+    appendFormatted(text, layout + 'l' + letter, arguments.takeWord());
   } else if (isOneOf("diouxX")) {
-    appendFormatted(text, modifiers.layout + std::string(modifiers.length) + letter,
+    appendFormatted(text, layout + std::string(modifiers.length) + letter,
                     static_cast<int>(arguments.takeWord()));
   } else if (isOneOf("fFeEgGaA")) {
     appendFormatted(text, plain, std::bit_cast<double>(arguments.takeWord()));
@@ -111,9 +136,9 @@ std::string formatDevicePrintf(std::span<const uint64_t> words) {
       text += '%';
       continue;
     }
-    const std::optional<Modifiers> modifiers = takeModifiers(format, arguments);
-    if (!modifiers || format.empty() || arguments.empty() ||
-        !convert(text, *modifiers, format.front(), arguments)) {
+    const Modifiers modifiers = takeModifiers(format, arguments);
+    if (format.empty() || arguments.empty() ||
+        !convert(text, modifiers, format.front(), arguments)) {
       return text;
     }
   }

@@ -1,10 +1,15 @@
+// libelf reads the file, and keeps its own reads in bounds. The rules here are about what ROCr's
+// loader then does with the values: it follows indexes and writes to addresses unchecked.
+
 #include "code/elf.hpp"
 
-#include <elf.h>
 #include <fmt/format.h>
+#include <gelf.h>
 
 #include <algorithm>
-#include <vector>
+#include <memory>
+
+#include "code/metadata_note.hpp"
 
 namespace hipshot::code {
 namespace {
@@ -14,115 +19,213 @@ constexpr int kVersionOfAbiZero = 2;
 constexpr int kOldestVersion = 4;
 constexpr int kNewestVersion = 6;
 
-void expect(bool condition, const char* cause) { require(condition, hipErrorInvalidImage, cause); }
+constexpr const char* kBadSection = "a section of the code object is damaged";
+constexpr const char* kBadSymbol = "a symbol of the code object is damaged";
+constexpr const char* kBadRelocation = "a relocation of the code object is damaged";
+constexpr const char* kBadNote = "a note of the code object is damaged";
 
 void checkHeader(const Elf64_Ehdr& header) {
-  expect(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB &&
-             header.e_machine == EM_AMDGPU && header.e_ident[EI_OSABI] == kAmdHsaAbi,
-         "the ELF file is not an AMD GPU code object");
-  expect(header.e_type == ET_DYN, "the code object has not been linked");
+  requireSound(header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB &&
+                   header.e_machine == EM_AMDGPU && header.e_ident[EI_OSABI] == kAmdHsaAbi,
+               "the ELF file is not an AMD GPU code object");
+  requireSound(header.e_type == ET_DYN, "the code object has not been linked");
   const int version = header.e_ident[EI_ABIVERSION] + kVersionOfAbiZero;
   if (version < kOldestVersion || version > kNewestVersion) {
     fail(hipErrorInvalidImage,
          fmt::format("the code object has version {}; versions {} to {} are supported", version,
                      kOldestVersion, kNewestVersion));
   }
-  expect(header.e_ident[EI_VERSION] == EV_CURRENT && header.e_version == EV_CURRENT &&
-             header.e_ehsize == sizeof(Elf64_Ehdr) && header.e_phentsize == sizeof(Elf64_Phdr) &&
-             header.e_shentsize == sizeof(Elf64_Shdr) && header.e_phnum != 0 &&
-             header.e_shstrndx != SHN_UNDEF && header.e_shstrndx < header.e_shnum,
-         "the code object's ELF header is damaged");
+  requireSound(header.e_ident[EI_VERSION] == EV_CURRENT && header.e_version == EV_CURRENT &&
+                   header.e_ehsize == sizeof(Elf64_Ehdr) &&
+                   header.e_phentsize == sizeof(Elf64_Phdr) &&
+                   header.e_shentsize == sizeof(Elf64_Shdr) && header.e_phnum != 0 &&
+                   header.e_phnum != PN_XNUM && header.e_shnum < SHN_LORESERVE &&
+                   header.e_shstrndx != SHN_UNDEF && header.e_shstrndx < header.e_shnum,
+               "the code object's ELF header is damaged");
 }
 
-std::vector<Elf64_Shdr> sectionsOf(Bytes elf) {
-  const auto header = FieldReader(elf).read<Elf64_Ehdr>();
-  FieldReader table(elf, header.e_shoff);
-  std::vector<Elf64_Shdr> sections(header.e_shnum);
-  for (Elf64_Shdr& section : sections) section = table.read<Elf64_Shdr>();
-  return sections;
-}
+// A file whose header and two tables of headers lie within `bytes`.
+class ElfFile {
+ public:
+  struct Section : GElf_Shdr {
+    Elf_Scn* handle;
+  };
 
-bool holdsSymbols(const Elf64_Shdr& section) {
+  explicit ElfFile(Bytes bytes) {
+    elf_version(EV_CURRENT);
+    elf_.reset(elf_memory(const_cast<char*>(textOf(bytes).data()), bytes.size()));
+    requireSound(gelf_getehdr(elf_.get(), &header) != nullptr, kBadSection);
+    sections.resize(header.e_shnum);
+    for (size_t i = 0; i < sections.size(); ++i) {
+      sections[i].handle = elf_getscn(elf_.get(), i);
+      requireSound(gelf_getshdr(sections[i].handle, &sections[i]) != nullptr, kBadSection);
+    }
+    segments.resize(header.e_phnum);
+    for (int i = 0; i < header.e_phnum; ++i) {
+      requireSound(gelf_getphdr(elf_.get(), i, &segments[i]) != nullptr, kBadSection);
+    }
+  }
+
+  static Elf_Data* dataOf(const Section& section) {
+    Elf_Data* data = elf_getdata(section.handle, nullptr);
+    requireSound(data != nullptr, kBadSection);
+    return data;
+  }
+
+  // Null unless `table` is a string table, and a string that ends there starts at `offset`.
+  const char* stringAt(size_t table, size_t offset) const {
+    const bool isPlain =
+        table < sections.size() && (sections[table].sh_flags & SHF_COMPRESSED) == 0;
+    return isPlain ? elf_strptr(elf_.get(), table, offset) : nullptr;
+  }
+
+  GElf_Ehdr header{};
+  std::vector<Section> sections;
+  std::vector<GElf_Phdr> segments;
+
+ private:
+  std::unique_ptr<Elf, decltype(&elf_end)> elf_{nullptr, elf_end};
+};
+
+using Section = ElfFile::Section;
+
+bool holdsSymbols(const Section& section) {
   return section.sh_type == SHT_SYMTAB || section.sh_type == SHT_DYNSYM;
 }
 
-template <class Entry, class Visit>
-void forEachEntry(Bytes elf, const Elf64_Shdr& section, Visit visit) {
-  FieldReader entries(slice(elf, section.sh_offset, section.sh_size));
-  for (size_t i = 0; i < section.sh_size / sizeof(Entry); ++i) visit(entries.read<Entry>(), i);
+// Calls visit(type, owner, contents). `elf` is the whole file.
+template <class Visit>
+void forEachNote(Bytes elf, const Section& section, Visit visit) {
+  Elf_Data* data = ElfFile::dataOf(section);
+  requireSound(data->d_type == ELF_T_NHDR, kBadNote);
+  const Bytes notes = slice(elf, section.sh_offset, section.sh_size);
+  for (size_t next = 0; next < notes.size();) {
+    GElf_Nhdr note;
+    size_t owner = 0;
+    size_t contents = 0;
+    next = gelf_getnote(data, next, &note, &owner, &contents);
+    requireSound(next != 0, kBadNote);
+    visit(note.n_type, textOf(slice(notes, owner, note.n_namesz)),
+          slice(notes, contents, note.n_descsz));
+  }
 }
 
 class Checker {
  public:
-  explicit Checker(Bytes bytes) : bytes_(bytes), header_(FieldReader(bytes).read<Elf64_Ehdr>()) {}
+  explicit Checker(Bytes bytes) : file_(bytes), elf_(slice(bytes, 0, fileBytes())) {}
 
   Bytes run() {
-    checkHeader(header_);
-    FieldReader segments(include(header_.e_phoff, header_.e_phnum * sizeof(Elf64_Phdr)));
-    for (size_t i = 0; i < header_.e_phnum; ++i) checkSegment(segments.read<Elf64_Phdr>());
-    expect(hasLoadableSegment_, "the code object has nothing to load");
-    include(header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr));
-    sections_ = sectionsOf(bytes_);
-    for (const Elf64_Shdr& section : sections_) checkSection(section);
-    return bytes_.first(end_);
+    for (const GElf_Phdr& segment : file_.segments) checkSegment(segment);
+    requireSound(loadedEnd_ != 0, "the code object has nothing to load");
+    requireSound(file_.sections[0].sh_type == SHT_NULL, kBadSection);
+    for (const Section& section : std::span(file_.sections).subspan(1)) checkSection(section);
+    requireSound(std::ranges::any_of(file_.sections, holdsSymbols),
+                 "the code object has no symbols");
+    return elf_;
   }
 
  private:
-  // A part of the file, which so reaches at least that far.
-  Bytes include(uint64_t offset, uint64_t size) {
-    const Bytes part = slice(bytes_, offset, size);
-    end_ = std::max(end_, offset + size);
-    return part;
+  // ROCr is given no size. It takes the file to end with the section or table that starts last.
+  uint64_t fileBytes() const {
+    const GElf_Ehdr& header = file_.header;
+    uint64_t lastStart = header.e_shoff;
+    uint64_t end = header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
+    uint64_t furthest = std::max(end, header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
+    uint64_t sum = 0;  // Sections do not overlap, which keeps the work here linear.
+    const auto include = [&](uint64_t offset, uint64_t size) {
+      requireWithinLimit(offset, size);
+      furthest = std::max(furthest, offset + size);
+    };
+    for (const Section& section : file_.sections) {
+      const uint64_t size = section.sh_type == SHT_NOBITS ? 0 : section.sh_size;
+      include(section.sh_offset, size);
+      sum += size;
+      if (section.sh_offset <= lastStart) continue;
+      lastStart = section.sh_offset;
+      end = lastStart + size;
+    }
+    for (const GElf_Phdr& segment : file_.segments) include(segment.p_offset, segment.p_filesz);
+    requireSound(furthest == end && sum <= end, "the code object's parts overlap");
+    return end;
   }
 
-  Bytes stringTable(size_t index) {
-    const Elf64_Shdr& section = sections_[index];
-    expect(section.sh_type == SHT_STRTAB &&
-               textOf(include(section.sh_offset, section.sh_size)).ends_with('\0'),
-           "a string table of the code object is damaged");
-    return include(section.sh_offset, section.sh_size);
-  }
-
-  void checkSegment(const Elf64_Phdr& segment) {
-    include(segment.p_offset, segment.p_filesz);
+  // ROCr allocates up to the end of the last segment, and copies the others into that.
+  void checkSegment(const GElf_Phdr& segment) {
     if (segment.p_type != PT_LOAD) return;
-    // ROCr allocates up to the end of the last segment, and copies the others into that.
-    expect(segment.p_filesz <= segment.p_memsz && segment.p_vaddr >= loadedEnd_ &&
-               !__builtin_add_overflow(segment.p_vaddr, segment.p_memsz, &loadedEnd_),
-           "a segment of the code object is damaged");
-    hasLoadableSegment_ = true;
+    requireWithinLimit(segment.p_vaddr, segment.p_memsz);
+    requireSound(segment.p_filesz <= segment.p_memsz && segment.p_vaddr >= loadedEnd_,
+                 "a segment of the code object is damaged");
+    loadedStart_ = std::min(loadedStart_, segment.p_vaddr);
+    loadedEnd_ = segment.p_vaddr + segment.p_memsz;
   }
 
-  bool liesInItsSection(const Elf64_Sym& symbol) const {
-    if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE) return true;
-    if (symbol.st_shndx >= sections_.size()) return false;
-    const Elf64_Shdr& section = sections_[symbol.st_shndx];
-    return ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT ||
-           fitsWithin(symbol.st_value - section.sh_addr, symbol.st_size, section.sh_size);
+  bool isLoaded(uint64_t address, uint64_t size) const {
+    return address >= loadedStart_ && fitsWithin(address, size, loadedEnd_);
   }
 
-  void checkSection(const Elf64_Shdr& section) {
-    expect(section.sh_name < stringTable(header_.e_shstrndx).size() &&
-               section.sh_link < header_.e_shnum &&
-               ((section.sh_flags & SHF_ALLOC) == 0 ||
-                fitsWithin(section.sh_addr, section.sh_size, loadedEnd_)),
-           "a section of the code object is damaged");
-    if (section.sh_type == SHT_NULL || section.sh_type == SHT_NOBITS) return;
-    include(section.sh_offset, section.sh_size);
-    if (!holdsSymbols(section)) return;
-    const Bytes names = stringTable(section.sh_link);
-    forEachEntry<Elf64_Sym>(bytes_, section, [&](const Elf64_Sym& symbol, size_t) {
-      expect(symbol.st_name < names.size() && liesInItsSection(symbol),
-             "a symbol of the code object is damaged");
-    });
+  void checkSection(const Section& section) const {
+    requireSound(
+        section.sh_type != SHT_NULL && section.sh_link < file_.sections.size() &&
+            file_.stringAt(file_.header.e_shstrndx, section.sh_name) != nullptr &&
+            ((section.sh_flags & SHF_ALLOC) == 0 || isLoaded(section.sh_addr, section.sh_size)),
+        kBadSection);
+    if (holdsSymbols(section)) checkSymbols(section);
+    if (section.sh_type == SHT_RELA) checkRelocations(section);
+    if (section.sh_type == SHT_NOTE) forEachNote(elf_, section, [](auto...) {});
   }
 
-  Bytes bytes_;
-  Elf64_Ehdr header_;
-  std::vector<Elf64_Shdr> sections_;
-  uint64_t end_ = sizeof(Elf64_Ehdr);
+  void checkSymbols(const Section& table) const {
+    Elf_Data* data = ElfFile::dataOf(table);
+    for (size_t i = 0; i < table.sh_size / sizeof(Elf64_Sym); ++i) {
+      GElf_Sym symbol;
+      requireSound(gelf_getsym(data, static_cast<int>(i), &symbol) != nullptr, kBadSymbol);
+      const char* name = file_.stringAt(table.sh_link, symbol.st_name);
+      requireSound(name != nullptr && isSound(symbol, name), kBadSymbol);
+    }
+  }
+
+  // ROCr loads the variables and kernel descriptors that are not local.
+  bool isSound(const GElf_Sym& symbol, std::string_view name) const {
+    constexpr int kKernelOfVersion2 = STT_LOOS;
+    const int type = GELF_ST_TYPE(symbol.st_info);
+    if (type == kKernelOfVersion2) return false;
+    if (type != STT_OBJECT || GELF_ST_BIND(symbol.st_info) == STB_LOCAL) return true;
+    if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= file_.sections.size()) return false;
+    const Section& section = file_.sections[symbol.st_shndx];
+    const uint64_t size =
+        name.ends_with(".kd") ? std::max(symbol.st_size, kDescriptorBytes) : symbol.st_size;
+    return (section.sh_flags & SHF_ALLOC) != 0 &&
+           fitsWithin(symbol.st_value - section.sh_addr, size, section.sh_size);
+  }
+
+  void checkRelocations(const Section& table) const {
+    Elf_Data* data = ElfFile::dataOf(table);
+    const Section& symbols = file_.sections[table.sh_link];
+    requireSound(holdsSymbols(symbols) && table.sh_info < file_.sections.size(), kBadRelocation);
+    if (table.sh_info != SHN_UNDEF) return;  // The linker has applied these.
+    for (size_t i = 0; i < table.sh_size / sizeof(Elf64_Rela); ++i) {
+      GElf_Rela relocation;
+      GElf_Sym symbol;
+      requireSound(gelf_getrela(data, static_cast<int>(i), &relocation) != nullptr &&
+                       gelf_getsym(ElfFile::dataOf(symbols), GELF_R_SYM(relocation.r_info),
+                                   &symbol) != nullptr &&
+                       isLoaded(relocation.r_offset, bytesWrittenBy(relocation)) &&
+                       (GELF_ST_TYPE(symbol.st_info) == STT_NOTYPE || isLoaded(symbol.st_value, 1)),
+                   kBadRelocation);
+    }
+  }
+
+  static size_t bytesWrittenBy(const GElf_Rela& relocation) {
+    constexpr uint32_t kAbsolute64 = 3;
+    constexpr uint32_t kRelative64 = 13;
+    const uint32_t type = GELF_R_TYPE(relocation.r_info);
+    return type == kAbsolute64 || type == kRelative64 ? sizeof(uint64_t) : sizeof(uint32_t);
+  }
+
+  const ElfFile file_;
+  const Bytes elf_;
+  uint64_t loadedStart_ = UINT64_MAX;
   uint64_t loadedEnd_ = 0;
-  bool hasLoadableSegment_ = false;
 };
 
 }  // namespace
@@ -130,8 +233,26 @@ class Checker {
 bool isElf(Bytes bytes) { return startsWith(bytes, ELFMAG); }
 
 Bytes checkedElf(Bytes bytes) {
-  expect(isElf(bytes), "the device code is not an ELF code object");
+  requireSound(isElf(bytes), "the device code is not an ELF code object");
+  // An image in memory has no size for libelf to keep to until these tables have been read.
+  const auto header = FieldReader(bytes).read<Elf64_Ehdr>();
+  checkHeader(header);
+  slice(bytes, header.e_phoff, header.e_phnum * sizeof(Elf64_Phdr));
+  slice(bytes, header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr));
   return Checker(bytes).run();
+}
+
+std::vector<Bytes> metadataNotesOf(Bytes elf) {
+  std::vector<Bytes> notes;
+  const ElfFile file(elf);
+  for (const Section& section : file.sections) {
+    if (section.sh_type != SHT_NOTE) continue;
+    forEachNote(elf, section, [&](uint32_t type, std::string_view owner, Bytes contents) {
+      if (type == kMetadataNoteType && owner == kMetadataNoteOwner) notes.push_back(contents);
+    });
+  }
+  requireSound(!notes.empty(), "the code object has no metadata");
+  return notes;
 }
 
 }  // namespace hipshot::code

@@ -13,6 +13,8 @@ namespace {
 constexpr std::string_view kBundleMagic = "__CLANG_OFFLOAD_BUNDLE__";
 constexpr std::string_view kCompressedMagic = "CCOB";
 constexpr std::string_view kSpirvMagic = "\x03\x02\x23\x07";
+constexpr uint64_t kMostEntries = 1024;
+constexpr uint64_t kMostIdBytes = 1024;
 
 [[noreturn]] void refuseSpirv(const device::Isa& gpu) {
   refuseCode(fmt::format(
@@ -21,47 +23,65 @@ constexpr std::string_view kSpirvMagic = "\x03\x02\x23\x07";
 }
 
 Bytes bestEntry(Bytes bundle, const device::Isa& gpu) {
-  require(startsWith(bundle, kBundleMagic), hipErrorInvalidImage,
-          "the device code is neither an offload bundle nor an ELF code object");
+  requireSound(startsWith(bundle, kBundleMagic),
+               "the device code is neither an offload bundle nor an ELF code object");
   FieldReader header(bundle, kBundleMagic.size());
-  Bytes best;
+  uint64_t bestOffset = 0;
+  uint64_t bestSize = 0;
   int bestScore = 0;
   bool hasSpirv = false;
   std::string offered;
-  for (auto left = header.read<uint64_t>(); left > 0; --left) {
+  const auto entries = header.read<uint64_t>();
+  requireSound(entries <= kMostEntries, "the offload bundle claims more than 1,024 entries");
+  for (uint64_t entry = 0; entry < entries; ++entry) {
     const auto offset = header.read<uint64_t>();
     const auto size = header.read<uint64_t>();
-    const std::string_view id = textOf(header.take(header.read<uint64_t>()));
+    const auto idBytes = header.read<uint64_t>();
+    requireSound(idBytes <= kMostIdBytes, "an entry of the offload bundle has too long a name");
+    const std::string_view id = textOf(header.take(idBytes));
     hasSpirv |= id.find("spirv") != std::string_view::npos;
     const std::optional<std::string_view> target = targetIn(id);
     if (!target) continue;
     offered.append(offered.empty() ? "" : ", ").append(*target);
     if (const int score = suitability(*target, gpu); score > bestScore) {
-      best = slice(bundle, offset, size);
+      bestOffset = offset;
+      bestSize = size;
       bestScore = score;
     }
   }
-  if (bestScore > 0) return best;
+  if (bestScore > 0) return slice(bundle, bestOffset, bestSize);
   if (hasSpirv) refuseSpirv(gpu);
   refuseTargets(offered.empty() ? "no GPU" : offered, gpu);
 }
 
 struct Compressed {
   enum class Method : uint16_t { Zlib, Zstd };
+  static constexpr const char* kDamaged = "the compressed offload bundle is damaged";
 
   explicit Compressed(Bytes packed) {
     FieldReader header(packed, kCompressedMagic.size());
     const auto version = header.read<uint16_t>();
     method = header.read<Method>();
-    require(version >= 1 && version <= 3 && method <= Method::Zstd, hipErrorInvalidImage,
-            "the offload bundle is compressed in an unknown way");
+    requireSound(version >= 1 && version <= 3 && method <= Method::Zstd,
+                 "the offload bundle is compressed in an unknown way");
     const auto readSize = [&] {
       return version == 3 ? header.read<uint64_t>() : header.read<uint32_t>();
     };
-    const uint64_t totalBytes = version == 1 ? packed.size() : readSize();
+    const uint64_t totalBytes = version == 1 ? 0 : readSize();
     rawBytes = readSize();
+    requireWithinLimit(0, rawBytes);
     header.take(sizeof(uint64_t));  // a hash
-    stream = slice(packed, header.offset(), totalBytes - header.offset());
+    // zstd's bound is above zlib's.
+    stream = version == 1 ? sliceAtMost(packed, header.offset(), ZSTD_compressBound(rawBytes))
+                          : slice(packed, header.offset(), totalBytes - header.offset());
+    requireSound(mayHoldRawBytes(), kDamaged);
+  }
+
+  // Checked before that much memory is allocated.
+  bool mayHoldRawBytes() const {
+    constexpr uint64_t kBestZlibRatio = 1032;
+    constexpr uint64_t kBestZstdRatio = 32768;
+    return rawBytes / (method == Method::Zlib ? kBestZlibRatio : kBestZstdRatio) <= stream.size();
   }
 
   // Whether the stream held exactly rawBytes. Both libraries find its end by themselves.
@@ -91,8 +111,7 @@ Image Image::select(Bytes packed, const device::Isa& gpu) {
 
   const Compressed compressed(packed);
   const auto raw = std::make_unique_for_overwrite<std::byte[]>(compressed.rawBytes);
-  require(compressed.expandInto(raw.get()), hipErrorInvalidImage,
-          "the compressed offload bundle is damaged");
+  requireSound(compressed.expandInto(raw.get()), Compressed::kDamaged);
   return Image(checkedElf(bestEntry({raw.get(), compressed.rawBytes}, gpu))).owned();
 }
 

@@ -6,14 +6,14 @@
 #include <charconv>
 #include <new>
 
+#include "code/metadata_note.hpp"
+
 namespace hipshot::code {
 namespace {
 
-constexpr const char* kDamaged = "the code object's metadata is damaged";
-
 void check(amd_comgr_status_t status) {
   if (status == AMD_COMGR_STATUS_ERROR_OUT_OF_RESOURCES) throw std::bad_alloc();
-  require(status == AMD_COMGR_STATUS_SUCCESS, hipErrorInvalidImage, kDamaged);
+  require(status == AMD_COMGR_STATUS_SUCCESS, hipErrorInvalidImage, kDamagedMetadata);
 }
 
 struct Executable {
@@ -26,9 +26,11 @@ struct Executable {
 
 }  // namespace
 
-MetadataNode MetadataNode::rootOf(Bytes elf) {
+MetadataNode MetadataNode::rootOf(std::span<const Bytes> notes) {
+  for (const Bytes note : notes) checkMetadataNote(note);
+  const std::string elf = elfOfMetadata(notes);
   const Executable executable;
-  check(amd_comgr_set_data(executable.data, elf.size(), reinterpret_cast<const char*>(elf.data())));
+  check(amd_comgr_set_data(executable.data, elf.size(), elf.data()));
   amd_comgr_metadata_node_t root{};
   check(amd_comgr_get_data_metadata(executable.data, &root));
   return MetadataNode(root.handle);
@@ -65,7 +67,7 @@ uint32_t MetadataNode::number() const {
   if (digits == "true" || digits == "false") return digits == "true" ? 1 : 0;
   uint32_t value = 0;
   require(std::from_chars(digits.data(), digits.data() + digits.size(), value).ec == std::errc{},
-          hipErrorInvalidImage, kDamaged);
+          hipErrorInvalidImage, kDamagedMetadata);
   return value;
 }
 
@@ -90,8 +92,13 @@ MetadataNode MetadataNode::operator[](size_t index) const {
   return MetadataNode(value.handle);
 }
 
-Metadata::Metadata(Bytes elf)
-    : root_(MetadataNode::rootOf(elf)), kernels_(root_.find("amdhsa.kernels")) {}
+Metadata::Metadata(std::span<const Bytes> notes)
+    : root_(MetadataNode::rootOf(notes)), kernels_(root_.find("amdhsa.kernels")) {}
+
+std::optional<std::string> Metadata::isaName() const {
+  const std::optional<MetadataNode> name = root_.find("amdhsa.target");
+  return name ? std::optional(name->text()) : std::nullopt;
+}
 
 std::optional<MetadataNode> Metadata::findKernel(const std::string& name) {
   if (!kernels_) return std::nullopt;

@@ -17,7 +17,8 @@ namespace hipshot::code {
 // is hipErrorInvalidImage.
 class MetadataNode {
  public:
-  static MetadataNode rootOf(Bytes elf);
+  // `notes` are MessagePack documents, which comgr merges.
+  static MetadataNode rootOf(std::span<const Bytes> notes);
   MetadataNode(MetadataNode&& other) noexcept : handle_(std::exchange(other.handle_, 0)) {}
   ~MetadataNode();
 
@@ -43,9 +44,9 @@ class MetadataNode {
 // so it reads names alone, and only as far as it must.
 class Metadata {
  public:
-  explicit Metadata(Bytes elf);
+  explicit Metadata(std::span<const Bytes> notes);
 
-  std::string isaName() const { return root_.text("amdhsa.target"); }
+  std::optional<std::string> isaName() const;  // Hand-written assembly often gives none.
   size_t kernelCount() const { return kernels_ ? kernels_->size() : 0; }
   std::optional<MetadataNode> findKernel(const std::string& name);
   std::vector<std::string> printfEntries() const;

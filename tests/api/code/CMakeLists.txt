@@ -23,7 +23,9 @@ target_link_libraries(code_tests PRIVATE ZLIB::ZLIB zstd::libzstd_shared)
 target_compile_definitions(code_tests PRIVATE MODULES="${CMAKE_CURRENT_BINARY_DIR}/modules/")
 add_test(NAME code_tests.assertion
          COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:code_tests> "a failed assertion")
-set_tests_properties(code_tests.assertion PROPERTIES TIMEOUT 300)
+add_test(NAME code_tests.damage
+         COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:code_tests> [damage])
+set_tests_properties(code_tests.assertion code_tests.damage PROPERTIES TIMEOUT 300)
 
 add_test_module(v4 ${our_gpus} -mcode-object-version=4 -fno-offload-uniform-block)
 add_test_module(v5 ${our_gpus} -mcode-object-version=5 -fno-offload-uniform-block)

@@ -5,6 +5,7 @@
 #include "module.hpp"
 
 __device__ int table[3] = {10, 20, 30};
+__device__ int* relocated = table;
 __managed__ int shared = 5;
 
 extern "C" __global__ void describe(Shape* shape, dim3 block) {
@@ -23,7 +24,7 @@ extern "C" __global__ void describe(Shape* shape, dim3 block) {
 }
 
 extern "C" __global__ void addUp(int* sum, int extra) {
-  *sum = table[0] + table[1] + table[2] + shared++ + extra;
+  *sum = *relocated + table[1] + table[2] + shared++ + extra;
 }
 
 extern "C" __global__ void greet(int number) { printf("module %d\n", number); }

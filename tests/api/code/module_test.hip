@@ -73,6 +73,13 @@ std::string bytesOf(Fields... fields) {
   return (std::string(reinterpret_cast<const char*>(&fields), sizeof fields) + ...);
 }
 
+template <class T>
+T structAt(const std::string& content, size_t offset) {
+  T value;
+  std::memcpy(&value, &content.at(offset), sizeof value);
+  return value;
+}
+
 std::string bundleOf(const std::vector<std::pair<std::string, std::string>>& entries) {
   constexpr size_t kPage = 4096;
   std::string header = "__CLANG_OFFLOAD_BUNDLE__" + bytesOf(entries.size());
@@ -269,6 +276,57 @@ TEST_CASE("a truncated or damaged file is refused") {
     content[field] = '\x7f';
     CHECK(tryLoading(content) == hipErrorInvalidImage);
   }
+}
+
+// The fuzzer of tests/fuzz goes further. Damage to the code itself shows only when it runs.
+TEST_CASE("damage to any word that a loader reads is refused or harmless", "[.damage]") {
+  std::string content = contentOf("bare");
+  const auto header = structAt<Elf64_Ehdr>(content, 0);
+  std::vector<std::pair<size_t, size_t>> parts = {
+      {0, header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr)},
+      {header.e_shoff, header.e_shnum * sizeof(Elf64_Shdr)}};
+  constexpr size_t kFirstKernelOrSo = 1024;
+  for (size_t i = 0; i < header.e_shnum; ++i) {
+    const auto section = structAt<Elf64_Shdr>(content, header.e_shoff + i * sizeof(Elf64_Shdr));
+    if (section.sh_type == SHT_NOTE || section.sh_type == SHT_SYMTAB ||
+        section.sh_type == SHT_RELA) {
+      parts.emplace_back(section.sh_offset, std::min(section.sh_size, kFirstKernelOrSo));
+    }
+  }
+  REQUIRE(parts.size() == 5);
+  int refused = 0;
+  for (const auto& [start, size] : parts) {
+    for (size_t at = start; at < start + size; at += 2) {
+      CAPTURE(at);
+      content[at] ^= '\x81';
+      const hipError_t result = tryLoading(content);
+      content[at] ^= '\x81';
+      REQUIRE((result == hipSuccess || result == hipErrorInvalidImage ||
+               result == hipErrorNoBinaryForGpu));
+      refused += result != hipSuccess ? 1 : 0;
+    }
+  }
+  CHECK(refused > 0);
+  CHECK(addUp(load("bare")) == 165);
+}
+
+TEST_CASE("an image in memory that runs into an unreadable page is refused") {
+  test::skipOnStock("crashes");
+  constexpr size_t kRoom = size_t{1} << 20;
+  const std::string raw = contentOf("v5");
+  const std::string image =
+      GENERATE_COPY(raw, contentOf("bare"), compressed(raw, 1, true), compressed(raw, 3, false));
+  auto* pages =
+      static_cast<char*>(mmap(nullptr, 2 * kRoom, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  REQUIRE(mprotect(pages, kRoom, PROT_READ | PROT_WRITE) == 0);
+  for (const size_t size : {size_t{40}, image.size() / 2, image.size()}) {
+    CAPTURE(size);
+    image.copy(pages + kRoom - size, size);
+    Module module;
+    CHECK(hipModuleLoadData(module.out(), pages + kRoom - size) ==
+          (size == image.size() ? hipSuccess : hipErrorInvalidImage));
+  }
+  munmap(pages, 2 * kRoom);
 }
 
 TEST_CASE("a variable that lies outside the code object is refused") {

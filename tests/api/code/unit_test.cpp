@@ -1,11 +1,14 @@
-// Target matching, the stub cache and printf's formats.
+// Target matching, the stub cache, printf's formats, metadata notes and bundles.
 
 #include <bit>
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cstring>
 #include <vector>
 
 #include "code/device_printf.hpp"
+#include "code/image.hpp"
+#include "code/metadata.hpp"
 #include "code/stub_cache.hpp"
 #include "code/target.hpp"
 
@@ -113,6 +116,79 @@ TEST_CASE("printf stops at what it cannot convert, and never writes through %n")
   CHECK(printed("a%1$s", 1) == "a");
   CHECK(printed("a%", 1) == "a");
   CHECK(printed().empty());
+}
+
+TEST_CASE("printf stops at a field that is too wide") {
+  CHECK(printed("%*d", kMostPrintfFieldBytes, 1).size() == kMostPrintfFieldBytes);
+  CHECK(printed("a%*d", -kMostPrintfFieldBytes - 1, 1) == "a");
+  CHECK(printed("a%.99999999999f", 1.0) == "a");
+  CHECK(printed("%.2147483647s", "whole") == "whole");
+}
+
+// A map of a version and one more member, in MessagePack.
+std::string noteWith(const std::string& key, const std::string& value) {
+  using namespace std::string_literals;
+  return "\x82\xae"
+         "amdhsa.version\x92\x01\x02"s +
+         key + value;
+}
+
+Bytes bytesOf(const std::string& text) { return as_bytes(std::span(text)); }
+
+const std::string kKernels =
+    "\xae"
+    "amdhsa.kernels";
+
+TEST_CASE("the notes of several linked objects are merged") {
+  const std::string first = noteWith(kKernels, "\x91\x81\xa5.name\xa3one");
+  const std::string second = noteWith(kKernels, "\x91\x81\xa5.name\xa3two");
+  Metadata metadata(std::array{bytesOf(first), bytesOf(second)});
+  CHECK(metadata.kernelCount() == 2);
+  CHECK(metadata.findKernel("two"));
+}
+
+template <class... Fields>
+std::string packed(Fields... fields) {
+  return (std::string(reinterpret_cast<const char*>(&fields), sizeof fields) + ...);
+}
+
+TEST_CASE("a bundle that claims to be huge is refused for that") {
+  constexpr uint64_t kHuge = uint64_t{1} << 60;
+  const std::string bundle = "__CLANG_OFFLOAD_BUNDLE__";
+  const std::string id = "hipv4-amdgcn-amd-amdhsa--gfx90a";
+  const std::string compressed = "CCOB" + packed(uint16_t{3}, uint16_t{1}, uint64_t{40});
+  const std::pair<std::string, std::string> claims[] = {
+      {bundle + packed(kHuge), "more than 1,024 entries"},
+      {bundle + packed(1L, 0L, 0L, kHuge), "too long a name"},
+      {bundle + packed(1L, 0L, kHuge, id.size()) + id, "limit of 16 GiB"},
+      {compressed + packed(kMostImageBytes + 1, 0L, 0L), "limit of 16 GiB"},
+      {compressed + packed(kMostImageBytes, 0L, 0L), "compressed offload bundle is damaged"},
+  };
+  for (const auto& [image, cause] : claims) {
+    CHECK_THROWS_WITH(Image::select(unsizedBytes(image.data()), device::Isa::parse(id)),
+                      Catch::Matchers::ContainsSubstring(cause));
+  }
+}
+
+TEST_CASE("a hand-written note may have numbers as keys, and no target") {
+  const std::string note = noteWith(
+      "\xa6"
+      "custom",
+      "\x81\x03\xcd\x01\x20");
+  CHECK_FALSE(Metadata(std::array{bytesOf(note)}).isaName());
+}
+
+TEST_CASE("notes that would crash comgr do not reach it") {
+  for (const std::string& note : {
+           noteWith("\x80", "\x01"),  // a map as a key
+           noteWith(kKernels, "\x01"),
+           noteWith(kKernels, std::string(100'000, '\x91') + '\x01'),
+           noteWith(kKernels, "\x91\xd4\x01\x01"),  // an extension type
+           noteWith(kKernels, "\xdd\xff\xff\xff\xff"),
+           std::string("\x80"),
+       }) {
+    CHECK_THROWS_AS(Metadata(std::array{bytesOf(note), bytesOf(note)}), Error);
+  }
 }
 
 }  // namespace

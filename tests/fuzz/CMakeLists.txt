@@ -1,0 +1,15 @@
+# libFuzzer on the parsers of device code; run.sh runs it. The parsers are compiled again, with
+# instrumentation, and the rest comes from the library's archive.
+set(parsers buffered_printf bytes code_object device_printf elf image kernel metadata metadata_note
+    target)
+list(TRANSFORM parsers REPLACE .+ ${PROJECT_SOURCE_DIR}/src/code/\\0.cpp)
+add_library(fuzzed_parsers OBJECT EXCLUDE_FROM_ALL ${parsers})
+set_target_properties(fuzzed_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+target_compile_options(fuzzed_parsers PUBLIC ${sanitizers} -O1 -gline-tables-only)
+target_link_options(fuzzed_parsers PUBLIC ${sanitizers})
+target_link_libraries(fuzzed_parsers PUBLIC hipshot_core code_formats)
+
+add_executable(fuzz EXCLUDE_FROM_ALL targets.cpp)
+target_link_libraries(fuzz PRIVATE fuzzed_parsers)
+add_dependencies(fuzz code_tests hipshot hipshot_emulator)  # the seeds, and a GPU for ROCr

@@ -1,0 +1,108 @@
+// The fuzz targets; --target=NAME chooses one. Refusing an input is fine. Crashing, leaking,
+// hanging and throwing anything but the library's error are not.
+
+#include <elf.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <vector>
+
+#include "code/buffered_printf.hpp"
+#include "code/code_object.hpp"
+#include "code/elf.hpp"
+#include "code/image.hpp"
+#include "code/metadata.hpp"
+
+namespace {
+
+using namespace hipshot;
+using namespace hipshot::code;
+
+void unpack(Bytes input) {
+  static const auto gpu = device::Isa::parse("amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-");
+  std::ignore = Image::select(input, gpu).owned();
+}
+
+std::vector<std::string> kernelNamesIn(std::span<const Bytes> notes) {
+  const MetadataNode root = MetadataNode::rootOf(notes);
+  std::vector<std::string> names;
+  if (const std::optional<MetadataNode> kernels = root.find("amdhsa.kernels")) {
+    for (size_t i = 0; i < kernels->size(); ++i) names.push_back((*kernels)[i].text(".name"));
+  }
+  return names;
+}
+
+void readElf(Bytes input) { metadataNotesOf(checkedElf(input)); }
+
+// The note is given twice as well, which makes comgr merge.
+void readMetadata(Bytes input) {
+  for (const std::vector<Bytes>& notes : {std::vector{input}, std::vector{input, input}}) {
+    Metadata metadata(notes);
+    parsePrintfFormats(metadata.printfEntries());
+    metadata.isaName();
+    for (const std::string& name : kernelNamesIn(notes)) {
+      if (!metadata.findKernel(name)) std::abort();
+    }
+  }
+}
+
+void readPrintfBuffer(Bytes input) {
+  static const PrintfFormats formats = {{0, "%s|%*d|%-8.*f|%llx"}};
+  forEachPrinted(input, formats, [](std::string_view, FILE*) {});
+}
+
+// What passes our checks must not crash ROCr's loader.
+void loadModule(Bytes input) {
+  constexpr size_t kMostLoadedBytes = size_t{1} << 22;  // More is legal, but slow.
+  device::Device& gpu = device::at(0);
+  const Bytes elf = checkedElf(input);
+  const auto header = FieldReader(elf).read<Elf64_Ehdr>();
+  FieldReader segments(elf, header.e_phoff);
+  for (int i = 0; i < header.e_phnum; ++i) {
+    const auto segment = segments.read<Elf64_Phdr>();
+    if (segment.p_type == PT_LOAD && segment.p_vaddr + segment.p_memsz > kMostLoadedBytes) return;
+  }
+  const auto code = makeRef<CodeObject>(gpu, Image::select(elf, gpu.isa).owned());
+  code->allocateManaged();
+  for (const std::string& name : kernelNamesIn(metadataNotesOf(elf))) code->findKernel(name);
+}
+
+void (*target)(Bytes) = nullptr;
+
+}  // namespace
+
+// ROCr's own queues are known only from GPU memory, where the leak check does not look.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:AqlQueue::AqlQueue\nleak:hsa_amd_signal_create\nleak:hsaKmtCreateEvent\n";
+}
+
+extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
+  // The two kinds of bundle differ in their seeds.
+  const std::map<std::string_view, void (*)(Bytes)> targets = {
+      {"--target=bundle", unpack},
+      {"--target=compressed", unpack},
+      {"--target=elf", readElf},
+      {"--target=metadata", readMetadata},
+      {"--target=printf", readPrintfBuffer},
+      {"--target=module", loadModule}};
+  for (const char* argument : std::span(*arguments, *count)) {
+    if (const auto found = targets.find(argument); found != targets.end()) target = found->second;
+  }
+  if (target == nullptr) {
+    std::fputs("give --target=bundle, compressed, elf, metadata, printf or module\n", stderr);
+    std::exit(2);
+  }
+  if (target == loadModule) device::all();  // Without a GPU, every input would be refused.
+  return 0;
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::byte* data, size_t size) {
+  try {
+    target({data, size});
+  } catch (const Error& refusal) {
+    if (*refusal.what() == '\0') std::abort();
+  }
+  return 0;
+}
