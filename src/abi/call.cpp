@@ -46,11 +46,20 @@ std::string_view nameIn(std::string_view signature) {
 
 void logFailure(std::string_view entryPoint, const Error& error) {
   const auto line = [&] { return fmt::format("{}: {}", entryPoint, error.what()); };
-  if (logLevel() >= LogLevel::Errors) return report(line());
+  if (logLevel() >= LogLevel::Calls) {
+    return trace(
+        fmt::format("{} -> {}: {}", entryPoint, hipGetErrorName(error.code()), error.what()));
+  }
+  if (logLevel() == LogLevel::Errors) return report(line());
   if (logLevel() == LogLevel::Mistakes && isNews(entryPoint, error)) reportOnce(line());
 }
 
 }  // namespace
+
+void traceCall(const char* entryPoint, hipError_t result) {
+  if (result == hipSuccess) return trace(nameIn(entryPoint));
+  trace(fmt::format("{} -> {}", nameIn(entryPoint), hipGetErrorName(result)));
+}
 
 hipError_t failureOf(const char* entryPoint) noexcept {
   hipError_t code = hipErrorOutOfMemory;

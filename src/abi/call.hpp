@@ -11,6 +11,7 @@
 
 #include "abi/release.hpp"
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "device/device.hpp"
 
 namespace hipshot::abi {
@@ -31,6 +32,9 @@ inline constinit thread_local ThreadState thisThread;
 // The code of the exception being handled, whose cause is logged.
 hipError_t failureOf(const char* entryPoint) noexcept;
 
+// Logs that a call begins or, with a `result`, that it ends with that.
+[[gnu::cold]] void traceCall(const char* entryPoint, hipError_t result = hipSuccess);
+
 // Runs the body of an entry point, which returns nothing or a code that is no failure, such as
 // hipErrorNotReady. Without a GPU the answer is hipErrorNoDevice, whatever the arguments.
 template <class Body>
@@ -38,11 +42,13 @@ hipError_t call(Body&& body,
                 std::source_location where = std::source_location::current()) noexcept {
   hipError_t result = hipSuccess;
   try {
+    if (logs(LogLevel::Calls)) traceCall(where.function_name());
     device::all();
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
     } else {
       result = body();
+      if (result != hipSuccess && logs(LogLevel::Calls)) traceCall(where.function_name(), result);
     }
   } catch (...) {
     result = failureOf(where.function_name());

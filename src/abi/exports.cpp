@@ -29,7 +29,7 @@ constexpr void* kNothing = nullptr;
 
 [[gnu::cold, gnu::noinline]] void refuse(const char* name, std::atomic_flag& reported) noexcept {
   std::ignore = thisThread.record(hipErrorNotSupported);
-  if (reported.test_and_set()) return;
+  if (reported.test_and_set() && !logs(LogLevel::Errors)) return;
   char message[256];
   std::snprintf(message, sizeof message, "%s is not supported", name);
   report(message);

@@ -1,4 +1,5 @@
 target_sources(hipshot_core PRIVATE
   batch.cpp
   kernarg_slabs.cpp
+  packet_text.cpp
 )

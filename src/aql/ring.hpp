@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "aql/packet.hpp"
+#include "aql/packet_text.hpp"
+#include "base/log.hpp"
 
 namespace hipshot::aql {
 
@@ -76,6 +78,7 @@ class Ring {
   }
 
   void commit() {
+    if (logs(LogLevel::Packets)) logPackets(*queue_, head_, writeIndex_, header_);
     // A ring can be write-combined device memory, which a release store does not order.
     _mm_sfence();
     std::atomic_ref(*reinterpret_cast<uint32_t*>(&slots_[head_ & mask_]))

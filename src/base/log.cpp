@@ -1,5 +1,8 @@
 #include "base/log.hpp"
 
+#include <fmt/format.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
@@ -37,9 +40,9 @@ std::string gistOf(std::string_view message) {
 }  // namespace
 
 LogLevel logLevel() {
-  static const auto level =
-      static_cast<LogLevel>(chosenSetting("HIPSHOT_LOG", {"off", "mistakes", "errors"})
-                                .value_or(static_cast<size_t>(LogLevel::Mistakes)));
+  static const LogLevel level = logCeiling = static_cast<LogLevel>(
+      chosenSetting("HIPSHOT_LOG", {"off", "mistakes", "errors", "calls", "packets"})
+          .value_or(static_cast<size_t>(LogLevel::Mistakes)));
   return level;
 }
 
@@ -49,6 +52,8 @@ void report(std::string_view message) {
   std::ranges::replace_if(line, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
   std::fprintf(stderr, "hipshot: %s\n", line.c_str());
 }
+
+void trace(std::string_view message) { report(fmt::format("[{}] {}", gettid(), message)); }
 
 void reportOnce(std::string_view message) {
   auto& reported = immortal<Reported>();

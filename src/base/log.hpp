@@ -1,17 +1,29 @@
 #pragma once
 
+#include <atomic>
 #include <string_view>
 
 namespace hipshot {
 
 // HIPSHOT_LOG. Each level prints what those before it print.
-enum class LogLevel { Off, Mistakes, Errors };
-LogLevel logLevel();
+enum class LogLevel { Off, Mistakes, Errors, Calls, Packets };
+[[gnu::cold]] LogLevel logLevel();
+
+// The highest level until the setting has been read, and then the setting.
+[[gnu::visibility("hidden")]] inline constinit std::atomic<LogLevel> logCeiling = LogLevel::Packets;
+
+// For hot paths: a level that is off costs one comparison.
+inline bool logs(LogLevel level) {
+  return logCeiling.load(std::memory_order_relaxed) >= level && logLevel() >= level;
+}
 
 // Writes one line to standard error, prefixed with the library's name.
 void report(std::string_view message);
 
-// The same, for what a program may cause in a loop. It leaves out a message that differs from an
+// The same, with the number of the calling thread.
+void trace(std::string_view message);
+
+// report(), for what a program may cause in a loop. It leaves out a message that differs from an
 // earlier one in its numbers at most, and all after the first hundred.
 void reportOnce(std::string_view message);
 
