@@ -1,6 +1,7 @@
 # The hipshot command and the programs that it starts.
 
 find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_library(HIPSHOT_STOCK_LIBRARY libamdhip64.so.${HIPSHOT_ABI} HINTS ${HIPSHOT_ROCM_LIBRARY_DIR}
              DOC "AMD's libamdhip64, for `hipshot run --stock`")
 set(HIPSHOT_CXX_LIBRARY "" CACHE FILEPATH
@@ -9,29 +10,56 @@ set(HIPSHOT_CXX_LIBRARY "" CACHE FILEPATH
 # Starting programs on a chosen runtime; the benchmarks use it too. It takes ROCr's headers but not
 # the library, whose loading would slow every `hipshot run`.
 add_library(hipshot_launcher STATIC
-  format_probe.cpp process.cpp runtime.cpp text.cpp
+  format_probe.cpp probing.cpp process.cpp runtime.cpp text.cpp
   ${PROJECT_SOURCE_DIR}/src/device/format_cache.cpp)
 target_include_directories(hipshot_launcher PUBLIC .
                            PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(hipshot_launcher SYSTEM PRIVATE
   $<TARGET_PROPERTY:hsa-runtime64::hsa-runtime64,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(hipshot_launcher PRIVATE
+  HIPSHOT_RUNTIME_FILE="libamdhip64.so.${HIPSHOT_ABI}"
   HIPSHOT_HAS_EMULATOR=$<BOOL:${HIPSHOT_EMULATOR}> HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
   "HIPSHOT_STOCK_LIBRARY=\"$<$<BOOL:${HIPSHOT_STOCK_LIBRARY}>:${HIPSHOT_STOCK_LIBRARY}>\"")
 target_link_libraries(hipshot_launcher PUBLIC fmt::fmt Threads::Threads
                       PRIVATE $<$<BOOL:${HIPSHOT_EMULATOR}>:emulator_options>)
 
 add_executable(hipshot
-  main.cpp conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp)
+  main.cpp ab/ab.cpp ab/report.cpp doctor/doctor.cpp
+  conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp)
 target_compile_definitions(hipshot PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(hipshot PRIVATE hipshot_launcher CLI11::CLI11)
+target_include_directories(hipshot PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(hipshot PRIVATE hipshot_launcher CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_library(hipshot-feature-watch MODULE conform/feature_watch.cpp)
 target_link_libraries(hipshot-feature-watch PRIVATE hip_headers ${CMAKE_DL_LIBS})
-add_dependencies(hipshot hipshot-feature-watch)
 
-add_executable(hipshot-probe probe_main.cpp)
-target_include_directories(hipshot-probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(hipshot-probe PRIVATE
-  amdhip64 hip_headers hsa-runtime64::hsa-runtime64 fmt::fmt)
-add_dependencies(hipshot hipshot-probe)
+# These two enter any program, so they bring no C++ library or sanitizer with them.
+add_library(hipshot-auditor MODULE loader/auditor.cpp loader/soname.cpp)
+add_library(hipshot-call-timer MODULE ab/call_timer.cpp)
+foreach(guest hipshot-auditor hipshot-call-timer)
+  target_include_directories(${guest} PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
+  target_compile_options(${guest} PRIVATE -fno-exceptions -fno-sanitize=all)
+  target_link_options(${guest} PRIVATE -fno-sanitize=all LINKER:--as-needed)
+endforeach()
+target_link_libraries(hipshot-call-timer PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# The timer wraps each of stock's exports that returns a hipError_t.
+set(export_list ${PROJECT_SOURCE_DIR}/src/abi/exports.def)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${export_list})
+file(STRINGS ${export_list} exports REGEX "^EXPORT(_${HIPSHOT_ABI})?\\(\"hip_.*, kStatus")
+set(index 0)
+foreach(export IN LISTS exports)
+  math(EXPR index "${index} + 1")
+  string(REGEX MATCH ", ([^,]+)," _ "${export}")
+  string(APPEND timed_calls "TIMED(${index}, ${CMAKE_MATCH_1})\n")
+endforeach()
+file(CONFIGURE OUTPUT timed_calls.def CONTENT "${timed_calls}")
+
+# It takes the library's choice of format, and its ways of asking ROCr, from the library's own code.
+add_executable(hipshot-probe probe/checks.cpp probe/gpus.cpp probe/main.cpp probe/trial.cpp)
+target_include_directories(hipshot-probe PRIVATE .)
+target_link_libraries(hipshot-probe PRIVATE amdhip64 hipshot_core ${CMAKE_DL_LIBS})
+hipshot_device_bundle(hipshot-probe probe/mix_kernel.hip probe/trial.cpp HIPSHOT_MIX_BUNDLE
+                      probe/mix.hpp)
+
+add_dependencies(hipshot hipshot-auditor hipshot-call-timer hipshot-feature-watch hipshot-probe)

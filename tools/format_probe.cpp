@@ -8,14 +8,12 @@
 
 #include "device/format_cache.hpp"
 #include "emulation.hpp"
+#include "probing.hpp"
 
 namespace hipshot::tools {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kFormatVariable = "HIPSHOT_DISPATCH_FORMAT";
-constexpr Seconds kProbeTimeLimit{20};
 
 // Answers are filed under names that only a started ROCr can give. To spare every run that cost, a
 // second entry, filed under a description that is cheap to make, lists the names behind it.
@@ -63,13 +61,9 @@ bool allAnswered(const std::string& description) {
   return true;
 }
 
-Completion runProbe(const Emulation& emulation, const std::string& task, const char* format) {
-  Command command{.arguments = {executableFolder() / "hipshot-probe", task},
-                  .environment = preloadEnvironment(Runtime::Hipshot, emulation),
-                  .timeLimit = kProbeTimeLimit,
-                  .keepErrors = false};
-  command.environment[kFormatVariable] = format;
-  Completion completion = runChild(command);
+Completion tryDispatch(const Emulation& emulation, const Gpu& gpu, const char* format) {
+  Completion completion = runChild(probeCommand(
+      Runtime::Hipshot, emulation, {"dispatch", gpu.ordinal}, {{kFormatVariable, format}}));
   if (completion.kind == Completion::Kind::TimedOut) {
     fmt::print(stderr, "hipshot: the packet format probe hung; set {} to go without it\n",
                kFormatVariable);
@@ -78,13 +72,13 @@ Completion runProbe(const Emulation& emulation, const std::string& task, const c
 }
 
 // A failure means "no" only where the same work succeeds in a base packet.
-void probeGpu(const Emulation& emulation, const std::string& ordinal, const std::string& gpu) {
-  const Completion attempt = runProbe(emulation, ordinal, "4");
+void probeGpu(const Emulation& emulation, const Gpu& gpu) {
+  const Completion attempt = tryDispatch(emulation, gpu, "4");
   if (attempt.succeeded()) {
-    device::storeFormat4Support(gpu, true);
+    device::storeFormat4Support(gpu.identity, true);
   } else if (attempt.kind == Completion::Kind::Exited && attempt.code == kProbeDispatchFailed &&
-             runProbe(emulation, ordinal, "base").succeeded()) {
-    device::storeFormat4Support(gpu, false);
+             tryDispatch(emulation, gpu, "base").succeeded()) {
+    device::storeFormat4Support(gpu.identity, false);
   }
 }
 
@@ -111,17 +105,11 @@ void probeFormat4Once(const Emulation& emulation) {
   // An answer that cannot be stored would never reach the library.
   if (!device::writeCacheEntry(description, "")) return;
 
-  const Completion listing = runProbe(plain, "list", "base");
-  if (!listing.succeeded()) return;
-  std::istringstream lines(listing.output);
   std::string names;
-  std::string ordinal;
-  unsigned target = 0;
-  for (std::string gpu; std::getline(lines >> ordinal >> target >> std::ws, gpu);) {
-    if (!emulation && target < kFirstFormat4Target) continue;
-    if (names.find(gpu + '\n') != std::string::npos) continue;
-    names += gpu + '\n';
-    if (!device::cachedFormat4Support(gpu).has_value()) probeGpu(plain, ordinal, gpu);
+  for (const Gpu& gpu : kindsOfGpu(plain)) {
+    if (!gpu.mayTakeExtFormats) continue;
+    names += gpu.identity + '\n';
+    if (!device::cachedFormat4Support(gpu.identity).has_value()) probeGpu(plain, gpu);
   }
   device::writeCacheEntry(description, names);
 }

@@ -6,12 +6,6 @@
 
 namespace hipshot::tools {
 
-// How hipshot-probe ends when a dispatch was submitted and then reported as failed.
-inline constexpr int kProbeDispatchFailed = 3;
-
-// The first ISA that may take format 4, gfx12.5, as the kernel driver numbers it.
-inline constexpr unsigned kFirstFormat4Target = 120500;
-
 // Tries one such packet, in a child process, on each kind of GPU that may take it and has no cached
 // answer. With every answer cached this reads a few small files and starts nothing. An attempt that
 // proves nothing leaves the answer unknown.

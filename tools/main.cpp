@@ -4,53 +4,66 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
-#include <cerrno>
-#include <cstring>
 
+#include "ab/ab.hpp"
 #include "conform/conform.hpp"
+#include "doctor/doctor.hpp"
+#include "exit_status.hpp"
 #include "runtime.hpp"
 
 namespace hipshot::tools {
 namespace {
 
-// As shells, env and timeout use them.
-constexpr int kBadUsage = 2;
-constexpr int kOwnFailure = 125;
-constexpr int kCannotExecute = 126;
-constexpr int kNotFound = 127;
+using Words = std::vector<std::string>;
 
-// A flag rather than an option, so that it takes a value only after "=" and never the next word.
-CLI::Option* addEmulateFlag(CLI::App& verb) {
-  return verb.add_flag("--emulate{gfx90a-ext}")
+// --emulate is a flag rather than an option, so that it takes a value only after "=" and never the
+// next word.
+CLI::App& addVerb(CLI::App& app, const char* name, const char* purpose) {
+  CLI::App& verb = *app.add_subcommand(name, purpose);
+  verb.add_flag("--emulate{gfx90a-ext}")
       ->option_text(" ")
       ->description(
           "Use an emulated GPU. --emulate=OPTIONS takes, comma-separated: gpus=N, skip-shaders, "
           "run=PREFIX, seed=N, small-bar, stats, and gfx90a-ext (the default) or gfx90a");
+  return verb;
 }
 
-Emulation emulationOf(const CLI::Option& flag) {
+CLI::App& addProgramVerb(CLI::App& app, const char* name, const char* purpose) {
+  CLI::App& verb = addVerb(app, name, purpose);
+  verb.usage(fmt::format("hipshot {} [OPTIONS] -- PROGRAM...", name));
+  return verb;
+}
+
+Emulation emulationOf(const CLI::App& verb) {
+  const CLI::Option& flag = *verb.get_option("--emulate");
   if (flag.count() == 0) return std::nullopt;
   return fmt::format("{}", fmt::join(flag.results(), ","));
 }
 
-// Removes and returns the words from `run`'s program on. They bypass the parser, which would read
-// meanings into brackets and dashes.
-std::vector<std::string> takeProgram(std::vector<std::string>& words) {
-  if (words.empty() || words.front() != "run") return {};
-  const auto end = std::find_if(words.begin() + 1, words.end(), [](const std::string& word) {
-    return word == "--" || !word.starts_with('-');
-  });
-  std::vector<std::string> program(end + (end != words.end() && *end == "--" ? 1 : 0), words.end());
+// Removes and returns the words from the verb's program on. They bypass the parser, which would
+// read meanings into brackets and dashes.
+Words takeProgram(const CLI::App& verb, Words& words) {
+  auto end = words.begin() + 1;
+  for (; end != words.end() && *end != "--" && end->starts_with('-'); ++end) {
+    const CLI::Option* option = verb.get_option_no_throw(*end);
+    const bool takesValue = option != nullptr && option->get_items_expected_min() > 0;
+    if (takesValue && end + 1 != words.end() && end[1] != "--") ++end;
+  }
+  Words program(end + (end != words.end() && *end == "--" ? 1 : 0), words.end());
   words.erase(end, words.end());
   return program;
 }
 
-int run(Runtime runtime, const Emulation& emulation, const std::vector<std::string>& program) {
-  if (program.empty())
-    throw std::invalid_argument("run needs a program: hipshot run -- PROGRAM...");
-  const int error = replaceProcess(program, prepareRuntime(runtime, emulation));
-  fmt::print(stderr, "hipshot: cannot run '{}': {}\n", program.front(), std::strerror(error));
-  return error == ENOENT ? kNotFound : kCannotExecute;
+void addAbOptions(CLI::App& verb, ab::Settings& settings) {
+  verb.add_option("-n,--runs", settings.runs, "Runs on each runtime")
+      ->option_text("N [5]")
+      ->check(CLI::Range(1U, 10'000U));
+  verb.add_flag("--same-output", settings.comparesOutput,
+                "Also require the same standard output from every run");
+  verb.add_option("--timeout", settings.timeoutSeconds, "Time limit of one run")
+      ->option_text("SECONDS")
+      ->check(CLI::Range(0.001, 1e6));
+  verb.add_flag("--json", settings.printsJson, "Print JSON in place of the table");
 }
 
 void addConformOptions(CLI::App& verb, conform::Settings& settings) {
@@ -90,42 +103,79 @@ void addConformOptions(CLI::App& verb, conform::Settings& settings) {
       ->option_text("FOLDER [conform-logs]");
 }
 
-int dispatch(std::vector<std::string> words) {
+int dispatch(Words words) {
   CLI::App app("Runs HIP programs on hipshot, a drop-in HIP runtime built around graphs.",
                "hipshot");
   app.set_version_flag("--version", "hipshot " HIPSHOT_VERSION);
   app.require_subcommand(0, 1);
 
-  CLI::App* runVerb = app.add_subcommand("run", "Run a program on hipshot, or on stock");
-  runVerb->usage("hipshot run [--stock] [--emulate[=OPTIONS]] -- PROGRAM...");
+  CLI::App& runVerb = addProgramVerb(app, "run", "Run a program on hipshot, or on stock");
   bool stock = false;
-  runVerb->add_flag("--stock", stock, "Use AMD's libamdhip64 instead");
-  const CLI::Option* runEmulation = addEmulateFlag(*runVerb);
+  runVerb.add_flag("--stock", stock, "Use AMD's libamdhip64 instead");
 
-  CLI::App* conformVerb =
-      app.add_subcommand("conform", "Run each case of a test suite on hipshot and on stock");
-  const CLI::Option* conformEmulation = addEmulateFlag(*conformVerb);
-  conform::Settings settings;
-  addConformOptions(*conformVerb, settings);
+  CLI::App& abVerb =
+      addProgramVerb(app, "ab", "Time a program on stock and on hipshot, side by side");
+  ab::Settings comparison;
+  addAbOptions(abVerb, comparison);
 
-  const std::vector<std::string> program = takeProgram(words);
+  CLI::App& doctorVerb =
+      addVerb(app, "doctor", "Describe this machine, and test hipshot on its GPUs");
+  doctor::Settings examination;
+  doctorVerb
+      .add_option("--seconds", examination.seconds, "Length of the self-test; 0 leaves it out")
+      ->option_text("SECONDS [60]")
+      ->check(CLI::Range(0.0, 1e6));
+
+  CLI::App& conformVerb =
+      addVerb(app, "conform", "Run each case of a test suite on hipshot and on stock");
+  conform::Settings suites;
+  addConformOptions(conformVerb, suites);
+
+  Words program;
+  const CLI::App* programVerb = nullptr;
+  for (const CLI::App* verb : {&runVerb, &abVerb}) {
+    if (!words.empty() && words.front() == verb->get_name()) programVerb = verb;
+  }
+  if (programVerb != nullptr) program = takeProgram(*programVerb, words);
   try {
-    app.parse(std::vector(words.rbegin(), words.rend()));
+    app.parse(Words(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
     throw std::invalid_argument(fmt::format("{} (see --help)", error.what()));
   }
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return kBadUsage;
+  }
 
-  if (*runVerb) {
-    return run(stock ? Runtime::Stock : Runtime::Hipshot, emulationOf(*runEmulation), program);
+  const CLI::App& verb = *app.get_subcommands().front();
+  const Emulation emulation = emulationOf(verb);
+  if (doctorVerb) {
+    examination.emulation = emulation;
+    return doctor::run(examination) ? EXIT_SUCCESS : EXIT_FAILURE;
   }
-  if (*conformVerb) {
-    settings.emulation = emulationOf(*conformEmulation);
-    return conform::run(settings) ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (conformVerb) {
+    suites.emulation = emulation;
+    return conform::run(suites) ? EXIT_SUCCESS : EXIT_FAILURE;
   }
-  fmt::print(stderr, "{}", app.help());
-  return kBadUsage;
+  if (program.empty()) {
+    throw std::invalid_argument(
+        fmt::format("{0} needs a program: hipshot {0} -- PROGRAM...", verb.get_name()));
+  }
+  if (abVerb) {
+    comparison.emulation = emulation;
+    comparison.program = program;
+    return static_cast<int>(ab::run(comparison));
+  }
+  replaceProcess(program, prepareRuntime(stock ? Runtime::Stock : Runtime::Hipshot, emulation));
+}
+
+int statusOf(const std::exception& error) {
+  if (const auto* refusal = dynamic_cast<const CannotRun*>(&error)) {
+    return refusal->code().value() == ENOENT ? kNotFound : kCannotExecute;
+  }
+  return dynamic_cast<const std::invalid_argument*>(&error) ? kBadUsage : kOwnFailure;
 }
 
 }  // namespace
@@ -134,7 +184,7 @@ int dispatch(std::vector<std::string> words) {
 int main(int argc, char** argv) try {
   return hipshot::tools::dispatch({argv + 1, argv + argc});
 } catch (const std::exception& error) {
+  std::fflush(stdout);
   std::fprintf(stderr, "hipshot: %s\n", error.what());
-  return dynamic_cast<const std::invalid_argument*>(&error) ? hipshot::tools::kBadUsage
-                                                            : hipshot::tools::kOwnFailure;
+  return hipshot::tools::statusOf(error);
 }

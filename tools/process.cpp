@@ -13,7 +13,6 @@
 #include <cstring>
 #include <future>
 #include <mutex>
-#include <system_error>
 
 namespace hipshot::tools {
 namespace {
@@ -67,7 +66,12 @@ void catchInterrupts() {
 int spawn(const Command& command, int output, pid_t& child) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  if (command.outputFile.empty()) {
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  } else {
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, command.outputFile.c_str(),
+                                     O_WRONLY | O_APPEND, 0);
+  }
   if (command.keepErrors) {
     posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
   } else {
@@ -139,6 +143,16 @@ std::string drain(int pipe, size_t limit, Clock::time_point deadline,
   return text.take();
 }
 
+void reap(pid_t child, Clock::time_point start, Completion& completion) {
+  int status = 0;
+  if (waitpid(child, &status, 0) < 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot wait for a child process");
+  }
+  completion.elapsed = Clock::now() - start;
+  completion.kind = WIFSIGNALED(status) ? Completion::Kind::Signalled : Completion::Kind::Exited;
+  completion.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
+}
+
 }  // namespace
 
 std::string Completion::describe() const {
@@ -162,8 +176,7 @@ Completion runChild(const Command& command) {
   close(ends[1]);
   if (error != 0) {
     close(ends[0]);
-    throw std::system_error(error, std::generic_category(),
-                            fmt::format("cannot run '{}'", command.arguments.front()));
+    throw CannotRun(error, command.arguments.front());
   }
   replaceLiveGroup(0, child);
 
@@ -179,27 +192,31 @@ Completion runChild(const Command& command) {
   ended.wait();
   close(ends[0]);
   replaceLiveGroup(child, 0);
-  int status = 0;
-  if (waitpid(child, &status, 0) < 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot wait for a child process");
-  }
-
-  completion.elapsed = Clock::now() - start;
-  if (timedOut) {
-    completion.kind = Completion::Kind::TimedOut;
-  } else if (WIFSIGNALED(status)) {
-    completion.kind = Completion::Kind::Signalled;
-    completion.code = WTERMSIG(status);
-  } else {
-    completion.code = WEXITSTATUS(status);
-  }
+  reap(child, start, completion);
+  if (timedOut) completion.kind = Completion::Kind::TimedOut;
   return completion;
 }
 
-int replaceProcess(const std::vector<std::string>& arguments, const Environment& environment) {
+Completion runInForeground(const std::vector<std::string>& arguments,
+                           const Environment& environment) {
+  // Unlike an ignored signal, a handled one is back to its default in the child.
+  const auto before = std::signal(SIGINT, [](int /*signal*/) {});
+  const Clock::time_point start = Clock::now();
+  const std::vector<std::string> entries = wholeEnvironment(environment);
+  pid_t child = 0;
+  const int error = posix_spawnp(&child, arguments.front().c_str(), nullptr, nullptr,
+                                 pointersTo(arguments).data(), pointersTo(entries).data());
+  if (error != 0) throw CannotRun(error, arguments.front());
+  Completion completion;
+  reap(child, start, completion);
+  std::signal(SIGINT, before);
+  return completion;
+}
+
+void replaceProcess(const std::vector<std::string>& arguments, const Environment& environment) {
   const std::vector<std::string> entries = wholeEnvironment(environment);
   execvpe(arguments.front().c_str(), pointersTo(arguments).data(), pointersTo(entries).data());
-  return errno;
+  throw CannotRun(errno, arguments.front());
 }
 
 std::filesystem::path executableFolder() {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <system_error>
 #include <vector>
 
 namespace hipshot::tools {
@@ -22,8 +23,15 @@ struct Command {
   Environment environment;
   std::filesystem::path folder;  // empty: the current one
   Seconds timeLimit{60};
-  bool keepErrors = true;           // standard error joins the output; otherwise it is dropped
-  size_t maxOutputBytes = 1 << 20;  // beyond this, the middle of the output is left out
+  bool keepErrors = true;            // standard error joins the output; otherwise it is dropped
+  size_t maxOutputBytes = 1 << 20;   // beyond this, the middle of the output is left out
+  std::filesystem::path outputFile;  // if given, it takes standard output, and is not kept
+};
+
+class CannotRun : public std::system_error {
+ public:
+  CannotRun(int error, const std::string& program)
+      : std::system_error(error, std::generic_category(), "cannot run '" + program + "'") {}
 };
 
 struct Completion {
@@ -40,11 +48,17 @@ struct Completion {
 
 // Runs the command in a process group of its own, with no input. The whole group is killed when the
 // child ends, when its time is up and when this process is interrupted. Up to kMaxChildren threads
-// may call at once. Throws std::system_error if the program cannot be started.
+// may call at once. Throws CannotRun if the program cannot be started.
 Completion runChild(const Command& command);
 
-// Becomes the program. Returns only on failure, with the value of errno.
-int replaceProcess(const std::vector<std::string>& arguments, const Environment& environment);
+// Runs the program with this process's input and output. An interrupt from the terminal ends the
+// program alone. Throws CannotRun.
+Completion runInForeground(const std::vector<std::string>& arguments,
+                           const Environment& environment);
+
+// Becomes the program, or throws CannotRun.
+[[noreturn]] void replaceProcess(const std::vector<std::string>& arguments,
+                                 const Environment& environment);
 
 // The folder that holds this process's executable.
 std::filesystem::path executableFolder();

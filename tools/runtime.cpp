@@ -18,6 +18,8 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPreloadSeparators = " :";
 constexpr std::string_view kRuntimeStem = "libamdhip64.so";
+constexpr std::string_view kAuditorLibrary = "libhipshot-auditor.so";
+constexpr std::string_view kRoomForThreadLocals = "glibc.rtld.optional_static_tls=8192";
 
 // LD_PRELOAD has no way to quote a separator, so such a folder is reached through a link. The link
 // lives where only this user can change it.
@@ -50,31 +52,70 @@ std::string preloadEntry(const fs::path& library) {
   return plainAlias(library.parent_path()) / library.filename();
 }
 
-std::vector<std::string> inheritedPreloads(bool dropEmulator) {
+// The entries of a list in the environment, without empty ones.
+std::vector<std::string> entriesOf(const char* variable, std::string_view separators) {
   std::vector<std::string> entries;
-  const char* variable = std::getenv("LD_PRELOAD");
-  for (std::string_view rest = variable ? variable : ""; !rest.empty();) {
-    const std::string_view entry = rest.substr(0, rest.find_first_of(kPreloadSeparators));
+  const char* list = std::getenv(variable);
+  for (std::string_view rest = list ? list : ""; !rest.empty();) {
+    const std::string_view entry = rest.substr(0, rest.find_first_of(separators));
     rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
-    const std::string name = fs::path(entry).filename();
-    const bool replaced =
-        name.starts_with(kRuntimeStem) || (dropEmulator && name == kEmulatorLibrary);
-    if (!entry.empty() && !replaced) entries.emplace_back(entry);
+    if (!entry.empty()) entries.emplace_back(entry);
   }
   return entries;
 }
 
-fs::path runtimeLibrary(Runtime runtime) {
-  if (runtime == Runtime::Hipshot) return installedLibrary(kRuntimeStem);  // a link, to either ABI
-  fs::path stock = HIPSHOT_STOCK_LIBRARY;
-  if (stock.empty()) {
-    throw std::runtime_error(
-        "this build knows no stock libamdhip64; configure it with -DHIPSHOT_STOCK_LIBRARY=PATH");
+void dropLibraries(std::vector<std::string>& entries, std::string_view stem) {
+  std::erase_if(entries,
+                [&](const fs::path& entry) { return entry.filename().native().starts_with(stem); });
+}
+
+fs::path findStock() {
+  const auto isHipshot = [](const fs::path& file) {
+    std::error_code missing;
+    return fs::equivalent(file, installedLibrary(kRuntimeStem), missing);
+  };
+  if (const char* chosen = std::getenv("HIPSHOT_STOCK"); chosen && *chosen) {
+    if (!fs::is_regular_file(chosen) || isHipshot(chosen)) {
+      throw std::runtime_error(
+          fmt::format("HIPSHOT_STOCK={} is not the file of AMD's libamdhip64", chosen));
+    }
+    return fs::absolute(chosen);
   }
-  return stock;
+
+  std::vector<fs::path> folders;
+  if (const char* rocm = std::getenv("ROCM_PATH")) folders.push_back(fs::path(rocm) / "lib");
+  for (const std::string& folder : entriesOf("LD_LIBRARY_PATH", ":")) folders.emplace_back(folder);
+  folders.insert(folders.end(),
+                 {"/opt/rocm/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"});
+  std::vector<fs::path> files = {HIPSHOT_STOCK_LIBRARY};
+  for (const fs::path& folder : folders) files.push_back(folder / HIPSHOT_RUNTIME_FILE);
+  for (const fs::path& file : files) {
+    if (access(file.c_str(), R_OK) == 0 && !isHipshot(file)) return fs::absolute(file);
+  }
+  throw std::runtime_error("AMD's " HIPSHOT_RUNTIME_FILE
+                           " is not installed; HIPSHOT_STOCK can name its file");
+}
+
+void addAuditor(Environment& environment) {
+  std::vector<std::string> auditors = entriesOf("LD_AUDIT", ":");
+  dropLibraries(auditors, kAuditorLibrary);
+  auditors.push_back(preloadEntry(installedLibrary(kAuditorLibrary)));
+  environment["LD_AUDIT"] = fmt::format("{}", fmt::join(auditors, ":"));
+
+  // With an auditor, glibc sizes static thread-local storage before it has seen the program's
+  // libraries, and those such as jemalloc no longer fit. Of two settings the later counts.
+  std::vector<std::string> tunables = entriesOf("GLIBC_TUNABLES", ":");
+  std::erase(tunables, kRoomForThreadLocals);
+  tunables.emplace(tunables.begin(), kRoomForThreadLocals);
+  environment["GLIBC_TUNABLES"] = fmt::format("{}", fmt::join(tunables, ":"));
 }
 
 }  // namespace
+
+fs::path runtimeLibrary(Runtime runtime) {
+  // hipshot's is a link, to either ABI.
+  return runtime == Runtime::Hipshot ? installedLibrary(kRuntimeStem) : findStock();
+}
 
 fs::path installedLibrary(std::string_view name) {
   return executableFolder().parent_path() / "lib" / name;
@@ -83,8 +124,10 @@ fs::path installedLibrary(std::string_view name) {
 Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
                                std::span<const fs::path> wrappers) {
   Environment environment;
-  std::vector<std::string> preloads = inheritedPreloads(emulation.has_value());
+  std::vector<std::string> preloads = entriesOf("LD_PRELOAD", kPreloadSeparators);
+  dropLibraries(preloads, kRuntimeStem);
   if (emulation) {
+    dropLibraries(preloads, kEmulatorLibrary);
     parseEmulatorOptions(*emulation);
     environment[emulator::kOptionsVariable] = *emulation;
     preloads.push_back(preloadEntry(installedLibrary(kEmulatorLibrary)));
@@ -100,6 +143,7 @@ Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
 Environment prepareRuntime(Runtime runtime, const Emulation& emulation,
                            std::span<const fs::path> wrappers) {
   Environment environment = preloadEnvironment(runtime, emulation, wrappers);
+  addAuditor(environment);
   if (runtime == Runtime::Hipshot) probeFormat4Once(emulation);
   return environment;
 }

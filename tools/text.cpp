@@ -1,10 +1,12 @@
 #include "text.hpp"
 
+#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
 
 namespace hipshot::tools {
 namespace {
@@ -42,6 +44,28 @@ std::vector<std::string_view> linesOf(std::string_view text) {
     text.remove_prefix(std::min(lines.back().size() + 1, text.size()));
   }
   return lines;
+}
+
+std::string withoutSignature(const std::string& symbol) {
+  // The demangler would also take a short C name for a type.
+  char* demangled = symbol.starts_with("_Z")
+                        ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
+                        : nullptr;
+  if (demangled == nullptr) return symbol;
+  std::string name = demangled;
+  std::free(demangled);
+
+  // The parameters are the last group of parentheses.
+  size_t end = name.rfind(')');
+  for (int depth = 0; end != std::string::npos; --end) {
+    if (name[end] == ')') ++depth;
+    if (name[end] == '(' && --depth == 0) break;
+  }
+  name = name.substr(0, end);
+  for (const std::string_view noise : {"void ", "(anonymous namespace)::"}) {
+    if (name.starts_with(noise)) name.erase(0, noise.size());
+  }
+  return name;
 }
 
 std::string escaped(std::string_view text, std::string_view special) {

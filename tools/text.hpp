@@ -13,6 +13,9 @@ std::string_view trimmed(std::string_view text);
 // The views point into `text`.
 std::vector<std::string_view> linesOf(std::string_view text);
 
+// A C++ function's qualified name, from its symbol. Any other name stays as it is.
+std::string withoutSignature(const std::string& symbol);
+
 // Puts a backslash before each of the `special` characters.
 std::string escaped(std::string_view text, std::string_view special);
 

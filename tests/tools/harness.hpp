@@ -27,6 +27,12 @@ inline std::string readFile(const fs::path& path) {
   return text.str();
 }
 
+inline long occurrences(std::string_view text, std::string_view part) {
+  long count = 0;
+  for (size_t at = text.find(part); at != text.npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
 // The number after "NAME=" in the emulator's stats line.
 inline long statistic(const Completion& completion, const std::string& name) {
   INFO(completion.output);

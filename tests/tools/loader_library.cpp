@@ -1,0 +1,8 @@
+// Built under several names: as a copy of the runtime that a program carries, and as a library with
+// as much static thread-local storage as jemalloc.
+
+#include <array>
+
+[[gnu::tls_model("initial-exec")]] thread_local std::array<int, THREAD_WORDS> threadState;
+
+extern "C" int hipInit(unsigned flags) { return threadState.at(flags); }

@@ -1,0 +1,174 @@
+// hipshot ab, hipshot doctor and the log.
+
+#include <catch2/generators/catch_generators.hpp>
+#include <nlohmann/json.hpp>
+
+#include "harness.hpp"
+
+namespace hipshot::tools::test {
+namespace {
+
+// A shell command that does one thing on stock and another on hipshot.
+std::string either(const std::string& onStock, const std::string& onHipshot) {
+  return "case $LD_PRELOAD in *libamdhip64.so.*) " + onStock + ";; *) " + onHipshot + ";; esac";
+}
+
+TEST_CASE_METHOD(Scratch, "every verb has help, which tells of --emulate") {
+  const Completion help = hipshot({GENERATE("run", "ab", "doctor", "conform"), "--help"});
+  requireExit(help, 0);
+  CHECK_THAT(help.output, ContainsSubstring("--emulate"));
+}
+
+TEST_CASE_METHOD(Scratch, "a verb refuses bad values before anything runs") {
+  const auto [command, culprit] = GENERATE(table<Words, std::string>({
+      {{"ab"}, "needs a program"},
+      {{"ab", "--runs", "0", "touch", "ran"}, "--runs"},
+      {{"ab", "--runs", "--", "touch", "ran"}, "--runs"},
+      {{"ab", "--timeout=soon", "touch", "ran"}, "--timeout"},
+      {{"ab", "--emulate=fast", "touch", "ran"}, "fast"},
+      {{"doctor", "--seconds", "-1"}, "--seconds"},
+      {{"doctor", "--emulate=fast"}, "fast"},
+  }));
+  const Completion completion = hipshot(command);
+  requireExit(completion, 2);
+  CHECK_THAT(completion.output, ContainsSubstring(culprit));
+  CHECK_FALSE(fs::exists(folder / "ran"));
+}
+
+TEST_CASE_METHOD(Scratch, "ab alternates between the runtimes") {
+  const Completion completion =
+      hipshot({"ab", "-n", "3", "sh", "-c", either("printf s", "printf h") + " >>order"});
+  requireExit(completion, 0);
+  CHECK(readFile(folder / "order") == "shshsh");
+  CHECK_THAT(completion.output, ContainsSubstring("3/3 hipshot") &&
+                                    ContainsSubstring("wall time") &&
+                                    ContainsSubstring("No HIP call was seen"));
+}
+
+TEST_CASE_METHOD(Scratch, "ab counts the calls of a program and its children") {
+  const std::string odd = "\"quoted\"\n\xff";
+  const Completion completion =
+      run({"sh", "-c", R"("$@" 2>/dev/null)", "sh", program("hipshot"), "ab", "--emulate",
+           "--runs=2", "--same-output", "--json", "--", "sh", "-c", R"("$0" check && "$0" check)",
+           program("branching_graph"), odd});
+  requireExit(completion, 0);
+  const auto json = nlohmann::json::parse(completion.output);
+  CHECK(json["ok"] == true);
+  CHECK(json["program"].back() == "\"quoted\"\n\uFFFD");
+  std::map<std::string, nlohmann::json> calls;
+  for (const auto& row : json["per_call"]) calls[row["name"]] = row;
+  for (const char* runtime : {"stock", "hipshot"}) {
+    CHECK(json["wall"][runtime]["runs_s"].size() == 2);
+    CHECK(calls["first call (start-up)"][runtime]["calls"] == 2);
+    CHECK(calls["hipGraphLaunch"][runtime]["calls"] == 6);
+    CHECK(calls["hipGraphAddKernelNode"][runtime]["calls"] == 66);
+    CHECK(calls["hipGraphLaunch"][runtime]["min_s"] > 0);
+  }
+}
+
+TEST_CASE_METHOD(Scratch, "ab gives no times for runs that disagree or fail") {
+  const auto [script, status, finding] = GENERATE(table<std::string, int, std::string>({
+      {either("true", "echo broken >&2; exit 7"), 1, "on hipshot:\nbroken"},
+      {either("true", "kill -TERM $$"), 1, "run 1 on hipshot gave signal 15"},
+      {"seq 400000; " + either("echo a", "echo b") + "; seq 400000", 1, "differs in line 400001"},
+      {"echo a; " + either("true", "echo more"), 1, "differs in line 2"},
+      {"echo >>runs; test $(wc -l <runs) != 3", 1, "run 2 on stock gave exit status 1"},
+      {"exit 4", 3, "fails on both runtimes: exit status 4"},
+  }));
+  const Completion completion = hipshot({"ab", "--same-output", "--", "sh", "-c", script});
+  requireExit(completion, status);
+  CHECK_THAT(completion.output, ContainsSubstring(finding) && !ContainsSubstring("wall time"));
+}
+
+TEST_CASE_METHOD(Scratch, "ab ends a run that is late, and tells a missing program") {
+  requireExit(hipshot({"ab", "--timeout", "0.05", "sleep", "100"}), 3);
+  requireExit(hipshot({"ab", "no-such-program"}), 127);
+}
+
+TEST_CASE_METHOD(Scratch, "doctor passes on a sound GPU, and keeps other variables to itself") {
+  const Completion completion = hipshot({"doctor", "--emulate", "--seconds", "0.01"},
+                                        {{"HIPSHOT_LOG", "off"}, {"MY_TOKEN", "secret"}});
+  requireExit(completion, 0);
+  CHECK_THAT(completion.output, ContainsSubstring("4, since a probe packet") &&
+                                    ContainsSubstring("host can address") &&
+                                    ContainsSubstring("HIPSHOT_LOG=off") &&
+                                    !ContainsSubstring("secret") &&
+                                    ContainsSubstring("edits during launches             ok") &&
+                                    ContainsSubstring("format 4                          ok"));
+}
+
+TEST_CASE_METHOD(Scratch, "doctor outlives a probe that stops its queue") {
+  const Completion completion = hipshot({"doctor", "--emulate=gfx90a,small-bar", "--seconds=0.01"});
+  requireExit(completion, 0);
+  CHECK_THAT(completion.output,
+             ContainsSubstring("base, since a probe packet of format 4 was refused") &&
+                 ContainsSubstring("host cannot address") &&
+                 ContainsSubstring("format 3                          does not work here") &&
+                 ContainsSubstring("format 4                          does not work here"));
+}
+
+TEST_CASE_METHOD(Scratch, "doctor tells hipshot's failure from the machine's") {
+  const Completion ours =
+      hipshot({"doctor", "--emulate=gfx90a", "--seconds=0.01"}, {{"HIPSHOT_DISPATCH_FORMAT", "4"}});
+  requireExit(ours, 1);
+  CHECK_THAT(ours.output, ContainsSubstring("4, since HIPSHOT_DISPATCH_FORMAT") &&
+                              ContainsSubstring("On stock it passes") &&
+                              !ContainsSubstring("fails too"));
+
+  const Completion broken = hipshot({"doctor", "--emulate=skip-shaders", "--seconds=0.01"});
+  requireExit(broken, 1);
+  CHECK_THAT(broken.output, ContainsSubstring("wrong result") && !ContainsSubstring(" ok, ") &&
+                                !ContainsSubstring("On stock it passes"));
+}
+
+TEST_CASE_METHOD(Scratch, "doctor fails without a GPU") {
+  const Completion completion = hipshot({"doctor"}, {{"HIP_VISIBLE_DEVICES", "-1"}});
+  requireExit(completion, 1);
+  CHECK_THAT(completion.output,
+             ContainsSubstring("No GPU can be used") && ContainsSubstring("ROCr"));
+}
+
+class Log : public Scratch {
+ public:
+  Completion example(const char* level, const char* emulator = "--emulate=stats") const {
+    return hipshot({"run", emulator, program("branching_graph"), "check"},
+                   {{"HIPSHOT_LOG", level}});
+  }
+};
+
+TEST_CASE_METHOD(Log, "the log has each call, and no packet unless asked") {
+  const std::string log = example(" Calls\r").output;
+  CHECK(occurrences(log, "] hipGraphLaunch\n") == 3);
+  CHECK(occurrences(log, "] hipGraphAddKernelNode\n") == 33);
+  CHECK(occurrences(log, " packet ") == 0);
+  CHECK(occurrences(example("errors").output, "hipshot: ") == 0);
+}
+
+TEST_CASE_METHOD(Log, "the log has the packets that the GPU saw") {
+  const bool hasFormat4 = GENERATE(true, false);
+  const Completion run =
+      example("packets", hasFormat4 ? "--emulate=stats" : "--emulate=stats,gfx90a");
+  CHECK(occurrences(run.output, ": format 4 dispatch") == statistic(run, "format4"));
+  CHECK(occurrences(run.output,
+                    hasFormat4 ? "format 4 dispatch, 16x1x1 groups of 64x1x1"
+                               : "base dispatch, 1024x1x1 work-items in groups of 64x1x1") == 3);
+  CHECK(occurrences(run.output, ": barrier, waits for 0x") >= 9);
+}
+
+TEST_CASE_METHOD(Log, "the log names a call's error and its cause") {
+  const Completion completion = hipshot({"run", "--emulate", program("branching_graph")},
+                                        {{"HIPSHOT_LOG", "calls"}, {"HIP_VISIBLE_DEVICES", "-1"}});
+  CHECK_THAT(completion.output,
+             ContainsSubstring("] hipHostMalloc -> hipErrorNoDevice: HIP_VISIBLE_DEVICES hides"));
+}
+
+TEST_CASE_METHOD(Log, "a misspelt log level gets one message") {
+  const Completion completion = example("packet");
+  requireExit(completion, 0);
+  CHECK(occurrences(completion.output, "hipshot: ") == 1);
+  CHECK_THAT(completion.output,
+             ContainsSubstring("HIPSHOT_LOG=packet") && ContainsSubstring("packets"));
+}
+
+}  // namespace
+}  // namespace hipshot::tools::test

@@ -1,0 +1,153 @@
+#include "doctor.hpp"
+
+#include <fmt/ranges.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "facts.hpp"
+#include "format_probe.hpp"
+#include "probes.hpp"
+#include "text.hpp"
+
+namespace hipshot::tools::doctor {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string describeRuntime(Runtime runtime, const Emulation& emulation) {
+  Command command = probeCommand(runtime, emulation, {"version"});
+  command.keepErrors = false;
+  const Completion version = runChild(command);
+  return fmt::format("HIP {}, {}",
+                     version.succeeded() ? trimmed(version.output) : "version unknown",
+                     fs::canonical(runtimeLibrary(runtime)).string());
+}
+
+std::string describeSystem() {
+  utsname system{};
+  uname(&system);
+  const std::string driver = firstLineOf("/sys/module/amdgpu/version");
+  return fmt::format("{} {}{}", system.sysname, system.release,
+                     driver.empty() ? "" : ", amdgpu " + driver);
+}
+
+// Those of hipshot, HIP and ROCr alone, since the report is meant to be made public.
+std::string describeSettings() {
+  constexpr std::array kPrefixes = {
+      "HIPSHOT_", "HIP_", "HSA_", "ROCR_", "AMD_SERIALIZE_KERNEL=", "CUDA_VISIBLE_DEVICES="};
+  std::vector<std::string_view> settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view setting = *entry;
+    if (std::ranges::any_of(kPrefixes, [&](const char* one) { return setting.starts_with(one); })) {
+      settings.push_back(setting);
+    }
+  }
+  return settings.empty() ? "none" : fmt::format("{}", fmt::join(settings, " "));
+}
+
+const char* whyNoGpu(const Emulation& emulation) {
+  constexpr const char* kDriver = "/dev/kfd";
+  if (emulation || access(kDriver, R_OK | W_OK) == 0) return "see above";
+  if (errno == ENOENT) return "/dev/kfd is missing. Load the amdgpu driver, or try --emulate";
+  return "this user cannot open /dev/kfd. Join the group that owns it, often render";
+}
+
+class Doctor {
+ public:
+  explicit Doctor(const Settings& settings) : settings_(settings) {}
+
+  bool describeMachine() {
+    const Emulation& emulation = settings_.emulation;
+    printFact("hipshot", HIPSHOT_VERSION ", " + describeRuntime(Runtime::Hipshot, emulation));
+    try {
+      printFact("stock", describeRuntime(Runtime::Stock, emulation));
+      hasStock_ = true;
+    } catch (const std::runtime_error& missing) {
+      printFact("stock", missing.what());
+    }
+    printFact("system", describeSystem());
+    if (emulation) printFact("emulator", *emulation);
+    printFact("settings", describeSettings());
+    std::fflush(stdout);
+
+    probeFormat4Once(emulation);
+    const Completion gpus = runChild(probeCommand(Runtime::Hipshot, emulation, {"describe"}));
+    fmt::print("{}", gpus.output);
+    if (gpus.kind != Completion::Kind::Exited) fmt::print("{}\n", gpus.describe());
+    return gpus.succeeded();
+  }
+
+  // Returns the number of faults.
+  size_t selfTest(const Gpu& gpu, double seconds) const {
+    std::vector<Probe> probes = allProbes();
+    std::erase_if(probes,
+                  [&](const Probe& one) { return one.needsExtFormats && !gpu.mayTakeExtFormats; });
+    const Seconds share(seconds / static_cast<double>(probes.size()));
+    fmt::print("\nSelf-test of GPU {}\n", gpu.ordinal);
+    return std::ranges::count_if(probes,
+                                 [&](const Probe& one) { return isFault(one, gpu, share); });
+  }
+
+ private:
+  Completion attempt(Runtime runtime, const Probe& probe, const Gpu& gpu, Seconds share) const {
+    Command command =
+        probeCommand(runtime, settings_.emulation,
+                     {probe.check, gpu.ordinal, fmt::format("{}", share.count())}, probe.settings);
+    command.timeLimit += share;
+    command.maxOutputBytes = 2048;
+    return runChild(command);
+  }
+
+  bool isFault(const Probe& probe, const Gpu& gpu, Seconds share) const {
+    // The title is out before a probe can take the machine down.
+    fmt::print("  {:34}", probe.title);
+    std::fflush(stdout);
+    const Completion outcome = attempt(Runtime::Hipshot, probe, gpu, share);
+    std::vector<std::string_view> lines = linesOf(outcome.output);
+    const bool isFault = !outcome.succeeded() && probe.settings.empty();
+    if (outcome.succeeded() && !lines.empty()) {
+      fmt::print("ok, {}\n", lines.back());
+      lines.pop_back();
+    } else {
+      fmt::print("{}, {}\n", isFault ? "FAILED" : "does not work here", outcome.describe());
+    }
+    for (const std::string_view line : lines) fmt::print("      {}\n", line);
+    if (isFault && hasStock_) {
+      const Completion control = attempt(Runtime::Stock, probe, gpu, share);
+      fmt::print("      On stock it {}.\n", control.succeeded() ? "passes" : "fails too");
+    }
+    return isFault;
+  }
+
+  const Settings& settings_;
+  bool hasStock_ = false;
+};
+
+}  // namespace
+
+bool run(const Settings& settings) {
+  Doctor doctor(settings);
+  const std::vector<Gpu> gpus =
+      doctor.describeMachine() ? kindsOfGpu(settings.emulation) : std::vector<Gpu>();
+  if (gpus.empty()) {
+    fmt::print("\nNo GPU can be used: {}.\n", whyNoGpu(settings.emulation));
+    return false;
+  }
+  if (settings.seconds == 0) return true;
+
+  size_t faults = 0;
+  for (const Gpu& gpu : gpus) {
+    faults += doctor.selfTest(gpu, settings.seconds / static_cast<double>(gpus.size()));
+  }
+  if (faults == 0) {
+    fmt::print("\nhipshot's defaults work on {}.\n",
+               settings.emulation ? "the emulator" : "this machine");
+  } else {
+    fmt::print("\nFAILED: {} of the checks. Please paste this whole report into a bug.\n", faults);
+  }
+  return faults == 0;
+}
+
+}  // namespace hipshot::tools::doctor

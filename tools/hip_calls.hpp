@@ -1,0 +1,23 @@
+// Checked calls of the public HIP API, for the command's probes and the benchmarks.
+
+#pragma once
+
+#include <hip/hip_runtime_api.h>
+// HIP defines this as nothing for host compilers, which breaks the standard library's attributes.
+#undef __noinline__
+
+#include <stdexcept>
+#include <string>
+
+// Throws std::runtime_error, with the names of the error and the function.
+#define HIP_CALL(function, ...) ::hipshot::tools::checkHip(function(__VA_ARGS__), #function)
+
+namespace hipshot::tools {
+
+inline void checkHip(hipError_t error, const char* function) {
+  if (error != hipSuccess) [[unlikely]] {
+    throw std::runtime_error(std::string(hipGetErrorName(error)) + " from " + function);
+  }
+}
+
+}  // namespace hipshot::tools

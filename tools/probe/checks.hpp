@@ -1,0 +1,16 @@
+// The self-tests of `hipshot doctor`. They use HIP's public API alone, so they run on stock too.
+
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "process.hpp"
+
+namespace hipshot::tools::probe {
+
+// Runs rounds of "chain", "branches", "streams", "visibility" or "edits" on the current GPU, one at
+// least, until the time is up. Returns how much was checked; throws at a failure.
+std::string repeatCheck(std::string_view name, Seconds duration);
+
+}  // namespace hipshot::tools::probe

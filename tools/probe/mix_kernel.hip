@@ -1,0 +1,16 @@
+// The self-test's kernel.
+
+#include "mix.hpp"
+
+using namespace hipshot::tools::probe;
+
+// It dawdles for some microseconds between reading and writing, so that whatever does not wait for
+// it gets ahead.
+extern "C" __attribute__((global)) void mix(unsigned* to, const unsigned* first,
+                                            const unsigned* second, unsigned salt) {
+  const unsigned index =
+      __builtin_amdgcn_workgroup_id_x() * kBlockSize + __builtin_amdgcn_workitem_id_x();
+  const unsigned word = mixedWord(first, second, salt, index);
+  for (unsigned naps = salt % 4; naps != 0; --naps) __builtin_amdgcn_s_sleep(127);
+  to[index] = word;
+}

@@ -1,0 +1,174 @@
+#include "trial.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <set>
+
+asm(R"(
+  .pushsection .rodata
+  .balign 4096
+mixBundle:
+  .incbin ")" HIPSHOT_MIX_BUNDLE R"("
+  .popsection
+)");
+extern "C" [[gnu::visibility("hidden")]] const char mixBundle[];
+
+namespace hipshot::tools::probe {
+
+// The seed is the default one, so that a failure comes again.
+Trial::Trial(unsigned rows, unsigned hostRows) : hostRows_(hostRows), rows_(rows), expected_(rows) {
+  hipModule_t module = nullptr;
+  HIP_CALL(hipModuleLoadData, &module, mixBundle);
+  HIP_CALL(hipModuleGetFunction, &kernel_, module, "mix");
+  for (unsigned row = 0; row < rows; ++row) {
+    if (row < hostRows) {
+      HIP_CALL(hipHostMalloc, &rows_[row], sizeof(Row),
+               row % 2 == 0 ? hipHostMallocCoherent : hipHostMallocNonCoherent);
+    } else {
+      HIP_CALL(hipMalloc, &rows_[row], sizeof(Row));
+    }
+  }
+  rewriteRows();
+}
+
+std::vector<Step> Trial::makeSteps(size_t count) {
+  struct Users {
+    std::optional<size_t> writer;
+    std::vector<size_t> readers;  // since then
+  };
+  std::vector<Users> users(rows_.size());
+  std::vector<Step> steps;
+  for (size_t index = 0; index < count; ++index) {
+    const auto to = static_cast<unsigned>(below(rows_.size()));
+    const auto another = [&] {
+      return static_cast<unsigned>((to + 1 + below(rows_.size() - 1)) % rows_.size());
+    };
+    Step step{Step::Kind::Mix, to, another(), another(), static_cast<unsigned>(random_())};
+    if (below(8) == 0) step.kind = below(4) == 0 ? Step::Kind::Fill : Step::Kind::Copy;
+
+    std::set<size_t> after(users[to].readers.begin(), users[to].readers.end());
+    for (const unsigned row : {to, step.first, step.second}) {
+      if (const std::optional<size_t> writer = users[row].writer) after.insert(*writer);
+      users[row].readers.push_back(index);
+    }
+    users[to] = {index};
+    step.after.assign(after.begin(), after.end());
+    steps.push_back(std::move(step));
+  }
+  return steps;
+}
+
+template <class Use>
+void Trial::withKernelParams(const Step& step, Use use) {
+  unsigned salt = step.salt;
+  const auto pointerTo = [this](unsigned row) { return static_cast<void*>(&rows_[row]); };
+  std::array<void*, 4> arguments = {pointerTo(step.to), pointerTo(step.first),
+                                    pointerTo(step.second), &salt};
+  use(hipKernelNodeParams{.blockDim = kBlockSize,
+                          .func = kernel_,
+                          .gridDim = kRowWords / kBlockSize,
+                          .kernelParams = arguments.data()});
+}
+
+hipMemsetParams Trial::fillParams(const Step& step) const {
+  return {.dst = rows_[step.to],
+          .elementSize = sizeof(unsigned),
+          .height = 1,
+          .value = step.salt,
+          .width = kRowWords};
+}
+
+hipGraphNode_t Trial::addNode(hipGraph_t graph, const Step& step,
+                              const std::vector<hipGraphNode_t>& nodes) {
+  std::vector<hipGraphNode_t> after(step.after.size());
+  std::ranges::transform(step.after, after.begin(), [&](size_t index) { return nodes[index]; });
+  hipGraphNode_t node = nullptr;
+  if (step.kind == Step::Kind::Mix) {
+    withKernelParams(step, [&](const hipKernelNodeParams& params) {
+      HIP_CALL(hipGraphAddKernelNode, &node, graph, after.data(), after.size(), &params);
+    });
+  } else if (step.kind == Step::Kind::Copy) {
+    HIP_CALL(hipGraphAddMemcpyNode1D, &node, graph, after.data(), after.size(), rows_[step.to],
+             rows_[step.first], sizeof(Row), hipMemcpyDefault);
+  } else {
+    const hipMemsetParams params = fillParams(step);
+    HIP_CALL(hipGraphAddMemsetNode, &node, graph, after.data(), after.size(), &params);
+  }
+  return node;
+}
+
+void Trial::setParams(hipGraphExec_t exec, hipGraphNode_t node, const Step& step) {
+  if (step.kind == Step::Kind::Mix) {
+    withKernelParams(step, [&](const hipKernelNodeParams& params) {
+      HIP_CALL(hipGraphExecKernelNodeSetParams, exec, node, &params);
+    });
+  } else if (step.kind == Step::Kind::Fill) {
+    const hipMemsetParams params = fillParams(step);
+    HIP_CALL(hipGraphExecMemsetNodeSetParams, exec, node, &params);
+  }
+}
+
+void Trial::enqueue(const Step& step, hipStream_t stream) {
+  if (step.kind == Step::Kind::Mix) {
+    withKernelParams(step, [&](const hipKernelNodeParams& params) {
+      HIP_CALL(hipModuleLaunchKernel, kernel_, params.gridDim.x, 1, 1, params.blockDim.x, 1, 1, 0,
+               stream, params.kernelParams, nullptr);
+    });
+  } else if (step.kind == Step::Kind::Copy) {
+    HIP_CALL(hipMemcpyAsync, rows_[step.to], rows_[step.first], sizeof(Row), hipMemcpyDefault,
+             stream);
+  } else {
+    HIP_CALL(hipMemsetD32Async, rows_[step.to], static_cast<int>(step.salt), kRowWords, stream);
+  }
+}
+
+void Trial::expect(const Step& step) {
+  ++stepsExpected_;
+  Row& to = expected_[step.to];
+  if (step.kind == Step::Kind::Mix) {
+    for (unsigned index = 0; index < kRowWords; ++index) {
+      to[index] =
+          mixedWord(expected_[step.first].data(), expected_[step.second].data(), step.salt, index);
+    }
+  } else if (step.kind == Step::Kind::Copy) {
+    to = expected_[step.first];
+  } else {
+    to.fill(step.salt);
+  }
+}
+
+// The host's rows come last, so that no copy has the chance to flush a cache after them.
+void Trial::rewriteRows() {
+  for (size_t row = rows_.size(); row-- > 0;) {
+    std::ranges::generate(expected_[row], std::ref(random_));
+    if (row < hostRows_) {
+      std::ranges::copy(expected_[row], rows_[row]);
+    } else {
+      HIP_CALL(hipMemcpy, rows_[row], expected_[row].data(), sizeof(Row), hipMemcpyHostToDevice);
+    }
+  }
+}
+
+// The host's rows come first, for the same reason.
+void Trial::verify() const {
+  for (unsigned row = 0; row < rows_.size(); ++row) {
+    Row found;
+    if (row < hostRows_) {
+      std::copy_n(rows_[row], kRowWords, found.begin());
+    } else {
+      HIP_CALL(hipMemcpy, found.data(), rows_[row], sizeof(Row), hipMemcpyDeviceToHost);
+    }
+    const auto [actual, wanted] = std::ranges::mismatch(found, expected_[row]);
+    if (actual == found.end()) continue;
+    throw std::runtime_error(
+        fmt::format("wrong result after {} steps: word {} of row {}, in {} memory, is {:#x} and "
+                    "should be {:#x}",
+                    stepsExpected_, actual - found.begin(), row,
+                    row < hostRows_ ? "host" : "device", *actual, *wanted));
+  }
+}
+
+}  // namespace hipshot::tools::probe

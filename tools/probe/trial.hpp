@@ -1,0 +1,66 @@
+// Random work on rows of memory, whose outcome the host computes too.
+
+#pragma once
+
+#include <array>
+#include <random>
+#include <vector>
+
+#include "hip_calls.hpp"
+#include "mix.hpp"
+
+namespace hipshot::tools::probe {
+
+using Row = std::array<unsigned, kRowWords>;
+
+// It writes row `to`, and reads neither that nor any but `first` and `second`.
+struct Step {
+  enum class Kind { Mix, Copy, Fill };
+
+  Kind kind;
+  unsigned to;
+  unsigned first;
+  unsigned second;
+  unsigned salt;
+  std::vector<size_t> after;  // the earlier steps that must finish before it starts
+};
+
+// Its resources go with the process, which may have lost its queues by then.
+class Trial {
+ public:
+  // Of the rows, the first `hostRows` are pinned host memory, coherent and not by turns.
+  Trial(unsigned rows, unsigned hostRows);
+
+  size_t below(size_t bound) { return random_() % bound; }
+
+  // Steps that have one outcome in any order that `after` allows. With two rows they are a chain.
+  std::vector<Step> makeSteps(size_t count);
+
+  hipGraphNode_t addNode(hipGraph_t graph, const Step& step,
+                         const std::vector<hipGraphNode_t>& nodes);
+  void setParams(hipGraphExec_t exec, hipGraphNode_t node, const Step& step);
+  void enqueue(const Step& step, hipStream_t stream);
+
+  // The host's side of a step.
+  void expect(const Step& step);
+
+  // The GPU must be idle for these two. verify() throws std::runtime_error at a wrong word.
+  void rewriteRows();
+  void verify() const;
+
+  size_t stepsExpected() const { return stepsExpected_; }
+
+ private:
+  template <class Use>
+  void withKernelParams(const Step& step, Use use);
+  hipMemsetParams fillParams(const Step& step) const;
+
+  std::mt19937 random_;
+  unsigned hostRows_;
+  std::vector<unsigned*> rows_;
+  std::vector<Row> expected_;
+  hipFunction_t kernel_ = nullptr;
+  size_t stepsExpected_ = 0;
+};
+
+}  // namespace hipshot::tools::probe

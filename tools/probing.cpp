@@ -1,0 +1,32 @@
+#include "probing.hpp"
+
+#include <algorithm>
+#include <sstream>
+
+namespace hipshot::tools {
+
+Command probeCommand(Runtime runtime, const Emulation& emulation, std::vector<std::string> task,
+                     Environment settings) {
+  task.insert(task.begin(), executableFolder() / "hipshot-probe");
+  settings.merge(preloadEnvironment(runtime, emulation));
+  return {
+      .arguments = std::move(task), .environment = std::move(settings), .timeLimit = Seconds(20)};
+}
+
+std::vector<Gpu> kindsOfGpu(const Emulation& emulation) {
+  Command command =
+      probeCommand(Runtime::Hipshot, emulation, {"list"}, {{kFormatVariable, "base"}});
+  command.keepErrors = false;
+  const Completion listing = runChild(command);
+  std::vector<Gpu> gpus;
+  if (!listing.succeeded()) return gpus;
+  std::istringstream lines(listing.output);
+  unsigned target = 0;
+  for (Gpu gpu{}; std::getline(lines >> gpu.ordinal >> target >> std::ws, gpu.identity);) {
+    gpu.mayTakeExtFormats = emulation || target >= kFirstFormat4Target;
+    if (std::ranges::count(gpus, gpu.identity, &Gpu::identity) == 0) gpus.push_back(gpu);
+  }
+  return gpus;
+}
+
+}  // namespace hipshot::tools
