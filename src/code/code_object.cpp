@@ -1,43 +1,22 @@
 #include "code/code_object.hpp"
 
 #include <fmt/format.h>
-#include <hsa/hsa_ven_amd_loader.h>
 
 #include "code/elf.hpp"
 #include "code/target.hpp"
+#include "device/loader.hpp"
 
 namespace hipshot::code {
 namespace {
 
-template <class T>
-T symbolInfo(hsa_executable_symbol_t symbol, hsa_executable_symbol_info_t attribute) {
-  T value{};
-  check(hsa_executable_symbol_get_info(symbol, attribute, static_cast<void*>(&value)),
-        "query a symbol");
-  return value;
-}
-
-bool hasKind(hsa_executable_symbol_t symbol, hsa_symbol_kind_t kind) {
-  return symbolInfo<hsa_symbol_kind_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_TYPE) == kind;
-}
-
-std::string nameOf(hsa_executable_symbol_t symbol) {
-  std::string name(symbolInfo<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH), '\0');
-  check(hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_NAME, name.data()),
-        "query a symbol");
-  return name;
-}
+using device::hasKind;
+using device::symbolInfo;
 
 // Where the loader keeps the host's copy of loaded code.
 const std::byte* hostCopyOf(uint64_t address) {
-  static const auto loader = [] {
-    hsa_ven_amd_loader_1_00_pfn_t table{};
-    check(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof table, &table),
-          "find ROCr's loader");
-    return table;
-  }();
   const void* copy = nullptr;
-  check(loader.hsa_ven_amd_loader_query_host_address(reinterpret_cast<const void*>(address), &copy),
+  check(device::loader().hsa_ven_amd_loader_query_host_address(
+            reinterpret_cast<const void*>(address), &copy),
         "read a kernel descriptor");
   return static_cast<const std::byte*>(copy);
 }
@@ -76,6 +55,7 @@ CodeObject::CodeObject(device::Device& device, Image image)
 }
 
 void CodeObject::load() {
+  device::throwIfFaulted();  // ROCr waits for the GPU to copy the code, which it may never do.
   const Bytes elf = image_.elf();
   checkLoading(hsa_code_object_reader_create_from_memory(elf.data(), elf.size(), &loaded_.reader));
   checkLoading(hsa_executable_create_alt(HSA_PROFILE_FULL, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
@@ -87,18 +67,13 @@ void CodeObject::load() {
 
 // A kernel can hand the address of any variable to the host, so copies must know them all.
 void CodeObject::enterVariables() {
-  std::vector<hsa_executable_symbol_t> symbols;
-  const auto append = [](hsa_executable_t, hsa_agent_t, hsa_executable_symbol_t symbol, void* to) {
-    return appendTo<decltype(symbols)>(symbol, to);
-  };
-  check(hsa_executable_iterate_agent_symbols(loaded_.executable, device_.agent, append, &symbols),
-        "list symbols");
   std::vector<std::span<std::byte>> places;
-  for (const hsa_executable_symbol_t symbol : symbols) {
+  for (const hsa_executable_symbol_t symbol :
+       device::symbolsOf(loaded_.executable, device_.agent)) {
     if (!hasKind(symbol, HSA_SYMBOL_KIND_VARIABLE)) continue;
     places.emplace_back(symbolInfo<std::byte*>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS),
                         symbolInfo<uint32_t>(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_SIZE));
-    variables_.emplace(nameOf(symbol), places.back());
+    variables_.emplace(device::nameOf(symbol), places.back());
   }
   // An alias lies within a variable that is at least as large.
   std::ranges::sort(places, std::greater{}, &std::span<std::byte>::size);

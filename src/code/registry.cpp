@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cstdlib>
 #include <map>
 
 #include "base/utility.hpp"
@@ -49,7 +50,22 @@ struct FatBinary {
   std::map<int, Load> loads;  // by device
 };
 
+namespace {
+
+constinit std::atomic<bool> exiting = false;
+
+// The compiler unregisters a binary from an exit handler, both at exit and at dlclose. Handlers
+// run latest first and this library is never closed, so one of ours that is younger tells which.
+void watchForExit() {
+  [[maybe_unused]] static const int registered = std::atexit([] { exiting = true; });
+}
+
+}  // namespace
+
+bool isExiting() { return exiting; }
+
 Ref<CodeObject> FatBinary::load(device::Device& device) const {
+  watchForExit();
   if (wrapper->magic == Wrapper::kKpack) {
     refuseCode(
         "the device code is in external kpack archives, which are not supported; use a build of "

@@ -28,6 +28,10 @@ std::vector<device::Device*> usersOf(const FatBinary& binary);
 // Those must have finished that work. Code that a graph holds stays loaded.
 void unregisterFatBinary(FatBinary& binary);
 
+// Whether exit handlers are running. It may not be known yet to those of a library that was opened
+// after the first load.
+bool isExiting();
+
 // Null for an unknown stub.
 const char* kernelNameOf(const void* stub);
 

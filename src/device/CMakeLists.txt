@@ -1,12 +1,15 @@
 target_sources(hipshot_core PRIVATE
   device.cpp
   discovery.cpp
+  fault.cpp
   format_cache.cpp
   isa.cpp
+  loader.cpp
   properties.cpp
   queue_pool.cpp
   quirks.cpp
   raw_memory.cpp
+  suspects.cpp
   unit_mask.cpp
 )
 target_link_libraries(hipshot_core PRIVATE amd_comgr)

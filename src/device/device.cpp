@@ -1,18 +1,12 @@
 #include "device/device.hpp"
 
-#include <fmt/format.h>
-
 #include <vector>
 
-#include "base/log.hpp"
-#include "device/fault.hpp"
 #include "device/format_cache.hpp"
 #include "device/quirks.hpp"
 
 namespace hipshot::device {
 namespace {
-
-constinit std::atomic<const Error*> recordedFault = nullptr;
 
 uint32_t groupSegmentBytes(hsa_agent_t gpu) {
   std::vector<hsa_amd_memory_pool_t> pools;
@@ -85,18 +79,6 @@ void Device::flushGraphKernargs() const {
     *hdpFlush_ = 1;
     [[maybe_unused]] const uint32_t flushed = *hdpFlush_;
   }
-}
-
-void Device::recordFault(hipError_t code, const std::string& cause) const {
-  auto fault = std::make_unique<Error>(code, fmt::format("GPU {}: {}", ordinal, cause));
-  const Error* none = nullptr;
-  if (recordedFault.compare_exchange_strong(none, fault.get())) report(fault.release()->what());
-}
-
-const Error* firstFault() { return recordedFault.load(std::memory_order_acquire); }
-
-void throwIfFaulted() {
-  if (const Error* fault = firstFault()) throw Error(*fault);
 }
 
 }  // namespace hipshot::device

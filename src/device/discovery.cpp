@@ -1,6 +1,7 @@
 // Starts ROCr and finds the GPUs.
 
 #include <fmt/format.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <optional>
@@ -11,21 +12,10 @@
 #include "base/settings.hpp"
 #include "base/utility.hpp"
 #include "device/device.hpp"
+#include "device/fault.hpp"
 
 namespace hipshot::device {
 namespace {
-
-// Claiming a memory fault keeps ROCr from aborting the process.
-hsa_status_t onSystemEvent(const hsa_amd_event_t* event, void* /*data*/) {
-  if (event->event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT) return HSA_STATUS_ERROR;
-  for (Device* device : all()) {
-    if (device->agent.handle != event->memory_fault.agent.handle) continue;
-    device->recordFault(hipErrorIllegalAddress, fmt::format("memory access fault at {:#x}",
-                                                            event->memory_fault.virtual_address));
-    return HSA_STATUS_SUCCESS;
-  }
-  return HSA_STATUS_ERROR;
-}
 
 // The GPU that an entry of HIP_VISIBLE_DEVICES names: by index, or by the start of its UUID.
 std::optional<hsa_agent_t> gpuNamed(std::string_view entry, std::span<const hsa_agent_t> gpus) {
@@ -80,6 +70,9 @@ std::vector<hsa_agent_t> findGpus() {
   return agents;
 }
 
+constinit bool isForkedChild = false;
+void disownInChild();
+
 struct Gpus {
   Gpus() {
     try {
@@ -87,7 +80,8 @@ struct Gpus {
       for (const hsa_agent_t agent : agents) {
         devices.push_back(new Device(static_cast<int>(devices.size()), agent));
       }
-      check(hsa_amd_register_system_event_handler(onSystemEvent, nullptr), "watch for faults");
+      watchForFaults();
+      pthread_atfork(nullptr, nullptr, disownInChild);
     } catch (...) {
       failure = currentError();
     }
@@ -97,6 +91,16 @@ struct Gpus {
   std::vector<Device*> devices;
   std::optional<Error> failure;  // Starting is tried once, and every call gets the same answer.
 };
+
+// The driver gives a forked child neither the parent's queues nor its mappings, and ROCr's threads
+// and ours are gone.
+void disownInChild() {
+  isForkedChild = true;
+  immortal<Gpus>().failure.emplace(
+      hipErrorNotInitialized,
+      "this process was forked from one that had started HIP, so it cannot use the GPU; fork "
+      "before the first call, or exec");
+}
 
 const Gpus& gpus() {
   const Gpus& found = immortal<Gpus>();
@@ -111,6 +115,8 @@ const Gpus& gpus() {
 std::span<Device* const> all() { return gpus().devices; }
 
 std::span<const hsa_agent_t> allAgents() { return gpus().agents; }
+
+bool belongsToParent() { return isForkedChild; }
 
 Device& at(int ordinal) {
   const std::span<Device* const> devices = all();

@@ -4,24 +4,10 @@
 #include <deque>
 
 #include "device/device.hpp"
+#include "device/fault.hpp"
 
 namespace hipshot::device {
 namespace {
-
-hipError_t errorOf(hsa_status_t status) {
-  switch (static_cast<int>(status)) {
-    case HSA_STATUS_ERROR_MEMORY_APERTURE_VIOLATION:
-    case HSA_STATUS_ERROR_MEMORY_FAULT: return hipErrorIllegalAddress;
-    case HSA_STATUS_ERROR_OUT_OF_RESOURCES:
-    case HSA_STATUS_ERROR_OUT_OF_REGISTERS: return hipErrorLaunchOutOfResources;
-    default: return hipErrorLaunchFailure;
-  }
-}
-
-void onQueueError(hsa_status_t status, hsa_queue_t* /*queue*/, void* device) {
-  static_cast<Device*>(device)->recordFault(errorOf(status),
-                                            "a queue stopped: " + describe(status));
-}
 
 struct OtherPools {
   explicit OtherPools(Device& device)
@@ -116,7 +102,10 @@ Queue& QueuePool::create(uint32_t index) {
     check(hsa_amd_queue_set_priority(queue, priority), "set a queue's priority");
   }
   if (!mask_.empty()) applyMask(queue);
-  queues_[index] = new Queue(unfinished.release(), *this, index);
+  auto made = std::make_unique<Queue>(queue, *this, index);
+  watchForFaults(*made);
+  std::ignore = unfinished.release();
+  queues_[index] = made.release();
   return *queues_[index];
 }
 

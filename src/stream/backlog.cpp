@@ -6,6 +6,12 @@
 #include "stream/host_work.hpp"
 
 namespace hipshot::stream {
+namespace {
+
+// The channel whose host work this thread is running.
+constinit thread_local const Channel* servedChannel = nullptr;
+
+}  // namespace
 
 bool Channel::tryPublish(const aql::Packet& packet) {
   device::Queue& queue = *queue_.load(std::memory_order_relaxed);
@@ -81,6 +87,8 @@ Progress Channel::pumpOnce() {
 }
 
 Progress Channel::drain() {
+  require(servedChannel != this, hipErrorIllegalState,
+          "a host function cannot wait for its own stream, which is waiting for it");
   const std::scoped_lock lock(lock_);
   return drainLocked();
 }
@@ -101,6 +109,7 @@ Progress Channel::attemptOnHost(const Ref<const Work>& work) {
   if (std::exchange(hostTask_, HostTask::None) == HostTask::Finished) return Progress::Done;
   try {
     runOnCallbackThread([this, work] {
+      servedChannel = this;
       try {
         observe(true);  // The program's code learns that earlier work has finished.
         runOnHost(work->operation(), *this);
@@ -108,6 +117,7 @@ Progress Channel::attemptOnHost(const Ref<const Work>& work) {
         const Error error = currentError();
         device_.recordFault(error.code(), error.what());
       }
+      servedChannel = nullptr;
       const std::scoped_lock lock(lock_);
       hostTask_ = HostTask::Finished;
       if (drainLocked() == Progress::Polling) pump::wake();

@@ -5,6 +5,7 @@
 #include "code/module.hpp"
 #include "code/registry.hpp"
 #include "code/variables.hpp"
+#include "device/fault.hpp"
 #include "stream/channel_pool.hpp"
 
 using namespace hipshot;
@@ -83,10 +84,13 @@ void __hipRegisterManagedVar(code::FatBinary* binary, void** pointer, void* init
   });
 }
 
+// At exit the code stays, for the static destructors that have yet to run.
 void __hipUnregisterFatBinary(code::FatBinary* binary) {
+  if (device::belongsToParent()) return;
   callUnchecked([&] {
     for (device::Device* user : code::usersOf(deref(binary))) stream::synchronize(*user);
   });
+  if (code::isExiting()) return;
   callUnchecked([&] { code::unregisterFatBinary(deref(binary)); });  // even after a fault
 }
 
