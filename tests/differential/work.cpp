@@ -1,0 +1,136 @@
+#include "work.hpp"
+
+#include <fmt/format.h>
+
+namespace hipshot::differential {
+namespace {
+
+using Kind = Work::Kind;
+
+constexpr size_t kWord = sizeof(unsigned);
+
+void applyOnHost(void* mix) { static_cast<const Mix*>(mix)->apply(); }
+
+struct KernelCall {
+  KernelCall(const Mix& mix, bool usesScratch) : mix(mix) { params.func = mixKernel(usesScratch); }
+  KernelCall(const KernelCall&) = delete;
+
+  void launch(hipStream_t stream) const {
+    HIP_CALL(hipLaunchKernel, params.func, params.gridDim, params.blockDim, params.kernelParams, 0,
+             stream);
+  }
+
+  Mix mix;
+  void* argument = &mix;
+  hipKernelNodeParams params = {.blockDim = 1, .gridDim = 1, .kernelParams = &argument};
+};
+
+Mix redirected(Mix mix, void* output) {
+  mix.output = static_cast<unsigned*>(output);
+  return mix;
+}
+
+}  // namespace
+
+Work::Work(const Cells& cells, Kind kind, int gpu, Cell output, Cell first, Cell second,
+           unsigned salt)
+    : kind(kind),
+      gpu(gpu),
+      output(output),
+      first(first),
+      second(second),
+      mix{cells.address(output), cells.address(output), cells.address(first), cells.address(second),
+          salt} {}
+
+Access Work::access() const {
+  if (kind == Kind::Fill || kind == Kind::WriteValue) return {0, only(output)};
+  return {only(first) | (kind == Kind::Copy ? 0 : only(second)), only(output)};
+}
+
+std::string Work::text() const {
+  constexpr std::array kNames = {"kernel", "scratch kernel", "host call",  "staged kernel",
+                                 "copy",   "fill",           "value write"};
+  return fmt::format("{} on GPU {}: cell {} from {} and {}", kNames.at(static_cast<size_t>(kind)),
+                     gpu, output, first, second);
+}
+
+void Work::applyTo(Values& model) const {
+  if (kind == Kind::Fill || kind == Kind::WriteValue) {
+    model[output] = mix.salt;
+  } else if (kind == Kind::Copy) {
+    model[output] = model[first];
+  } else {
+    Mix{&model[output], &model[output], &model[first], &model[second], mix.salt}.apply();
+  }
+}
+
+void Work::enqueue(hipStream_t stream) const {
+  switch (kind) {
+    case Kind::Kernel:
+    case Kind::ScratchKernel: return KernelCall(mix, kind == Kind::ScratchKernel).launch(stream);
+    case Kind::HostCall:
+      return HIP_CALL(hipLaunchHostFunc, stream, applyOnHost, const_cast<Mix*>(&mix));
+    case Kind::Staged: {
+      void* word = nullptr;
+      HIP_CALL(hipMallocAsync, &word, kWord, stream);
+      KernelCall(redirected(mix, word), false).launch(stream);
+      HIP_CALL(hipMemcpyAsync, mix.output, word, kWord, hipMemcpyDefault, stream);
+      return HIP_CALL(hipFreeAsync, word, stream);
+    }
+    case Kind::Copy:
+      return HIP_CALL(hipMemcpyAsync, mix.output, mix.first, kWord, hipMemcpyDefault, stream);
+    case Kind::Fill:
+      return HIP_CALL(hipMemsetD32Async, mix.output, static_cast<int>(mix.salt), 1, stream);
+    case Kind::WriteValue: return HIP_CALL(hipStreamWriteValue32, stream, mix.output, mix.salt, 0);
+  }
+}
+
+// Passes the calls that add such a node, set it in a template and set it in an exec, and then the
+// arguments that they end in.
+void Work::withNodeCalls(const auto& use) const {
+  if (kind == Kind::Copy) {
+    use(hipGraphAddMemcpyNode1D, hipGraphMemcpyNodeSetParams1D, hipGraphExecMemcpyNodeSetParams1D,
+        mix.output, mix.first, kWord, hipMemcpyDefault);
+  } else if (kind == Kind::Fill) {
+    const hipMemsetParams fill = {mix.output, kWord, 1, 0, mix.salt, 1};
+    use(hipGraphAddMemsetNode, hipGraphMemsetNodeSetParams, hipGraphExecMemsetNodeSetParams, &fill);
+  } else if (kind == Kind::HostCall) {
+    const hipHostNodeParams call = {applyOnHost, const_cast<Mix*>(&mix)};
+    use(hipGraphAddHostNode, hipGraphHostNodeSetParams, hipGraphExecHostNodeSetParams, &call);
+  } else {
+    const KernelCall call(mix, kind == Kind::ScratchKernel);
+    use(hipGraphAddKernelNode, hipGraphKernelNodeSetParams, hipGraphExecKernelNodeSetParams,
+        &call.params);
+  }
+}
+
+NodeHandles Work::addTo(hipGraph_t graph, std::span<const hipGraphNode_t> after) const {
+  hipGraphNode_t node = nullptr;
+  if (kind != Kind::Staged) {
+    withNodeCalls([&](auto addNode, auto, auto, auto... arguments) {
+      HIP_CALL(addNode, &node, graph, after.data(), after.size(), arguments...);
+    });
+    return {node, node};
+  }
+  hipMemAllocNodeParams word = {.bytesize = kWord};
+  word.poolProps.allocType = hipMemAllocationTypePinned;
+  word.poolProps.location = {hipMemLocationTypeDevice, gpu};
+  NodeHandles ends;
+  HIP_CALL(hipGraphAddMemAllocNode, &ends.first, graph, after.data(), after.size(), &word);
+  const KernelCall call(redirected(mix, word.dptr), false);
+  hipGraphNode_t kernel = nullptr;
+  HIP_CALL(hipGraphAddKernelNode, &kernel, graph, &ends.first, 1, &call.params);
+  HIP_CALL(hipGraphAddMemcpyNode1D, &node, graph, &kernel, 1, mix.output, word.dptr, kWord,
+           hipMemcpyDefault);
+  HIP_CALL(hipGraphAddMemFreeNode, &ends.last, graph, &node, 1, word.dptr);
+  return ends;
+}
+
+void Work::setNode(hipGraphExec_t exec, hipGraphNode_t node) const {
+  withNodeCalls([&](auto, auto setInTemplate, auto setInExec, auto... arguments) {
+    if (exec == nullptr) return HIP_CALL(setInTemplate, node, arguments...);
+    HIP_CALL(setInExec, exec, node, arguments...);
+  });
+}
+
+}  // namespace hipshot::differential
