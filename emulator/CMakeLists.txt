@@ -16,7 +16,7 @@ target_link_options(emulator_headers INTERFACE
 # The GPU itself, which the preloaded library loads from its own folder when a process needs it.
 add_library(hipshot_emulator_gpu MODULE
   aql_queue.cpp command_processor.cpp driver.cpp events.cpp exit_reports.cpp kernels.cpp memory.cpp
-  packets.cpp queue.cpp scheduler.cpp sdma_queue.cpp topology.cpp
+  packets.cpp queue.cpp scheduler.cpp sdma_queue.cpp svm.cpp topology.cpp
   strict/accesses.cpp strict/findings.cpp strict/hostile_queue.cpp strict/ordering.cpp
   strict/signals.cpp)
 set_target_properties(hipshot_emulator_gpu PROPERTIES OUTPUT_NAME hipshot-emulator-gpu)

@@ -96,6 +96,10 @@ class EmulatedDriver final : public Driver {
     }
   }
 
+  void forgetPages(void* address, size_t size) override {
+    system_.svm.forget(reinterpret_cast<uint64_t>(address), size);
+  }
+
   int findDevice(int renderNode, amdgpu_device_handle* device) override {
     const auto lock = scheduler_.pause();
     const auto node = renderNodes_.find(renderNode);
@@ -241,6 +245,7 @@ class EmulatedDriver final : public Driver {
       case _IOC_NR(AMDKFD_IOC_GET_PROCESS_APERTURES_NEW): return getApertures(argument);
       case _IOC_NR(AMDKFD_IOC_GET_TILE_CONFIG): return getTileConfig(argument);
       case _IOC_NR(AMDKFD_IOC_SET_XNACK_MODE): return setXnackMode(argument);
+      case _IOC_NR(AMDKFD_IOC_SVM): return serveSvm(argument);
       case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY): return getAvailableMemory(argument);
       case _IOC_NR(AMDKFD_IOC_ALLOC_MEMORY_OF_GPU): return allocate(argument);
       case _IOC_NR(AMDKFD_IOC_FREE_MEMORY_OF_GPU): return release(argument);
@@ -319,13 +324,35 @@ class EmulatedDriver final : public Driver {
   }
 
   // A negative mode is a query.
-  static void setXnackMode(kfd_ioctl_set_xnack_mode_args& mode) {
-    if (mode.xnack_enabled > 0) fail(EPERM);
-    mode.xnack_enabled = 0;
+  void setXnackMode(kfd_ioctl_set_xnack_mode_args& mode) {
+    if (mode.xnack_enabled >= 0) system_.svm.setXnack(mode.xnack_enabled != 0);
+    mode.xnack_enabled = system_.svm.hasXnack() ? 1 : 0;
+  }
+
+  void serveSvm(kfd_ioctl_svm_args& arguments) {
+    const uint64_t address = arguments.start_addr;
+    for (const Gpu& gpu : gpus_) {
+      if (gpu.memory.hasBufferIn(address, arguments.size)) fail(EADDRINUSE);
+    }
+    const SvmRanges::Attributes attributes(&arguments.attrs[0], arguments.nattr);
+    if (arguments.op == KFD_IOCTL_SVM_OP_GET_ATTR) {
+      return system_.svm.get(address, arguments.size, attributes);
+    }
+    ++system_.counters.mappings;
+    system_.svm.set(address, arguments.size, attributes);
   }
 
   void getAvailableMemory(kfd_ioctl_get_available_memory_args& arguments) {
     arguments.available = kVramBytes - gpuWithId(arguments.gpu_id).vramInUse;
+  }
+
+  std::shared_ptr<Buffer> bufferFor(const Gpu& gpu,
+                                    const kfd_ioctl_alloc_memory_of_gpu_args& arguments) {
+    if ((arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL) != 0) return gpu.doorbells;
+    // For pinned pages, the offset comes in as their address on the host.
+    return (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR) != 0
+               ? file_.pin(arguments.mmap_offset, arguments.size)
+               : file_.allocate(arguments.size);
   }
 
   void allocate(kfd_ioctl_alloc_memory_of_gpu_args& arguments) {
@@ -333,10 +360,7 @@ class EmulatedDriver final : public Driver {
     Gpu& gpu = gpuWithId(arguments.gpu_id);
     const bool isVram = (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM) != 0;
     if (isVram && arguments.size > kVramBytes - gpu.vramInUse) fail(ENOMEM);
-    // For pinned pages, the offset comes in as their address on the host.
-    const auto buffer = (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR) != 0
-                            ? file_.pin(arguments.mmap_offset, arguments.size)
-                            : file_.allocate(arguments.size);
+    const auto buffer = bufferFor(gpu, arguments);
     allocations_[buffer->fileOffset] = {buffer, arguments.va_addr, isVram ? &gpu : nullptr,
                                         arguments.gpu_id, arguments.flags};
     if (isVram) gpu.vramInUse += arguments.size;

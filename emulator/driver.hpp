@@ -28,6 +28,8 @@ class Driver {
   virtual unsigned topologyNodeCount() const = 0;
   virtual bool serves(int descriptor, unsigned long request) const = 0;
   virtual int ioctl(unsigned long request, void* argument) = 0;
+  // The process is unmapping these pages. The driver itself may be the caller.
+  virtual void forgetPages(void* address, size_t size) = 0;
 
   // The parts of libdrm_amdgpu that ROCr uses.
   virtual int findDevice(int renderNode, amdgpu_device_handle* device) = 0;

@@ -31,6 +31,7 @@ inline uint64_t nanosecondsNow() {
 struct System {
   const Options options;
   Events events;
+  SvmRanges svm{options.gpus};
   HipshotEmulatorCounters counters{};  // guarded by the scheduler's lock
   const std::unique_ptr<strict::Checker> checker =
       options.strict ? std::make_unique<strict::Checker>() : nullptr;
@@ -70,7 +71,7 @@ struct Gpu final : shader::Machine {
   const std::shared_ptr<Buffer> doorbells;
   std::bitset<kDoorbellsPerGpu> doorbellsInUse;
   uint64_t vramInUse = 0;
-  AddressSpace memory;
+  AddressSpace memory{system.svm, index};
   KernelCache kernels{memory, system.options};
   shader::Cores cores{*this};
 };

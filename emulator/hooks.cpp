@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -118,6 +119,11 @@ int ioctl(int descriptor, unsigned long request, ...) noexcept {
     return withErrno(loaded->ioctl(request, argument));
   }
   return next<ioctl>("ioctl")(descriptor, request, argument);
+}
+
+int munmap(void* address, size_t size) noexcept {
+  if (Driver* loaded = loadedDriver) loaded->forgetPages(address, size);
+  return next<munmap>("munmap")(address, size);
 }
 
 FILE* fopen(const char* path, const char* mode) {

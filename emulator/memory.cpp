@@ -131,6 +131,7 @@ std::shared_ptr<Buffer> MemoryFile::pin(uint64_t hostAddress, uint64_t size) {
 
 void AddressSpace::map(MappedRange range, std::shared_ptr<Buffer> buffer) {
   unmap(range.address);
+  svm_.forget(range.address, range.size);
   mappings_[range.address] = {range, std::move(buffer)};
 }
 
@@ -139,6 +140,11 @@ MappedRange AddressSpace::unmap(uint64_t address) {
   if (!removed) return {};
   recent_.fill({});
   return removed.mapped().range;
+}
+
+bool AddressSpace::hasBufferIn(uint64_t address, uint64_t size) const {
+  const auto above = mappings_.lower_bound(address);
+  return search(address).size != 0 || (above != mappings_.end() && above->first - address < size);
 }
 
 MappedRange AddressSpace::search(uint64_t address) const {

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "shader/dispatch.hpp"
+#include "svm.hpp"
 
 namespace hipshot::emulator {
 
@@ -67,19 +68,23 @@ class MemoryFile {
   uint64_t nextOffset_ = kAlignment;
 };
 
-// One GPU's page table. A mapping keeps its buffer alive.
+// One GPU's page table: the driver's buffers, and shared virtual memory. A mapping keeps its buffer
+// alive.
 class AddressSpace {
  public:
+  AddressSpace(SvmRanges& svm, unsigned gpu) : svm_(svm), gpu_(gpu) {}
+
   // Replaces any mapping that starts at the same address.
   void map(MappedRange range, std::shared_ptr<Buffer> buffer = nullptr);
   // Returns what was mapped at `address`, or an empty range.
   MappedRange unmap(uint64_t address);
+  bool hasBufferIn(uint64_t address, uint64_t size) const;
 
   // The mapping that contains `address`, or an empty range.
   MappedRange find(uint64_t address) {
     MappedRange& recent = recent_[(address >> 12) % recent_.size()];
     if (address - recent.address >= recent.size) recent = search(address);
-    return recent;
+    return recent.size != 0 ? recent : svm_.reachableBy(gpu_, address);
   }
 
   // Whether the host and a running kernel can exchange data at `address`, which is mapped.
@@ -106,6 +111,8 @@ class AddressSpace {
 
   MappedRange search(uint64_t address) const;
 
+  SvmRanges& svm_;
+  const unsigned gpu_;
   std::map<uint64_t, Mapping> mappings_;
   std::array<MappedRange, 127> recent_{};  // prime, since allocations are aligned to powers of two
 };

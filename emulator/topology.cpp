@@ -18,6 +18,7 @@ constexpr unsigned kSimdsPerUnit = 4;
 
 constexpr uint64_t kAqlDoorbells = 2 << 12;
 constexpr uint64_t kSramEcc = 1 << 26;
+constexpr uint64_t kSvmApi = 1 << 27;
 constexpr uint64_t kSystemHeap = 0;
 constexpr uint64_t kHostVisibleVramHeap = 1;
 constexpr uint64_t kPrivateVramHeap = 2;
@@ -94,7 +95,7 @@ void addGpu(Files& files, unsigned gpu, const Options& options) {
                  {"num_cp_queues", 24},
                  {"max_engine_clk_fcompute", 100},
                  {"fw_version", productOf(options.profile).firmwareVersion},
-                 {"capability", kAqlDoorbells | kSramEcc},
+                 {"capability", kAqlDoorbells | kSramEcc | kSvmApi},
                  {"sdma_fw_version", 8},
                  {"unique_id", 0xe000'0000'0000'0000 + gpu},
                  {"num_xcc", 1}});

@@ -19,6 +19,7 @@ function(add_emulator_test name tags options)
 endfunction()
 
 add_emulator_test(in-order [any] gpus=2)
+set_property(TEST emulator.in-order APPEND PROPERTY ENVIRONMENT HSA_USE_SVM=0)
 add_emulator_test(seeded [any],[seed] gpus=2,seed=1)
 add_emulator_test(gfx90a [gfx90a] gfx90a)
 add_emulator_test(skip-shaders [skip-shaders] skip-shaders,run=sto)

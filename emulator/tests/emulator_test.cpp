@@ -271,7 +271,9 @@ TEST_CASE_METHOD(Rig, "the copy engine waits, then copies pinned memory", "[any]
   const size_t bytes = source.size() * sizeof(uint32_t);
   void* pinned = nullptr;
   REQUIRE_HSA(hsa_amd_memory_lock(source.data(), bytes, nullptr, 0, &pinned));
-  REQUIRE(pinned != source.data());
+  bool hasSvm = false;
+  REQUIRE_HSA(hsa_system_get_info(HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED, &hasSvm));
+  REQUIRE((pinned == source.data()) == hasSvm);
   auto* vram = allocate<uint32_t>(gpu(), source.size());
   const hsa_signal_t start = signal();
   const hsa_signal_t done = signal();

@@ -44,6 +44,12 @@ T poolInfo(hsa_amd_memory_pool_t pool, hsa_amd_memory_pool_info_t attribute) {
   return value;
 }
 
+inline bool systemHas(hsa_system_info_t attribute) {
+  bool has = false;
+  check(hsa_system_get_info(attribute, &has), "query the system");
+  return has;
+}
+
 // The rate of the clock that timestamps and time limits are given in.
 uint64_t systemTicksPerSecond();
 

@@ -21,12 +21,6 @@ int numberOf(const Device& device, int attribute) {
   return static_cast<int>(agentInfo<uint32_t>(device.agent, attribute));
 }
 
-bool systemHas(hsa_system_info_t attribute) {
-  bool has = false;
-  check(hsa_system_get_info(attribute, &has), "query the system");
-  return has;
-}
-
 // From gfx10 on, a multiprocessor is a workgroup processor: a pair of compute units.
 int unitsPerMultiprocessor(const Isa& isa) { return isa.major >= 10 ? 2 : 1; }
 

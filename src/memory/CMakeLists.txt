@@ -7,5 +7,6 @@ target_sources(hipshot_core PRIVATE
   ipc.cpp
   mappings.cpp
   peers.cpp
+  svm.cpp
   virtual_memory.cpp
 )

@@ -1,6 +1,7 @@
 #include "memory/allocator.hpp"
 
 #include "memory/peers.hpp"
+#include "memory/svm.hpp"
 
 namespace hipshot::memory {
 namespace {
@@ -61,6 +62,17 @@ Allocation& allocateOnHost(Kind kind, device::Device& device, size_t bytes, unsi
                {.kind = kind, .device = &device, .bytes = bytes, .flags = flags});
 }
 
+Allocation& allocateManaged(device::Device& device, size_t bytes) {
+  if (!svm::isSupported()) return allocateOnHost(Kind::Managed, device, bytes);
+  std::byte* const address = svm::allocate(bytes);
+  try {
+    return enter({Kind::Managed, &device, address, bytes});
+  } catch (...) {
+    svm::release(address, bytes);
+    throw;
+  }
+}
+
 Allocation& registerHostMemory(device::Device& device, void* address, size_t bytes,
                                unsigned flags) {
   const hsa_amd_memory_pool_t pool = device.hostPools.fineGrained;
@@ -81,8 +93,10 @@ Allocation& registerHostMemory(device::Device& device, void* address, size_t byt
 // The entry goes first, since another thread may be given the same address at once.
 void release(const Allocation& allocation) {
   const Kind kind = allocation.kind;
-  void* const address = allocation.cpuAddress();
+  std::byte* const address = allocation.cpuAddress();
+  const size_t bytes = allocation.bytes;
   remove(allocation);
+  if (kind == Kind::Managed && svm::isSupported()) return svm::release(address, bytes);
   switch (kind) {
     case Kind::Registered: return check(hsa_amd_memory_unlock(address), "unpin memory");
     case Kind::Imported: return check(hsa_amd_ipc_memory_detach(address), "unmap shared memory");

@@ -15,9 +15,12 @@ Allocation& allocateOnDevice(Kind kind, device::Device& device, size_t bytes, un
 // Near `device`. It is coherent at every access unless `flags` has hipHostMallocNonCoherent.
 Allocation& allocateOnHost(Kind kind, device::Device& device, size_t bytes, unsigned flags = 0);
 
+// Shared virtual memory, or where the driver has none, coherent memory on the host.
+Allocation& allocateManaged(device::Device& device, size_t bytes);
+
 Allocation& registerHostMemory(device::Device& device, void* address, size_t bytes, unsigned flags);
 
-// Undoes any of the three, or an import. No GPU may be using the memory.
+// Undoes any of these, or an import. No GPU may be using the memory.
 void release(const Allocation& allocation);
 
 size_t availableBytes(const device::Device& device);

@@ -1,5 +1,5 @@
-// What a program has said about the pages of its managed memory. That memory never leaves the host,
-// so hints are only kept to be reported.
+// What a program has said about the pages of an allocation, kept to be reported without a call to
+// the driver. svm.hpp passes it on to there.
 
 #pragma once
 

@@ -135,7 +135,8 @@ Allocation* MemoryPool::reuse(size_t bytes, Channel& channel) {
 }
 
 Allocation& MemoryPool::grow(size_t bytes) {
-  require(properties_.maxSize == 0 || memory::sum(reservedBytes(), bytes) <= properties_.maxSize,
+  const size_t counted = std::max(reservedBytes(), mostBeforeTrim_);
+  require(properties_.maxSize == 0 || memory::sum(counted, bytes) <= properties_.maxSize,
           hipErrorOutOfMemory, "the pool would pass its largest size");
   Allocation& block = memory::allocateOnDevice(memory::Kind::StreamOrdered, device_, bytes);
   block.pool = handle_;
@@ -195,6 +196,13 @@ void MemoryPool::trim(size_t keptBytes) {
   trimLocked(keptBytes);
 }
 
+void MemoryPool::trimOnRequest(size_t keptBytes) {
+  const std::scoped_lock lock(mutex_);
+  const size_t before = reservedBytes();
+  trimLocked(keptBytes);
+  if (reservedBytes() < before) mostBeforeTrim_ = std::max(mostBeforeTrim_, before);
+}
+
 // A destroyed pool leaves the registry here, so callers that may meet one hold it.
 void MemoryPool::trimLocked(size_t keptBytes) {
   for (auto freed = bySize_.end(); freed != bySize_.begin() && freeBytes_ > keptBytes;) {
@@ -241,6 +249,7 @@ void MemoryPool::setAttribute(hipMemPoolAttr attribute, uint64_t value) {
           "a high mark can only be reset to zero");
   const std::scoped_lock lock(mutex_);
   settingOf(attribute) = value;
+  if (attribute == hipMemPoolAttrReservedMemHigh) mostBeforeTrim_ = 0;
   trimLocked(keptBytes());
 }
 

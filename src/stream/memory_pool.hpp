@@ -48,6 +48,8 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   // Gives idle blocks back to the driver, the largest first, until no more than `keptBytes` are
   // free.
   void trim(size_t keptBytes = 0);
+  // The same for hipMemPoolTrimTo. AMD's tests require that this makes no room under `maxSize`.
+  void trimOnRequest(size_t keptBytes);
   void trimToThreshold() { trim(attribute(hipMemPoolAttrReleaseThreshold)); }
 
   uint64_t attribute(hipMemPoolAttr attribute);
@@ -89,6 +91,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   BySize bySize_;  // the free ones
   size_t usedBytes_ = 0;
   size_t freeBytes_ = 0;
+  size_t mostBeforeTrim_ = 0;  // that it held at a trimOnRequest(), since reservedHigh_ was reset
   uint64_t usedHigh_ = 0;
   uint64_t reservedHigh_ = 0;
   uint64_t releaseThreshold_ = 0;

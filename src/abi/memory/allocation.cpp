@@ -27,12 +27,12 @@ void allocateOnDevice(void** pointer, size_t bytes, unsigned flags = hipDeviceMa
   });
 }
 
-void allocateOnHost(void** pointer, size_t bytes, unsigned flags, Kind kind = Kind::Pinned) {
+void allocateOnHost(void** pointer, size_t bytes, unsigned flags) {
   void*& result = clearedResult(pointer);
   if (bytes == 0) return;
   constexpr unsigned kBothCoherences = hipHostMallocCoherent | hipHostMallocNonCoherent;
   require((flags & kBothCoherences) != kBothCoherences, "memory is either coherent or not");
-  result = memory::allocateOnHost(kind, currentDevice(), bytes, flags).address;
+  result = memory::allocateOnHost(Kind::Pinned, currentDevice(), bytes, flags).address;
 }
 
 // Returns the pitch.
@@ -174,7 +174,8 @@ hipError_t hipMallocManaged(void** ptr, size_t size, unsigned flags) {
     if (release::kCapturesForbidMore) graph::capture::checkUnsafeCall();
     require(size != 0, "the size is zero");
     require(flags == hipMemAttachGlobal || flags == hipMemAttachHost, "unknown attachment");
-    allocateOnHost(ptr, size, 0, Kind::Managed);
+    void*& result = clearedResult(ptr);
+    result = memory::allocateManaged(currentDevice(), size).address;
   });
 }
 

@@ -58,7 +58,7 @@ hipError_t hipMemPoolDestroy(hipMemPool_t pool) {
 }
 
 hipError_t hipMemPoolTrimTo(hipMemPool_t pool, size_t minBytesToHold) {
-  return call([&] { MemoryPool::at(pool).trim(minBytesToHold); });
+  return call([&] { MemoryPool::at(pool).trimOnRequest(minBytesToHold); });
 }
 
 hipError_t hipMemPoolGetAttribute(hipMemPool_t pool, hipMemPoolAttr attr, void* value) {

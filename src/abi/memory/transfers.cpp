@@ -8,6 +8,7 @@
 #include "memory/mappings.hpp"
 #include "memory/peers.hpp"
 #include "memory/sizes.hpp"
+#include "memory/svm.hpp"
 
 namespace hipshot::abi {
 namespace {
@@ -217,8 +218,9 @@ stream::Operation copyOf(Device* runner, void* to, const void* from, size_t byte
   }
   const Place target = placeOfRow(to, bytes);
   const Place source = placeOfRow(from, bytes);
-  // Streams go by the pointers, whatever the kind says, unless neither is known.
-  if (runner == kForNode || (target.allocation == nullptr && source.allocation == nullptr)) {
+  // Streams go by the pointers, whatever the kind says, unless a GPU can use neither.
+  if (runner == kForNode || (target.allocation == nullptr && source.allocation == nullptr &&
+                             !memory::svm::reachesPageableMemory())) {
     require((target.allocation != nullptr || direction.to != hipMemoryTypeDevice) &&
                 (source.allocation != nullptr || direction.from != hipMemoryTypeDevice),
             "what is said to be device memory is not");

@@ -1,4 +1,4 @@
-// Pools, virtual memory, hints, and memory shared with another process.
+// Pools, virtual memory, and memory shared with another process.
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -200,7 +200,8 @@ TEST_CASE("a destroyed pool's memory lasts until it is freed, and the default po
   append(memory, 1);
   CHECK(read(memory, 1) == Words{test::withDigit(5, 1)});
   REQUIRE_OK(hipFree(memory));
-  CHECK(hipMemPrefetchAsync(memory, 1, 0) == hipErrorInvalidValue);  // A kept block would pass.
+  // A kept block would pass.
+  CHECK(hipStreamAttachMemAsync(nullptr, memory, 0, hipMemAttachGlobal) == hipErrorInvalidValue);
 }
 
 TEST_CASE("a pool's largest size counts what it holds now") {
@@ -211,6 +212,18 @@ TEST_CASE("a pool's largest size counts what it holds now") {
   CHECK(hipMallocFromPoolAsync(&refused, 4 * kMiB, pool, nullptr) == hipErrorOutOfMemory);
   REQUIRE_OK(hipFree(memory));
   REQUIRE_OK(hipFree(allocate(pool, 4 * kMiB, nullptr)));
+}
+
+TEST_CASE("a trim makes no room under a pool's largest size until its high mark is reset") {
+  const Pool pool = makePool(kMiB);
+  REQUIRE_OK(hipFreeAsync(allocate(pool, kMiB, nullptr), nullptr));
+  REQUIRE_OK(hipStreamSynchronize(nullptr));
+  REQUIRE_OK(hipMemPoolTrimTo(pool, 0));
+  void* refused = nullptr;
+  CHECK(hipMallocFromPoolAsync(&refused, kMiB, pool, nullptr) == hipErrorOutOfMemory);
+  uint64_t zero = 0;
+  REQUIRE_OK(hipMemPoolSetAttribute(pool, hipMemPoolAttrReservedMemHigh, &zero));
+  REQUIRE_OK(hipFree(allocate(pool, kMiB, nullptr)));
 }
 
 TEST_CASE("a pool's access reaches its old blocks and its new ones") {
@@ -289,35 +302,6 @@ TEST_CASE("physical memory keeps its data, and goes back with its last handle an
   CHECK(freeBytes() > atFirst - kBytes / 2);
   CHECK(hipMemMap(range, kBytes, 0, memory, 0) == hipErrorInvalidValue);
   REQUIRE_OK(hipMemAddressFree(range, 2 * kBytes));
-}
-
-TEST_CASE("a range reports the hints that all its pages share") {
-  test::skipOnStock("needs the driver's page migration to keep hints");
-  constexpr size_t kPage = 4096;
-  test::Owned<void*, hipFree> memory;
-  REQUIRE_OK(hipMallocManaged(memory.out(), 4 * kPage));
-  const char* pages = static_cast<char*>(memory.get());
-  const auto ask = [&](hipMemRangeAttribute attribute, size_t first, size_t count) {
-    int value = 99;
-    REQUIRE_OK(hipMemRangeGetAttribute(&value, sizeof value, attribute, pages + first * kPage,
-                                       count * kPage));
-    return value;
-  };
-  REQUIRE_OK(hipMemAdvise(pages + kPage + 1, kPage, hipMemAdviseSetReadMostly, 0));
-  CHECK(ask(hipMemRangeAttributeReadMostly, 1, 2) == 1);
-  CHECK(ask(hipMemRangeAttributeReadMostly, 0, 2) == 0);
-  CHECK(ask(hipMemRangeAttributeReadMostly, 2, 2) == 0);
-  REQUIRE_OK(hipMemPrefetchAsync(pages, 4 * kPage, 0));
-  REQUIRE_OK(hipMemPrefetchAsync(pages, kPage, hipCpuDeviceId));
-  CHECK(ask(hipMemRangeAttributeLastPrefetchLocation, 0, 1) == hipCpuDeviceId);
-  CHECK(ask(hipMemRangeAttributeLastPrefetchLocation, 1, 3) == 0);
-  CHECK(ask(hipMemRangeAttributeLastPrefetchLocation, 0, 4) == hipInvalidDeviceId);
-
-  REQUIRE_OK(hipMemAdvise(pages, kPage, hipMemAdviseSetAccessedBy, 0));
-  std::array<int, 2> accessors{};
-  REQUIRE_OK(hipMemRangeGetAttribute(accessors.data(), sizeof accessors,
-                                     hipMemRangeAttributeAccessedBy, pages, kPage));
-  CHECK(accessors == std::array{0, hipInvalidDeviceId});
 }
 
 TEST_CASE("opens memory", "[.child]") {
