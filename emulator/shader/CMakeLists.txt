@@ -9,8 +9,10 @@ add_library(emulator_shader STATIC
   float_operations.cpp
   image.cpp
   integer_operations.cpp
+  matrix.cpp
   memory_access.cpp
   memory_decode.cpp
+  memory_targets.cpp
   scalar.cpp
   vector_decode.cpp
   vector_execute.cpp)

@@ -77,6 +77,8 @@ void Code::decode(Instruction& instruction, AddressSpace& memory) {
   Instruction decoded{.next = at(address + line->size), .address = address};
   if (field(encoded.first, 30, 2) == 0b10) {
     decodeScalar(encoded, decoded);
+  } else if (encoded.name.starts_with("v_mfma_")) {
+    decodeMatrix(encoded, decoded);
   } else if (encoded.name.starts_with("v_")) {
     decodeVector(encoded, decoded);
   } else {

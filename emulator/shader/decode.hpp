@@ -64,6 +64,7 @@ inline void doNothing(Wave& /*wave*/, const Instruction& /*instruction*/) {}
 
 void decodeScalar(Encoded& encoded, Instruction& instruction);
 void decodeVector(Encoded& encoded, Instruction& instruction);
+void decodeMatrix(Encoded& encoded, Instruction& instruction);
 void decodeMemory(Encoded& encoded, Instruction& instruction);
 
 }  // namespace hipshot::emulator::shader

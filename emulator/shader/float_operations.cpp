@@ -219,7 +219,15 @@ T multiplyAdd(T a, T b, T c) {
   return flush(add(flush(multiply(flush(a), flush(b))), flush(c)));
 }
 
+float dotProductOfHalves(U32 a, U32 b, float c) {
+  const auto product = [=](U32 bit) {
+    return float{fromBits<Half>(a >> bit)} * float{fromBits<Half>(b >> bit)};
+  };
+  return static_cast<float>(double{product(0)} + product(16) + c);
+}
+
 void defineMultiplyAdds(VectorTable& table) {
+  table.define<dotProductOfHalves>("v_dot2_f32_f16 v_dot2c_f32_f16");
   table.define<fusedMultiplyAdd<Half>>("v_fma_f16 v_fma_legacy_f16");
   table.define<fusedMultiplyAdd<float>>("v_fma_f32 v_fmac_f32 v_fma_mix_f32");
   table.define<fusedMultiplyAdd<double>>("v_fma_f64 v_fmac_f64");

@@ -86,7 +86,7 @@ enum class Addressing : U8 {
   kFlat,    // a 64-bit vector
   kBased,   // a 64-bit scalar plus a 32-bit vector
   kLds,     // a 32-bit vector
-  kBuffer,  // through the private segment's buffer descriptor
+  kBuffer,  // through a descriptor: the private segment's, or a raw buffer's
 };
 
 // Bits of the MODE register.
@@ -113,12 +113,12 @@ struct Instruction {
   U32 dpp = 0;                        // the DPP word
   std::unique_ptr<Instruction> high;  // the upper half of a packed operation
 
-  // Memory. Sources 0 and 1 are data; the address is formed from these.
+  // Memory. The sources are data; the address is formed from these.
   Addressing addressing = Addressing::kFlat;
   Operand vectorAddress;
   Operand scalarAddress;
   Operand scalarOffset;
-  std::array<I32, 2> offsets{};  // some LDS instructions make two accesses
+  std::array<I32, 4> offsets{};  // of the two accesses in LDS, or of each word in a buffer
 
   // Images. The scalar address is the descriptor, and the vector address the first coordinate.
   U8 channelMask = 0;

@@ -93,6 +93,33 @@ void defineProducts(VectorTable& table) {
   }>("v_mad_i64_i32");
 }
 
+// The exact dot product of the `kWidth`-bit parts of `a` and `b`, plus `sum`.
+template <class T, U32 kWidth>
+I64 dotProduct(T a, T b, I64 sum) {
+  for (U32 bit = 0; bit < 32; bit += kWidth) {
+    sum += I64{extractBits(a, bit, kWidth)} * extractBits(b, bit, kWidth);
+  }
+  return sum;
+}
+
+template <class T, U32 kWidth>
+void defineDotProduct(VectorTable& table) {
+  const std::string sign = std::is_signed_v<T> ? "_i" : "_u";
+  const std::string stem = "v_dot" + std::to_string(32 / kWidth);
+  const std::string types = sign + "32" + sign + std::to_string(kWidth);
+  table.define<[](T a, T b, T c) { return static_cast<T>(dotProduct<T, kWidth>(a, b, c)); }>(
+      stem + types + " " + stem + "c" + types);
+  table.define<[](T a, T b, T c) { return saturate<T>(dotProduct<T, kWidth>(a, b, c)); }>(
+      stem + types + "_clamp");
+}
+
+template <class T>
+void defineDotProducts(VectorTable& table) {
+  defineDotProduct<T, 16>(table);
+  defineDotProduct<T, 8>(table);
+  defineDotProduct<T, 4>(table);
+}
+
 // Each byte of `selectors` picks a byte of high:low, the sign of one of its halves, 0 or 0xff.
 U32 permuteBytes(U32 high, U32 low, U32 selectors) {
   const auto pick = [=](U32 position) {
@@ -165,6 +192,8 @@ void defineIntegerOperations(VectorTable& table) {
   defineShifts<U64>(table);
   defineSums(table);
   defineProducts(table);
+  defineDotProducts<I32>(table);
+  defineDotProducts<U32>(table);
   defineBitOperations(table);
 }
 

@@ -7,140 +7,14 @@
 #include "arithmetic.hpp"
 #include "code.hpp"
 #include "memory.hpp"
+#include "memory_targets.hpp"
 #include "vector.hpp"
-#include "wave.hpp"
 
 namespace hipshot::emulator::shader {
 namespace {
 
-using Addresses = std::array<U64, kLanes>;
-
-// The part of a private address that all lanes share.
-U32 privateBase(const Wave& wave, const Instruction& instruction) {
-  constexpr U32 kAddsLaneId = 23;
-  if (field(wave.scalars[instruction.scalarAddress.index + 3], kAddsLaneId) == 0) {
-    raise(Fault::Kind::kIllegalInstruction, "unimplemented access to a buffer that is not scratch");
-  }
-  // The descriptor's base and the scalar offset count the bytes of a whole wave.
-  const U32 base = wave.read<U32>(instruction.scalarAddress);
-  return (base + wave.read<U32>(instruction.scalarOffset)) / kLanes;
-}
-
-// Gives every lane a flat address, whichever space the instruction names.
-[[gnu::always_inline]] inline void formAddresses(const Wave& wave, const Instruction& instruction,
-                                                 I64 offset, Addresses& addresses) {
-  static constexpr Lanes kZeros{};
-  const Lanes* vector =
-      instruction.vectorAddress ? &wave.vectors[instruction.vectorAddress.index] : &kZeros;
-  if (instruction.addressing == Addressing::kFlat) {
-    FOR_ALL_LANES(lane) addresses[lane] = readLane<U64>(vector, lane) + offset;
-    return;
-  }
-  U64 base = kLdsAperture;
-  auto wrapping = static_cast<U32>(offset);
-  if (instruction.addressing == Addressing::kBased) {
-    base = wave.read<U64>(instruction.scalarAddress) + offset;
-    wrapping = 0;
-  } else if (instruction.addressing == Addressing::kBuffer) {
-    base = kScratchAperture;
-    wrapping += privateBase(wave, instruction);
-  }
-  FOR_ALL_LANES(lane) addresses[lane] = base + ((*vector)[lane] + wrapping);
-}
-
-// A range that holds an access, and how far apart the lanes' copies of that range are.
-struct Window {
-  MappedRange range;
-  U64 laneStride = 0;
-
-  std::byte* host(U64 address, U64 lane) const {
-    return range.host + (address - range.address) + lane * laneStride;
-  }
-};
-
-[[gnu::always_inline]] inline Window windowOf(const Wave& wave, U64 address, U64 size, bool write) {
-  const U64 aperture = address >> 32 << 32;
-  if (aperture == kLdsAperture) {
-    if (contains(wave.lds, address, size)) return {wave.lds};
-    raiseAccess(Fault::Kind::kAperture, address, write, "past the end of the workgroup's LDS");
-  }
-  if (aperture == kScratchAperture) {
-    if (contains(wave.scratch, address, size)) return {wave.scratch, wave.scratchStride};
-    raiseAccess(Fault::Kind::kAperture, address, write, "past the end of the work-item's stack");
-  }
-  return {wave.memory->rangeOf(address, size, write)};
-}
-
-// Lanes that follow one another are reported as one access. The bit that makes an atomic operation
-// return a result (glc) also makes a load bypass the cache, as an atomic load must.
-[[gnu::noinline]] void report(const Wave& wave, const Instruction& instruction,
-                              const Addresses& addresses, U64 size, Access access) {
-  if (instruction.addressing == Addressing::kLds) return;
-  const bool readsAtomically = instruction.result && access != Access::kWrite;
-  U64 first = 0;
-  U64 end = 0;
-  const auto flush = [&] {
-    if (first == end || first >= kLdsAperture) return;
-    if (readsAtomically) wave.memory->report(first, end - first, Access::kAtomicRead);
-    if (!readsAtomically || access != Access::kRead)
-      wave.memory->report(first, end - first, access);
-  };
-  forLanesIn(wave.exec(), [&](U32 lane) {
-    if (addresses[lane] < first || addresses[lane] > end) {
-      flush();
-      first = end = addresses[lane];
-    }
-    end = std::max(end, addresses[lane] + size);
-  });
-  flush();
-}
-
-// Where one access of each active lane lands on the host. Faults come before anything is changed.
-struct Targets {
-  std::byte* run;  // not null if all 64 lanes follow one another from here; else see `lanes`
-  std::array<std::byte*, kLanes> lanes;
-};
-
-[[gnu::always_inline]] inline void locate(const Wave& wave, const Instruction& instruction,
-                                          U32 part, U64 size, Access access, Targets& targets) {
-  const bool write = access != Access::kRead;
-  const U64 active = wave.exec();
-  targets.run = nullptr;
-  if (active == 0) return;
-  Addresses addresses;
-  formAddresses(wave, instruction, instruction.offsets[part], addresses);
-  if (wave.memory->machine().observer != nullptr) [[unlikely]] {
-    report(wave, instruction, addresses, size, access);
-  }
-  const U64 first = addresses[std::countr_zero(active)];
-  Window window = windowOf(wave, first, size, write);
-
-  if (active == kAllLanes) {
-    U64 gaps = window.laneStride;
-    for (U64 lane = 0, expected = first; lane < kLanes; ++lane, expected += size) {
-      gaps |= addresses[lane] ^ expected;
-    }
-    if (gaps == 0 && contains(window.range, first, size * kLanes)) {
-      targets.run = window.host(first, 0);
-      return;
-    }
-    U64 farthest = 0;
-    for (const U64 address : addresses)
-      farthest = std::max(farthest, address - window.range.address);
-    if (farthest <= window.range.size - size) {
-      FOR_ALL_LANES(lane) targets.lanes[lane] = window.host(addresses[lane], lane);
-      return;
-    }
-  }
-  forLanesIn(active, [&](U32 lane) {
-    const U64 address = addresses[lane];
-    if (!contains(window.range, address, size)) window = windowOf(wave, address, size, write);
-    targets.lanes[lane] = window.host(address, lane);
-  });
-}
-
 // One clone serves every access, which keeps the handlers small.
-decltype(&locate) locateOnThisHost = nullptr;
+Locate locateOnThisHost = nullptr;
 
 // Which part of a register a narrow access moves. A load into a half keeps the other half.
 enum class Part { kWhole, kLowHalf, kHighHalf };
@@ -149,8 +23,12 @@ enum class Part { kWhole, kLowHalf, kHighHalf };
 template <class T, U32 kCount = 1, Part kPart = Part::kWhole, U32 kAccesses = 1>
 struct Transfer {
   static constexpr U32 kSize = sizeof(T) * kCount;
+  using WordByWord = Transfer<T, 1, kPart, kCount>;
 
   [[gnu::always_inline]] static void load(Wave& wave, const Instruction& instruction) {
+    if constexpr (kCount > 1 && kAccesses == 1) {
+      if (namesRawBuffer(wave, instruction)) return widest<WordByWord::load>()(wave, instruction);
+    }
     std::array<Targets, kAccesses> targets;
     for (U32 access = 0; access < kAccesses; ++access) {
       locateOnThisHost(wave, instruction, access, kSize, Access::kRead, targets[access]);
@@ -177,6 +55,9 @@ struct Transfer {
   }
 
   [[gnu::always_inline]] static void store(Wave& wave, const Instruction& instruction) {
+    if constexpr (kCount > 1 && kAccesses == 1) {
+      if (namesRawBuffer(wave, instruction)) return widest<WordByWord::store>()(wave, instruction);
+    }
     for (U32 access = 0; access < kAccesses; ++access) {
       Targets targets;
       locateOnThisHost(wave, instruction, access, kSize, Access::kWrite, targets);
@@ -268,9 +149,8 @@ void atomic(Wave& wave, const Instruction& instruction) {
   forLanesIn(wave.exec(), [&](U32 lane) {
     std::byte* host = targets.run ? targets.run + lane * sizeof(T) : targets.lanes[lane];
     if (reinterpret_cast<uintptr_t>(host) % sizeof(T) != 0) {
-      Addresses addresses;
-      formAddresses(wave, instruction, instruction.offsets[0], addresses);
-      raiseAccess(Fault::Kind::kMemory, addresses[lane], true, "which is misaligned for an atomic");
+      raiseAccess(Fault::Kind::kMemory, addressOfLane(wave, instruction, lane), true,
+                  "which is misaligned for an atomic");
     }
     const auto data = [&](U32 index) {
       return readLane<T>(&wave.vectors[instruction.sources[index].index], lane);
@@ -286,6 +166,7 @@ void atomic(Wave& wave, const Instruction& instruction) {
     T old = cell.load();
     while (!cell.compare_exchange_weak(old, updated(old))) {
     }
+    if (host == nowhere.written) old = 0;
     if (instruction.result) writeLane(&wave.vectors[instruction.result.index], lane, old);
   });
 }
@@ -425,7 +306,7 @@ void releaseToSystem(Wave& wave, const Instruction& instruction) {
 }  // namespace
 
 void defineMemoryOperations(MemoryTable& table) {
-  locateOnThisHost = widest<locate>();
+  locateOnThisHost = widestLocate();
   defineTransfers(table);
   defineImageOperations(table);
   defineAtomics<U32, float>(table);

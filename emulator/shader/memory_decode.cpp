@@ -95,7 +95,11 @@ void decodeBuffer(Encoded& encoded, Instruction& instruction) {
   decodeData(encoded, instruction, field(second, 8, 8), field(first, 14) != 0);
 
   instruction.addressing = Addressing::kBuffer;
-  instruction.offsets[0] = static_cast<I32>(field(first, 0, 12));
+  const bool stores = encoded.name.starts_with("store_");
+  for (U32 word = 0; word < instruction.offsets.size(); ++word) {
+    instruction.offsets[word] = static_cast<I32>(field(first, 0, 12) + word * 4);
+    if (stores) instruction.sources[word] = Operand::vector(instruction.sources[0].index + word);
+  }
   if (field(first, 12) != 0) instruction.vectorAddress = Operand::vector(field(second, 0, 8));
   instruction.scalarAddress = Operand::scalar(field(second, 16, 5) * 4);
   instruction.scalarOffset = encoded.source(field(second, 24, 8), Type::kInt32);

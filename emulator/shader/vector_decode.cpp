@@ -73,6 +73,8 @@ class VectorDecoder {
       decodeMixed();
     } else if (encoded_.name.starts_with("v_pk_") && isLong) {
       decodePacked();
+    } else if (encoded_.name.starts_with("v_dot") && !accumulates()) {
+      decodeDotProduct();
     } else if (isLong) {
       decodeLong();
     } else {
@@ -83,6 +85,12 @@ class VectorDecoder {
   }
 
  private:
+  // v_fmac_f32, v_dot4c_i32_i8 and their like add to their destination.
+  bool accumulates() const {
+    const std::string& name = encoded_.name;
+    return name.find("mac_") != std::string::npos || (name.starts_with("v_dot") && name[6] == 'c');
+  }
+
   // Finds the operation and gives it plain operands. The opcode matters only to comparisons.
   void bind(bool clamps, U32 opcode = 0) {
     std::string& name = encoded_.name;
@@ -93,7 +101,7 @@ class VectorDecoder {
       name = (classifies ? "v_cmp_class" : "v_cmp") + name.substr(name.rfind('_'));
       // Inline constant 128 + n is n. Integers are never unordered, so bit 3 does them no harm.
       codes_[2] = 128 + field(opcode, 0, 4);
-    } else if (name.find("mac_") != std::string::npos) {
+    } else if (accumulates()) {
       codes_[2] = kFirstVectorCode + destination_;
     } else if (name.find("ak_") != std::string::npos) {
       codes_[2] = kLiteralCode;
@@ -223,6 +231,14 @@ class VectorDecoder {
     select(high.result, 1);
     high.result.preservesRest = true;
     noteModifiers(high);
+  }
+
+  // The sources are taken as whole words, so their halves must be in the usual order.
+  void decodeDotProduct() {
+    const bool reorders = field(first_, 11, 3) != 0 || field(second_, 27, 2) != 0b11;
+    const bool negates = (field(first_, 8, 3) | field(second_, 29, 3)) != 0;
+    if (reorders || negates) encoded_.unimplemented();
+    bind(field(first_, 15) != 0);
   }
 
   // Each source is a float, or either half of a word.

@@ -1,5 +1,7 @@
 # The emulator's shader cores, checked with ordinary HIP programs on stock.
 
+set(CMAKE_HIP_ARCHITECTURES gfx90a)  # whatever GPU the machine has
+
 # `level` is the device code's optimisation flag: optimised and unoptimised code share few idioms.
 function(add_shader_test name level)
   add_executable(${name} arithmetic_test.hip cooperation_test.hip memory_test.hip)
@@ -19,7 +21,8 @@ target_compile_options(shader_faults PRIVATE -O3)
 
 add_shader_test(shader_test -O3)
 add_shader_test(shader_test_unoptimised -O0)
-target_sources(shader_test PRIVATE fault_test.hip image_test.hip options_test.hip)
+target_sources(shader_test PRIVATE
+  buffer_test.hip fault_test.hip image_test.hip options_test.hip products_test.hip)
 set_source_files_properties(options_test.hip PROPERTIES
   COMPILE_OPTIONS "-fgpu-flush-denormals-to-zero;-mllvm;-amdgpu-kernarg-preload-count=4")
 

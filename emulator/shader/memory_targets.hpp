@@ -1,0 +1,34 @@
+// From a memory instruction's operands to each lane's place in the host's memory.
+#pragma once
+
+#include "wave.hpp"
+
+namespace hipshot::emulator::shader {
+
+// Past the end of a raw buffer, a lane reads zeros and what it writes is lost.
+struct alignas(8) Nowhere {
+  std::byte zeros[8];
+  std::byte written[8];
+};
+inline Nowhere nowhere;
+
+// A buffer that is not the private segment. Its bounds are checked for each word of an access.
+inline bool namesRawBuffer(const Wave& wave, const Instruction& instruction) {
+  constexpr U32 kAddsLaneId = 23;
+  return instruction.addressing == Addressing::kBuffer &&
+         field(wave.scalars[instruction.scalarAddress.index + 3], kAddsLaneId) == 0;
+}
+
+// Where one access of each active lane lands on the host. Faults come before anything is changed.
+struct Targets {
+  std::byte* run;  // not null if all 64 lanes follow one another from here; else see `lanes`
+  std::array<std::byte*, kLanes> lanes;
+};
+
+// `part` picks one of the instruction's offsets.
+using Locate = void (*)(const Wave&, const Instruction&, U32 part, U64 size, Access, Targets&);
+Locate widestLocate();
+
+U64 addressOfLane(const Wave& wave, const Instruction& instruction, U32 lane);
+
+}  // namespace hipshot::emulator::shader
