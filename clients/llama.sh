@@ -1,0 +1,84 @@
+# shellcheck shell=bash
+# llama.cpp's results. llama-results stores logits, and with --check fails if a second run's differ
+# by more than its own tolerance.
+
+llama_options=(--ctx-size 512 --threads 1 --prompt 'hello world this is a test')
+
+# Usage: on_hipshot_counting EMULATOR_OPTIONS PROGRAM...
+# Leaves the output in `output`, and the rest, with a line for each HIP call, in `messages`.
+on_hipshot_counting() {
+  local status=0
+  HIPSHOT_LOG=calls on hipshot "$@" --n-gpu-layers 99 >output 2>messages || status=$?
+  grep -av '^hipshot: \[' messages
+  return $status
+}
+
+calls_of() { grep -ac "^hipshot: \[[0-9]*\] $1\$" messages; }
+
+# Usage: report EVIDENCE
+report() {
+  echo "$1, $(calls_of hipGraphLaunch) graph launches, $(calls_of hipGraphExecUpdate) updates"
+}
+
+# Usage: logits WITNESS EMULATOR_OPTIONS LLAMA_ARGS..., where the witness is cpu or stock.
+logits() {
+  local results=(llama-results "${llama_options[@]}" "${@:3}" --output witness.gguf) status=0
+  rm -f witness.gguf
+  case $1 in
+    cpu) "${results[@]}" --device none ;;
+    stock) on stock '' "${results[@]}" --n-gpu-layers 99 ;;
+  esac || return
+  on_hipshot_counting "$2" "${results[@]}" --check || status=$?
+  report "$(grep -ao 'NMSE=.*' messages)"
+  return $status
+}
+
+# llama.cpp's warm-up clears the cache on one stream while another still uses it, and llama-results
+# cannot skip that. Strict mode finds this race on stock too; anything else is a failure. Its exit
+# status hides the program's, so the verdict is the green OK.
+logits_despite_warm_up() {
+  local strict_findings=66
+  logits "$@" || { (($? == strict_findings)) && grep -q '32mOK' output messages &&
+    ! grep -a '^hipshot-emulator: ' messages | grep -av '^hipshot-emulator: race: .*hipshotFill \['; }
+}
+
+logits_differ() { ! logits "$@"; }
+
+# Usage: greedy_text EMULATOR_OPTIONS. Past 256 tokens, llama.cpp captures anew and updates its graph.
+greedy_text() {
+  local completion=(llama-completion "${llama_options[@]}" --model f32.gguf --ubatch-size 1
+    --flash-attn off --temp 0 --predict 260 --ignore-eos --no-warmup --no-display-prompt)
+  "${completion[@]}" --device none >witness.txt </dev/null &&
+    on_hipshot_counting "$1" "${completion[@]}" </dev/null && cmp witness.txt output &&
+    report "$(wc -c <output) equal bytes"
+}
+
+check_llama() {
+  tiny-llama f32.gguf --type f32
+  tiny-llama f16.gguf --type f16 --heads 2
+  tiny-llama q8_0.gguf --type q8_0 --heads 4
+  local any='NMSE=.*' graphs='NMSE=.*, [1-9][0-9]* graph launches.*' format
+  local by_token=(--ubatch-size 1 --flash-attn off) small=(--model f32.gguf)
+
+  expect 'llama.cpp: wrong logits are refused, with shaders skipped' "$any" \
+    logits_differ cpu skip-shaders "${small[@]}" "${by_token[@]}"
+  for format in base 3 4; do
+    HIPSHOT_DISPATCH_FORMAT=$format expect "llama.cpp logits: dispatch format $format" "$graphs" \
+      logits cpu seed=1 "${small[@]}" "${by_token[@]}"
+  done
+  expect 'llama.cpp logits: strict mode' "$graphs" \
+    logits_despite_warm_up cpu strict,seed=1 "${small[@]}" "${by_token[@]}"
+  expect 'llama.cpp logits: strict mode, two GPUs' "$graphs" \
+    logits cpu strict,seed=2,gpus=2 "${small[@]}" "${by_token[@]}"
+  expect 'llama.cpp text: strict mode, with a graph update' '[0-9]+ equal.*, [1-9][0-9]* updates' \
+    greedy_text strict,seed=3
+  GGML_CUDA_DISABLE_GRAPHS=1 expect 'llama.cpp logits: no graphs' 'NMSE=.*, 0 graph launches.*' \
+    logits cpu seed=1 "${small[@]}" "${by_token[@]}"
+  expect 'llama.cpp logits: flash attention' "$graphs" \
+    logits cpu seed=1 "${small[@]}" --ubatch-size 1 --flash-attn on
+  expect 'llama.cpp logits: f16, the prompt in one batch' "$any" \
+    logits cpu seed=1 --model f16.gguf --flash-attn off
+  # Quantised activations round differently on the CPU, and stock too is past the tolerance.
+  expect "llama.cpp logits: q8_0, against stock's" "$graphs" \
+    logits stock seed=1 --model q8_0.gguf "${by_token[@]}"
+}
