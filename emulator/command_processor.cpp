@@ -106,6 +106,7 @@ int64_t CommandProcessor::signalCompletion(const Pipe& pipe) {
   }
   // Read first: the host may reuse the signal as soon as its value changes.
   const uint32_t event = signal.event_mailbox_ptr != 0 ? signal.event_id : 0;
+  gpu_.system.counters.interrupts += event != 0;
   const int64_t before = std::atomic_ref(const_cast<int64_t&>(signal.value)).fetch_sub(1);
   if (event != 0) gpu_.system.events.fire(event);
   return before;

@@ -26,6 +26,7 @@ struct HipshotEmulatorCounters {
   std::uint64_t dispatchQueues;  // AQL queues that have run a dispatch
   std::uint64_t allocations;     // calls to the driver that allocate or pin memory
   std::uint64_t mappings;        // calls to the driver that map memory to GPUs
+  std::uint64_t interrupts;      // AQL packets whose completion signal interrupted the host
 };
 
 // Callable from any thread at any time. All counts are zero until the GPU has been opened.

@@ -364,7 +364,9 @@ class EmulatedDriver final : public Driver {
     allocations_[buffer->fileOffset] = {buffer, arguments.va_addr, isVram ? &gpu : nullptr,
                                         arguments.gpu_id, arguments.flags};
     if (isVram) gpu.vramInUse += arguments.size;
-    buffer->isCoarseVram = isVram && (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_COHERENT) == 0;
+    if ((arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_COHERENT) == 0) {
+      buffer->coherence = isVram ? Coherence::CoarseDevice : Coherence::CoarseHost;
+    }
     arguments.handle = arguments.mmap_offset = buffer->fileOffset;
   }
 

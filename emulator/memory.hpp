@@ -14,6 +14,9 @@ namespace hipshot::emulator {
 
 using shader::MappedRange;
 
+// Coarse memory may stay in a GPU's cache until a fence of system scope.
+enum class Coherence { Coherent, CoarseHost, CoarseDevice };
+
 // Pages that a GPU can be given: a piece of the memory file, or pinned pages of the process.
 struct Buffer {
   uint64_t fileOffset = 0;  // unique and never zero, so it also serves as the buffer's handle
@@ -22,7 +25,7 @@ struct Buffer {
   bool isPinned = false;
   int imported = -1;  // for a share of some memory file: the share's descriptor
   bool isShared = false;
-  bool isCoarseVram = false;  // the host cannot exchange data through it with a running kernel
+  Coherence coherence = Coherence::Coherent;
 };
 
 // What the driver needs to know of a buffer that it is given a share of.
@@ -87,10 +90,10 @@ class AddressSpace {
     return recent.size != 0 ? recent : svm_.reachableBy(gpu_, address);
   }
 
-  // Whether the host and a running kernel can exchange data at `address`, which is mapped.
-  bool isSharedWithHost(uint64_t address) const {
+  // `address` must be mapped.
+  Coherence coherenceAt(uint64_t address) const {
     const auto& buffer = std::prev(mappings_.upper_bound(address))->second.buffer;
-    return !buffer || !buffer->isCoarseVram;
+    return buffer ? buffer->coherence : Coherence::Coherent;
   }
 
   // Where the host reaches `count` objects at a GPU address; null unless one mapping holds them

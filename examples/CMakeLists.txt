@@ -10,3 +10,5 @@ target_link_libraries(branching_graph_linked PRIVATE amdhip64)
 # ROCm's folder holds stock under the same name, so hipshot's must come first in the run path.
 target_link_options(branching_graph_linked BEFORE PRIVATE LINKER:-rpath,$<TARGET_FILE_DIR:amdhip64>)
 set_target_properties(branching_graph_linked PROPERTIES SKIP_BUILD_RPATH ON)
+
+add_executable(missing_edge missing_edge.hip)

@@ -17,13 +17,7 @@
 #include <string_view>
 #include <vector>
 
-#define CHECK(call)                                                    \
-  do {                                                                 \
-    if (const hipError_t error = (call); error != hipSuccess) {        \
-      std::fprintf(stderr, "%s: %s\n", #call, hipGetErrorName(error)); \
-      std::exit(EXIT_FAILURE);                                         \
-    }                                                                  \
-  } while (false)
+#include "check.hpp"
 
 namespace {
 

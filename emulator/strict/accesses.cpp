@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
+#include <utility>
 
 namespace hipshot::emulator::strict {
 namespace {
@@ -39,21 +39,21 @@ void Accesses::beginSlice(const Actor& actor, AddressSpace& memory) {
 
 void Accesses::observe(uint64_t address, uint64_t size, Access access) {
   forEachPage(address, size, [&](uint64_t first, uint64_t count) {
-    Touch* page = touch(first);
-    if (page == nullptr) return;  // the access faults
-    ByteSet& bytes = page->bytes(access);
+    Touch* touch = touchAt(first);
+    if (touch == nullptr) return;  // the access faults
+    ByteSet& bytes = touch->bytes(access);
     if (access == Access::kWrite && bytes.isEmpty() &&
-        std::ranges::any_of(*page->history, [&](const Record& record) {
+        std::ranges::any_of(touch->page->history, [&](const Record& record) {
           return record.access == Access::kWrite && !isOrdered(record.actor);
         })) {
-      page->beforeWrites.assign(page->host, page->host + kPageBytes);
+      touch->beforeWrites.assign(touch->host, touch->host + kPageBytes);
     }
     bytes.add(first % kPageBytes, count);
   });
 }
 
 // A page that has dropped out of `recent_` gets a second touch, which does no harm.
-Accesses::Touch* Accesses::touch(uint64_t address) {
+Accesses::Touch* Accesses::touchAt(uint64_t address) {
   const uint64_t page = address - address % kPageBytes;
   uint32_t& recent = recent_[page / kPageBytes % recent_.size()];
   if (recent < touchCount_ && touches_[recent].address == page) return &touches_[recent];
@@ -65,8 +65,8 @@ Accesses::Touch* Accesses::touch(uint64_t address) {
   Touch& fresh = touches_[recent];
   fresh.address = page;
   fresh.host = pageOf(host);
-  fresh.history = &pages_[fresh.host];
-  fresh.isSharedWithHost = memory_->isSharedWithHost(address);
+  fresh.page = &pages_[fresh.host];
+  fresh.coherence = memory_->coherenceAt(address);
   for (ByteSet& bytes : fresh.byAccess) bytes.clear();
   fresh.beforeWrites.clear();
   return &fresh;
@@ -77,14 +77,14 @@ void Accesses::endSlice() {
   bool mayHaveToldHost = hasReleased_;
   for (size_t index = 0; index < touchCount_; ++index) synchronize(touches_[index]);
   for (size_t index = 0; index < touchCount_; ++index) {
-    Touch& page = touches_[index];
-    checkReads(page);
-    checkWrites(page);
+    Touch& touch = touches_[index];
+    checkReads(touch);
+    checkWrites(touch);
+    if (touch.coherence == Coherence::CoarseHost) checkCached(touch);
     for (const Access access : {Access::kRead, Access::kWrite, Access::kAtomicWrite}) {
-      remember(page, access);
+      remember(touch, access);
     }
-    mayHaveToldHost |= page.isSharedWithHost && !(page.bytes(Access::kWrite).isEmpty() &&
-                                                  page.bytes(Access::kAtomicWrite).isEmpty());
+    mayHaveToldHost |= touch.coherence != Coherence::CoarseDevice && touch.hasWrites();
   }
   if (hasReleased_) ordering_.release(actor_.strand, HSA_FENCE_SCOPE_SYSTEM);
   if (mayHaveToldHost) ordering_.tellHost(actor_.strand);
@@ -105,13 +105,13 @@ bool Accesses::isVisible(const Actor& writer) const {
 void Accesses::synchronize(Touch& touch) {
   const ByteSet& polled = touch.bytes(Access::kAtomicRead);
   if (polled.isEmpty()) return;
-  for (const Record& record : *touch.history) {
+  for (const Record& record : touch.page->history) {
     if (record.access != Access::kRead && record.bytes.firstShared(polled) &&
         !isVisible(record.actor)) {
       ordering_.synchronize(actor_.strand, record.actor);
     }
   }
-  if (touch.isSharedWithHost) {
+  if (touch.coherence != Coherence::CoarseDevice) {
     ordering_.knowledgeOf(actor_.strand).join(*ordering_.host());
     ordering_.acquire(actor_.strand, HSA_FENCE_SCOPE_SYSTEM);
   }
@@ -122,7 +122,7 @@ void Accesses::synchronize(Touch& touch) {
 void Accesses::checkReads(Touch& touch) {
   const ByteSet& read = touch.bytes(Access::kRead);
   if (read.isEmpty()) return;
-  for (const Record& record : *touch.history) {
+  for (const Record& record : touch.page->history) {
     if (record.access == Access::kRead) continue;
     const auto byte = record.bytes.firstShared(read);
     if (!byte || isVisible(record.actor)) continue;
@@ -138,7 +138,7 @@ void Accesses::checkReads(Touch& touch) {
 void Accesses::checkWrites(Touch& touch) {
   const ByteSet& written = touch.bytes(Access::kWrite);
   if (written.isEmpty()) return;
-  for (const Record& record : *touch.history) {
+  for (const Record& record : touch.page->history) {
     if (record.access == Access::kAtomicWrite || isOrdered(record.actor)) continue;
     if (record.access == Access::kWrite && touch.beforeWrites.empty()) continue;
     const auto byte = record.bytes.firstShared(written, [&](unsigned offset) {
@@ -148,12 +148,38 @@ void Accesses::checkWrites(Touch& touch) {
   }
 }
 
+// The host's stores are invisible, but their effect is not: bytes that no GPU wrote have changed.
+void Accesses::checkCached(Touch& touch) {
+  const ByteSet& read = touch.bytes(Access::kRead);
+  const uint32_t gpu = ordering_.cacheOf(actor_.strand);
+  std::unique_ptr<Cached>& cached = touch.page->cached;
+  if (gpu != kNoGpu && !read.isEmpty()) {
+    const uint64_t acquires = ordering_.systemAcquiresOf(gpu);
+    if (!cached) cached = std::make_unique<Cached>();
+    if (std::exchange(cached->gpu, gpu) != gpu) cached->bytes.clear();
+    if (std::exchange(cached->systemAcquires, acquires) != acquires) cached->bytes.clear();
+    touch.removeWrittenFrom(cached->bytes);
+    const auto changed = read.firstShared(
+        cached->bytes, [&](unsigned byte) { return cached->values[byte] != touch.host[byte]; });
+    if (changed) {
+      findings_.report(kStaleRead, actor_.site,
+                       fmt::format("reads {:#x}, which the host wrote, with no acquire at system "
+                                   "scope between them",
+                                   touch.address + *changed));
+    }
+    cached->bytes.add(read);
+    read.forEach([&](unsigned byte) { cached->values[byte] = touch.host[byte]; });
+  } else if (cached) {
+    touch.removeWrittenFrom(cached->bytes);
+  }
+}
+
 // Whatever comes after an access also comes after those before it, so it can stand in for them: a
 // write for all, and a read or an atomic for its like. That keeps a page's history short.
 void Accesses::remember(Touch& touch, Access access) {
   const ByteSet& bytes = touch.bytes(access);
   if (bytes.isEmpty()) return;
-  History& history = *touch.history;
+  std::vector<Record>& history = touch.page->history;
   bool isRecorded = false;
   for (size_t index = history.size(); index-- != 0;) {
     Record& record = history[index];
@@ -201,7 +227,7 @@ void Accesses::checkHostRead(uint64_t address, const std::byte* host, uint64_t s
     if (page == pages_.end()) return;
     ByteSet read;
     read.add(first % kPageBytes, count);
-    for (const auto& [writer, access, bytes] : page->second) {
+    for (const auto& [writer, access, bytes] : page->second.history) {
       const Progress& progress = knowledge->of(writer.strand);
       const auto byte = bytes.firstShared(read);
       if (access == Access::kRead || !byte || writer.number <= progress.releasedToSystem) continue;
@@ -219,7 +245,7 @@ bool Accesses::isWrittenByGpu(const void* host) const {
   if (page == pages_.end()) return false;
   ByteSet byte;
   byte.add(reinterpret_cast<uintptr_t>(host) % kPageBytes, 1);
-  return std::ranges::any_of(page->second, [&](const Record& record) {
+  return std::ranges::any_of(page->second.history, [&](const Record& record) {
     return record.access != Access::kRead && record.bytes.firstShared(byte);
   });
 }

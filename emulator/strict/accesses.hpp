@@ -38,33 +38,54 @@ class Accesses final : public shader::Observer {
     shader::Access access;
     ByteSet bytes;
   };
-  using History = std::vector<Record>;
+
+  // What one GPU has read from a page of coarse host memory since its last system acquire.
+  struct Cached {
+    uint32_t gpu = 0;
+    uint64_t systemAcquires = 0;
+    ByteSet bytes;
+    std::array<std::byte, kPageBytes> values{};
+  };
+
+  struct Page {
+    std::vector<Record> history;
+    std::unique_ptr<Cached> cached;  // for the GPU that read last
+  };
 
   // What the slice has done to one page.
   struct Touch {
     ByteSet& bytes(shader::Access access) { return byAccess[static_cast<size_t>(access)]; }
+    bool hasWrites() {
+      return !bytes(shader::Access::kWrite).isEmpty() ||
+             !bytes(shader::Access::kAtomicWrite).isEmpty();
+    }
+    void removeWrittenFrom(ByteSet& set) {
+      set.remove(bytes(shader::Access::kWrite));
+      set.remove(bytes(shader::Access::kAtomicWrite));
+    }
 
     uint64_t address;  // of the page, on the GPU
     const std::byte* host;
-    History* history;
-    bool isSharedWithHost;
+    Page* page;
+    Coherence coherence;
     std::array<ByteSet, 4> byAccess;
     std::vector<std::byte> beforeWrites;  // only if unordered work has written to the page
   };
 
-  Touch* touch(uint64_t address);
+  Touch* touchAt(uint64_t address);
   bool isOrdered(const Actor& earlier) const;
   bool isVisible(const Actor& writer) const;
   void synchronize(Touch& touch);
   void checkReads(Touch& touch);
   void checkWrites(Touch& touch);
+  void checkCached(Touch& touch);
   void remember(Touch& touch, shader::Access access);
   void reportRace(const char* verb, uint64_t address, const Record& other);
   void reportStaleRead(uint64_t address, const Actor& writer);
 
   Ordering& ordering_;
   Findings& findings_;
-  std::map<const std::byte*, History> pages_;
+  std::map<const std::byte*, Page> pages_;
 
   Actor actor_;
   AddressSpace* memory_ = nullptr;

@@ -39,6 +39,15 @@ class ByteSet {
     }
   }
 
+  // Calls visit(byte) for each.
+  template <class Visit>
+  void forEach(Visit visit) const {
+    firstShared(*this, [&](unsigned byte) {
+      visit(byte);
+      return false;
+    });
+  }
+
   // The first byte that both sets hold and that is `wanted`.
   template <class Predicate>
   std::optional<unsigned> firstShared(const ByteSet& other, Predicate wanted) const {

@@ -13,7 +13,7 @@ std::string Site::describe() const {
 
 void Findings::report(std::string_view kind, const Site& first, std::string_view detail,
                       const Site& second) {
-  const Key key{kind, first.name, second.name};
+  const Key key = keyOf(kind, first, second);
   if (!known_.insert(key).second) return;
   untaken_.emplace_back(key, fmt::format("{}: {} {}", kind, first.describe(), detail));
   fprintf(stderr, "hipshot-emulator: %s\n", untaken_.back().second.c_str());

@@ -1,6 +1,7 @@
 // What strict mode reports, and how it names the work involved.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
 #include <optional>
@@ -33,13 +34,17 @@ class Findings {
   void report(std::string_view kind, const Site& first, std::string_view detail,
               const Site& second = {});
   bool isKnown(std::string_view kind, const Site& first, const Site& second) const {
-    return known_.contains({kind, first.name, second.name});
+    return known_.contains(keyOf(kind, first, second));
   }
 
   std::optional<std::string> take();
 
  private:
   using Key = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+  static Key keyOf(std::string_view kind, const Site& first, const Site& second) {
+    return {kind, std::min(first.name, second.name), std::max(first.name, second.name)};
+  }
 
   std::set<std::string> names_;
   std::set<Key> known_;

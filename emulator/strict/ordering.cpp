@@ -41,6 +41,7 @@ unsigned Ordering::addStrand(uint32_t cache) {
 void Ordering::acquire(unsigned strand, hsa_fence_scope_t scope) {
   const uint32_t cache = cacheOf(strand);
   if (scope == HSA_FENCE_SCOPE_NONE || cache == kNoGpu) return;
+  systemAcquires_[cache] += scope == HSA_FENCE_SCOPE_SYSTEM;
   std::vector<Progress>& known = knowledgeOf(strand).strands_;
   for (unsigned other = 0; other < known.size(); ++other) {
     Progress& progress = known[other];

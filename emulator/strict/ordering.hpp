@@ -68,6 +68,9 @@ class Ordering {
   // `strand` has synchronised with `writer` through memory, while it or both may be running.
   void synchronize(unsigned strand, const Actor& writer);
 
+  // How many acquires of system scope the GPU has made.
+  uint64_t systemAcquiresOf(uint32_t gpu) const { return systemAcquires_[gpu]; }
+
   // It never changes; the host's later knowledge is another object.
   std::shared_ptr<const Knowledge> host() const { return host_; }
   void tellHost(unsigned strand);
@@ -81,6 +84,7 @@ class Ordering {
   };
 
   std::vector<Strand> strands_;
+  std::array<uint64_t, kMaxGpus> systemAcquires_{};
   std::shared_ptr<Knowledge> host_ = std::make_shared<Knowledge>();
 };
 

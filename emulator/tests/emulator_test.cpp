@@ -62,6 +62,7 @@ TEST_CASE_METHOD(Rig, "every format runs its whole grid and is counted", "[any]"
   CHECK(after.systemAcquires == before.systemAcquires);
   CHECK(after.systemReleases - before.systemReleases == 1);
   CHECK(after.signals - before.signals == 1);
+  CHECK(after.interrupts - before.interrupts == 1);
   CHECK(after.doorbells - before.doorbells == 1);
   CHECK(after.dispatchQueues - before.dispatchQueues == 1);
 }

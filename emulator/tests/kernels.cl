@@ -23,3 +23,27 @@ kernel void useScratch(global uint* word, uint index) {
 }
 
 kernel void trap(global uint* unused, uint alsoUnused) { __builtin_trap(); }
+
+kernel void storeByte(global uchar* bytes, uint index) { bytes[index] = index + 1; }
+
+// Writes word 0, and then sets word 1 for awaitFlag.
+kernel void storeThenFlag(global uint* words, uint value) {
+  words[0] = value;
+  __opencl_atomic_store((global atomic_uint*)&words[1], 1, memory_order_release,
+                        memory_scope_device);
+}
+
+kernel void awaitFlag(global uint* words, uint unused) {
+  while (__opencl_atomic_load((global atomic_uint*)&words[1], memory_order_acquire,
+                              memory_scope_device) == 0) {
+  }
+  words[2] = words[0];
+}
+
+// Writes a word of data, and then releases `value` to a word of the system's: a header, a doorbell
+// or a signal.
+kernel void storeThenRelease(global ulong* addresses, uint value) {
+  *(global uint*)addresses[0] = 7;
+  __opencl_atomic_store((global atomic_uint*)addresses[1], value, memory_order_release,
+                        memory_scope_all_svm_devices);
+}

@@ -90,12 +90,15 @@ class Queue {
     return index;
   }
 
-  void publish(uint64_t index, const Packet& packet) {
-    auto* slot = static_cast<uint32_t*>(queue_->base_address) + index % kSlots * 16;
+  uint32_t* slot(uint64_t index) const {
+    return static_cast<uint32_t*>(queue_->base_address) + index % kSlots * 16;
+  }
+
+  void publish(uint64_t index, const Packet& packet) const {
     uint32_t first;
     memcpy(&first, packet.bytes.data(), 4);
-    memcpy(slot + 1, &packet.bytes[4], 60);
-    std::atomic_ref(*slot).store(first, std::memory_order_release);
+    memcpy(slot(index) + 1, &packet.bytes[4], 60);
+    std::atomic_ref(*slot(index)).store(first, std::memory_order_release);
   }
 
   void ring(uint64_t index) {
@@ -118,7 +121,7 @@ class Queue {
   std::atomic<hsa_status_t> error_ = HSA_STATUS_SUCCESS;
 };
 
-// A running ROCr with the test kernels loaded on the first GPU. Shutting it down frees everything.
+// A running ROCr with the test kernels loaded on each GPU. Shutting it down frees everything.
 class Rig {
  public:
   Rig() {
@@ -129,7 +132,10 @@ class Rig {
     REQUIRE_HSA(hsa_code_object_reader_create_from_file(file, &reader_));
     REQUIRE_HSA(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
                                           nullptr, &executable_));
-    REQUIRE_HSA(hsa_executable_load_agent_code_object(executable_, gpu(), reader_, "", nullptr));
+    for (unsigned index = 0; index + 1 < agents_.size(); ++index) {
+      REQUIRE_HSA(
+          hsa_executable_load_agent_code_object(executable_, gpu(index), reader_, "", nullptr));
+    }
     REQUIRE_HSA(hsa_executable_freeze(executable_, ""));
     close(file);
     launchDescriptor_ = shared<uint8_t>(64);
@@ -152,31 +158,43 @@ class Rig {
     return signals_.back();
   }
 
-  static hsa_amd_memory_pool_t firstPool(hsa_agent_t agent) {
+  static std::vector<hsa_amd_memory_pool_t> poolsOf(hsa_agent_t agent) {
     std::vector<hsa_amd_memory_pool_t> pools;
     REQUIRE_HSA(hsa_amd_agent_iterate_memory_pools(agent, collect<hsa_amd_memory_pool_t>, &pools));
-    return pools.at(0);
+    return pools;
   }
+
+  static hsa_amd_memory_pool_t firstPool(hsa_agent_t agent) { return poolsOf(agent).at(0); }
 
   template <class T>
   static T* allocate(hsa_agent_t owner, size_t count) {
+    return allocate<T>(firstPool(owner), count);
+  }
+
+  template <class T>
+  static T* allocate(hsa_amd_memory_pool_t pool, size_t count) {
     void* memory = nullptr;
-    REQUIRE_HSA(hsa_amd_memory_pool_allocate(firstPool(owner), count * sizeof(T), 0, &memory));
+    REQUIRE_HSA(hsa_amd_memory_pool_allocate(pool, count * sizeof(T), 0, &memory));
     return static_cast<T*>(memset(memory, 0, count * sizeof(T)));
   }
 
   // Zeroed host memory that every GPU reaches.
   template <class T>
   T* shared(size_t count = 1) {
-    T* memory = allocate<T>(cpu(), count);
-    REQUIRE_HSA(hsa_amd_agents_allow_access(agents_.size() - 1, &agents_[1], nullptr, memory));
-    return memory;
+    return share(allocate<T>(cpu(), count));
+  }
+
+  // The same, but not coherent.
+  template <class T>
+  T* coarseShared(size_t count) {
+    return share(allocate<T>(poolsOf(cpu()).back(), count));
   }
 
   // One work-item of a kernel, ordered and with agent fences. All of them take a pointer and a
   // word.
-  Packet dispatch(Format format, const std::string& kernel, void* pointer, uint32_t word) {
-    const hsa_agent_t agent = gpu();
+  Packet dispatch(Format format, const std::string& kernel, void* pointer, uint32_t word,
+                  unsigned onGpu = 0) {
+    const hsa_agent_t agent = gpu(onGpu);
     hsa_executable_symbol_t symbol;
     REQUIRE_HSA(
         hsa_executable_get_symbol_by_name(executable_, (kernel + ".kd").c_str(), &agent, &symbol));
@@ -202,6 +220,12 @@ class Rig {
   }
 
  private:
+  template <class T>
+  T* share(T* memory) {
+    REQUIRE_HSA(hsa_amd_agents_allow_access(agents_.size() - 1, &agents_[1], nullptr, memory));
+    return memory;
+  }
+
   template <class T>
   static hsa_status_t collect(T item, void* items) {
     static_cast<std::vector<T>*>(items)->push_back(item);

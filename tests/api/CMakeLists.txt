@@ -10,14 +10,20 @@ set(HIPSHOT_TEST_GPU "--emulate=gpus=2,seed=1" CACHE STRING
 set(HIPSHOT_TEST_FORMATS base 3 4 CACHE STRING "The dispatch formats that the API tests use")
 
 # Runs a test program on hipshot in each dispatch format and, as the check on the emulator and on the
-# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4.
+# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4. An emulated
+# GPU is strict for hipshot, with another seed in each format.
 function(add_api_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg NEW_IN_6_4 "" "")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE api_test_support)
-  set(program ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:${name}> --rng-seed 1)
+  set(program -- $<TARGET_FILE:${name}> --rng-seed 1)
   foreach(format IN LISTS HIPSHOT_TEST_FORMATS)
-    add_test(NAME ${name}.format_${format} COMMAND hipshot run ${program})
+    set(gpu ${HIPSHOT_TEST_GPU})
+    if(gpu MATCHES "^--emulate=")
+      list(FIND HIPSHOT_TEST_FORMATS ${format} seed)
+      string(APPEND gpu ,strict,seed=${seed})
+    endif()
+    add_test(NAME ${name}.format_${format} COMMAND hipshot run ${gpu} ${program})
     set_tests_properties(${name}.format_${format} PROPERTIES
       ENVIRONMENT HIPSHOT_DISPATCH_FORMAT=${format} LABELS api TIMEOUT 300)
   endforeach()
@@ -28,7 +34,7 @@ function(add_api_test name)
     target_link_libraries(${name} PRIVATE amdhip64)
     set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)  # `hipshot run` supplies it.
   else()
-    add_test(NAME ${name}.stock COMMAND hipshot run --stock ${program})
+    add_test(NAME ${name}.stock COMMAND hipshot run --stock ${HIPSHOT_TEST_GPU} ${program})
     set_tests_properties(${name}.stock PROPERTIES TIMEOUT 300)
   endif()
 endfunction()

@@ -43,6 +43,6 @@ target_compile_definitions(tools_tests PRIVATE
 target_link_libraries(tools_tests PRIVATE perf_comparison Catch2::Catch2WithMain
                       nlohmann_json::nlohmann_json)
 add_dependencies(tools_tests conform_fixture hipshot branching_graph graph-bench graph-topology
-                 branching_graph_linked hipshot_emulator loader_carrier loader_fixture
+                 branching_graph_linked missing_edge hipshot_emulator loader_carrier loader_fixture
                  loader_other_abi thread_locals)
 catch_discover_tests(tools_tests TEST_PREFIX "tools: " PROPERTIES TIMEOUT 300)

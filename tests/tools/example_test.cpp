@@ -65,6 +65,20 @@ TEST_CASE_METHOD(Example, "the example notices a wrong result") {
   CHECK_THAT(completion.output, ContainsSubstring("wrong"));
 }
 
+TEST_CASE_METHOD(Example, "strict mode finds the missing edge, and nothing once it is there") {
+  Words command = {"run", "--emulate=strict", program("missing_edge")};
+  if (GENERATE(false, true)) command.insert(command.begin() + 1, "--stock");
+  const Completion broken = hipshot(command);
+  requireExit(broken, 66);
+  CHECK_THAT(broken.output, ContainsSubstring("race: ") && ContainsSubstring("add(") &&
+                                ContainsSubstring("square(") && !ContainsSubstring("scale("));
+
+  command.emplace_back("mended");
+  const Completion mended = hipshot(command);
+  requireExit(mended, 0);
+  CHECK(mended.output == "3 * 63 + 63 * 63 = 4158\n");
+}
+
 TEST_CASE_METHOD(Example, "the probe is silent, whatever the emulator's options") {
   const Completion completion = hipshot({"run", "--emulate=skip-shaders,stats,gpus=2", "true"});
   requireExit(completion, 0);
