@@ -147,11 +147,21 @@ bool AddressSpace::hasBufferIn(uint64_t address, uint64_t size) const {
   return search(address).size != 0 || (above != mappings_.end() && above->first - address < size);
 }
 
-MappedRange AddressSpace::search(uint64_t address) const {
+Coherence AddressSpace::coherenceAt(uint64_t address) const {
+  const Mapping* mapping = mappingAt(address);
+  return mapping && mapping->buffer ? mapping->buffer->coherence : Coherence::Coherent;
+}
+
+const AddressSpace::Mapping* AddressSpace::mappingAt(uint64_t address) const {
   const auto above = mappings_.upper_bound(address);
-  if (above == mappings_.begin()) return {};
-  const MappedRange& range = std::prev(above)->second.range;
-  return address - range.address < range.size ? range : MappedRange{};
+  if (above == mappings_.begin()) return nullptr;
+  const Mapping& mapping = std::prev(above)->second;
+  return address - mapping.range.address < mapping.range.size ? &mapping : nullptr;
+}
+
+MappedRange AddressSpace::search(uint64_t address) const {
+  const Mapping* mapping = mappingAt(address);
+  return mapping ? mapping->range : MappedRange{};
 }
 
 }  // namespace hipshot::emulator

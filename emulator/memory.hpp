@@ -90,11 +90,8 @@ class AddressSpace {
     return recent.size != 0 ? recent : svm_.reachableBy(gpu_, address);
   }
 
-  // `address` must be mapped.
-  Coherence coherenceAt(uint64_t address) const {
-    const auto& buffer = std::prev(mappings_.upper_bound(address))->second.buffer;
-    return buffer ? buffer->coherence : Coherence::Coherent;
-  }
+  // Shared virtual memory counts as coherent.
+  Coherence coherenceAt(uint64_t address) const;
 
   // Where the host reaches `count` objects at a GPU address; null unless one mapping holds them
   // all.
@@ -112,6 +109,8 @@ class AddressSpace {
     std::shared_ptr<Buffer> buffer;
   };
 
+  // Null if there is none.
+  const Mapping* mappingAt(uint64_t address) const;
   MappedRange search(uint64_t address) const;
 
   SvmRanges& svm_;

@@ -190,11 +190,11 @@ void Accesses::remember(Touch& touch, Access access) {
     } else if ((access == Access::kWrite || access == record.access) && isOrdered(record.actor)) {
       record.bytes.remove(bytes);
       if (!record.bytes.isEmpty()) continue;
-      record = history.back();
+      std::swap(record, history.back());
       history.pop_back();
     }
   }
-  if (!isRecorded) history.push_back({actor_, access, bytes});
+  if (!isRecorded) history.emplace_back(actor_, access).bytes.add(bytes);
 }
 
 void Accesses::reportRace(const char* verb, uint64_t address, const Record& other) {
