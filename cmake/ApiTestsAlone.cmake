@@ -22,5 +22,5 @@ add_test(NAME exports
                  ${HIPSHOT_ABI} ${PROJECT_SOURCE_DIR}/src/abi/exports.def)
 add_test(NAME stubs_are_documented
          COMMAND ${PROJECT_SOURCE_DIR}/tests/abi/stubs_are_documented.sh $<TARGET_FILE:amdhip64>
-                 ${PROJECT_SOURCE_DIR}/docs/api.md ${PROJECT_SOURCE_DIR}/docs/rocm7.md)
+                 ${PROJECT_SOURCE_DIR}/docs/api.md)
 set_tests_properties(exports stubs_are_documented PROPERTIES LABELS api)

@@ -1,4 +1,4 @@
-add_library(amdhip64 SHARED call.cpp exports.cpp)
+add_library(amdhip64 SHARED call.cpp compiler.cpp exports.cpp)
 target_link_libraries(amdhip64 PRIVATE hipshot_core)
 target_include_directories(amdhip64 INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(amdhip64 PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}")

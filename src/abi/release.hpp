@@ -13,6 +13,8 @@ inline constexpr bool kIs7 = HIP_VERSION_MAJOR >= 7;
 // The release whose entry points the library has, whichever minor version its headers are.
 inline constexpr int kVersion = kIs7 ? 7'01'25424 : 6'04'43484;
 
+inline constexpr const char* kCompilerLibrary = kIs7 ? "libhiprtc.so.7" : "libhiprtc.so.6";
+
 // Whether a call's result becomes what hipGetLastError returns.
 constexpr bool replacesLastError(hipError_t result) {
   return !kIs7 || (result != hipSuccess && result != hipErrorNotReady);

@@ -25,6 +25,8 @@ enum class HandleKind : uint8_t {
   Array,
   Pool,
   Context,
+  Link,
+  ExternalMemory,
 };
 
 // Maps handles of one kind to objects that it does not own.

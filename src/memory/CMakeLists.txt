@@ -2,6 +2,7 @@ target_sources(hipshot_core PRIVATE
   allocations.cpp
   allocator.cpp
   array.cpp
+  external.cpp
   hints.cpp
   image.cpp
   ipc.cpp

@@ -24,6 +24,7 @@ enum class Kind : uint8_t {
   Graph,          // an allocation node's
   Virtual,        // one mapping of the virtual memory API
   Imported,       // another process's
+  External,       // another API's
   // In the host's memory, and mapped for every GPU:
   Pinned,
   Registered,  // the program's own pages

@@ -1,5 +1,6 @@
 #include "memory/allocator.hpp"
 
+#include "memory/external.hpp"
 #include "memory/peers.hpp"
 #include "memory/svm.hpp"
 
@@ -100,6 +101,7 @@ void release(const Allocation& allocation) {
   switch (kind) {
     case Kind::Registered: return check(hsa_amd_memory_unlock(address), "unpin memory");
     case Kind::Imported: return check(hsa_amd_ipc_memory_detach(address), "unmap shared memory");
+    case Kind::External: return unmapExternal(address);
     default: return check(hsa_amd_memory_pool_free(address), "release memory");
   }
 }

@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
-# Usage: stubs_are_documented.sh LIBRARY PAGE...
-# Each stub that no definition has replaced must be under "Not supported" on one of the pages. That
-# catches a definition whose parameters are those of the other ABI.
+# Usage: stubs_are_documented.sh LIBRARY PAGE
+# The library's stubs, which are its weak exports, must be the calls in the page's table of those
+# that are not supported, less the rows of calls that check their arguments first. That also catches
+# a definition whose parameters are those of the other ABI.
 set -euo pipefail
 export LC_ALL=C
 
-stubs=$(nm --dynamic --defined-only "$1" | awk '$2 == "W" { sub(/@.*/, "", $3); print $3 }' | sort)
-documented=$(sed -sn '/^## Not supported/,$p' "${@:2}" | tr -cs '[:alnum:]_' '\n' | sort -u)
-missing=$(comm -23 <(echo "$stubs") <(echo "$documented"))
-if [[ -n $missing ]]; then
-  printf 'These are stubs, but no page says so:\n%s\n' "$missing"
-  exit 1
-fi
+symbols=$(nm --dynamic --defined-only "$1" | sed 's/@.*//' | sort -k3)
+listed=$(sed -n '/^## Not supported/,$p' "$2" | grep '^|' | grep -v 'after a check' |
+  tr -cs '[:alnum:]_' '\n' | sort -u)
+diff --label documented --label stubs --unified=0 \
+  <(comm -12 <(echo "$listed") <(awk '{ print $3 }' <<<"$symbols")) \
+  <(awk '$2 == "W" { print $3 }' <<<"$symbols")

@@ -3,6 +3,7 @@ target_sources(amdhip64 PRIVATE
   array_copies.cpp
   arrays.cpp
   copies.cpp
+  external.cpp
   fills.cpp
   hints.cpp
   peers.cpp

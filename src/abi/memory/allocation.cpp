@@ -99,6 +99,7 @@ void abi::deallocate(Allocation& allocation, stream::Point lastUse) {
       require(allocation.pool != nullptr, "that memory is for hipIpcCloseMemHandle to release");
       [[fallthrough]];
     case Kind::Device:
+    case Kind::External:
     case Kind::Pinned:
     case Kind::Managed:
       lastUse.wait();

@@ -30,8 +30,8 @@ void reset(device::Device& device) {
   stream::GraphHeap::get().freeAllOf(device);
   for (const auto& pool : stream::MemoryPool::allOf(device)) pool->freeAll();
   stream::MemoryPool::defaultOf(device).makeCurrent();
-  for (const Kind kind :
-       {Kind::Device, Kind::Imported, Kind::Pinned, Kind::Registered, Kind::Managed}) {
+  for (const Kind kind : {Kind::Device, Kind::Imported, Kind::External, Kind::Pinned,
+                          Kind::Registered, Kind::Managed}) {
     for (const Allocation* allocation : allocationsOf(device, kind)) memory::release(*allocation);
   }
   for (const device::Device* other : device::all()) {

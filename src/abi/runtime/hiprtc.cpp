@@ -1,34 +1,24 @@
 // The run-time compiler is ROCm's libhiprtc. Stock exports its entry points too, so ours must, and
 // once preloaded they hide the real ones. Each passes the call on.
 
-#include <dlfcn.h>
 #include <hip/hiprtc.h>
 
-#include "base/log.hpp"
+#include "abi/compiler.hpp"
+
+using hipshot::abi::findInCompiler;
 
 namespace {
 
-void* openCompiler() {
-  void* library = dlopen("libhiprtc.so.6", RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) hipshot::report(dlerror());
-  return library;
-}
-
-void* lookUp(const char* name) {
-  static void* const library = openCompiler();
-  return library != nullptr ? dlsym(library, name) : nullptr;
-}
-
 template <auto kEntryPoint, class... Arguments>
 hiprtcResult forward(const char* name, Arguments... arguments) {
-  const auto real = reinterpret_cast<decltype(kEntryPoint)>(lookUp(name));
+  const auto real = reinterpret_cast<decltype(kEntryPoint)>(findInCompiler(name));
   return real != nullptr ? real(arguments...) : HIPRTC_ERROR_INTERNAL_ERROR;
 }
 
 }  // namespace
 
 const char* hiprtcGetErrorString(hiprtcResult result) {
-  const auto real = reinterpret_cast<decltype(&hiprtcGetErrorString)>(lookUp(__func__));
+  const auto real = reinterpret_cast<decltype(&hiprtcGetErrorString)>(findInCompiler(__func__));
   return real != nullptr ? real(result) : "libhiprtc.so.6 cannot be loaded";
 }
 

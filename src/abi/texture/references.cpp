@@ -307,6 +307,22 @@ hipError_t hipTexRefGetMaxAnisotropy(int* most, const textureReference* referenc
   return call([&] { deref(most) = static_cast<int>(deref(reference).maxAnisotropy); });
 }
 
+// A reference has no room for a colour, and ROCr's samplers take none.
+hipError_t hipTexRefSetBorderColor(textureReference* reference, float* colour) {
+  return call([&] {
+    deref(reference);
+    require(std::count(&deref(colour), colour + 4, 0.0F) == 4, hipErrorNotSupported,
+            "borders are always zero");
+  });
+}
+
+hipError_t hipTexRefGetBorderColor(float* colour, const textureReference* reference) {
+  return call([&] {
+    deref(reference);
+    std::fill_n(&deref(colour), 4, 0.0F);
+  });
+}
+
 hipError_t hipTexRefSetMipmapFilterMode(textureReference* reference, hipTextureFilterMode mode) {
   return call([&] { deref(reference).mipmapFilterMode = mode; });
 }

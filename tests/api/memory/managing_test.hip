@@ -415,6 +415,39 @@ TEST_CASE("a descriptor keeps physical memory alive for another process") {
   close(shared.descriptor);
 }
 
+TEST_CASE("external memory is the buffer behind its descriptor, for as long as it is mapped") {
+  constexpr size_t kBytes = 2 * kMiB;
+  char* range = reserve(kBytes);
+  const Physical physical = makePhysical(kBytes);
+  mapWithAccess(range, kBytes, physical);
+  write(range + kMiB, {4});
+  hipExternalMemoryHandleDesc handle = {.type = hipExternalMemoryHandleTypeOpaqueFd,
+                                        .size = kBytes};
+  REQUIRE_OK(hipMemExportToShareableHandle(&handle.handle.fd, physical, kDescriptor, 0));
+  hipExternalMemory_t external = nullptr;
+  REQUIRE_OK(hipImportExternalMemory(&external, &handle));
+
+  void* mapped = nullptr;
+  hipExternalMemoryBufferDesc part = {.offset = kMiB, .size = kMiB + 1};
+  CHECK(hipExternalMemoryGetMappedBuffer(&mapped, external, &part) == hipErrorInvalidValue);
+  part.size = kMiB;
+  REQUIRE_OK(hipExternalMemoryGetMappedBuffer(&mapped, external, &part));
+  REQUIRE_OK(hipDestroyExternalMemory(external));
+  append(mapped, 5);
+  CHECK(read(range + kMiB, 1) == Words{test::withDigit(4, 5)});
+  if (!test::runsOnStock()) {  // which copies from the buffer's start, and checks neither
+    CHECK(read(mapped, 1) == Words{test::withDigit(4, 5)});
+    CHECK(hipDestroyExternalMemory(external) == hipErrorInvalidValue);
+    handle.size = 2 * kBytes;
+    CHECK(hipImportExternalMemory(&external, &handle) == hipErrorInvalidValue);
+  }
+  REQUIRE_OK(hipFree(mapped));
+  close(handle.handle.fd);
+  CHECK(hipImportExternalMemory(&external, &handle) != hipSuccess);
+  REQUIRE_OK(hipMemUnmap(range, kBytes));
+  REQUIRE_OK(hipMemAddressFree(range, kBytes));
+}
+
 TEST_CASE("the host can address device memory only through a large BAR") {
   hipDeviceProp_t properties{};
   REQUIRE_OK(hipGetDeviceProperties(&properties, 0));

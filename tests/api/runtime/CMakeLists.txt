@@ -1,6 +1,9 @@
 add_api_test(runtime_tests devices_test.hip events_test.hip queues_test.hip streams_test.hip)
 set_target_properties(runtime_tests PROPERTIES ENABLE_EXPORTS ON)  # It defines calls of ROCr's.
 add_api_test(runtime_6_4_tests NEW_IN_6_4 record_flags_test.hip)
+if(HIPSHOT_ABI EQUAL 6)  # The SDK has no libhiprtc for ROCm 7.
+  target_sources(runtime_6_4_tests PRIVATE linking_test.hip)
+endif()
 
 set(without_a_gpu -- $<TARGET_FILE:runtime_tests> "without a GPU")
 add_test(NAME no_gpu.hidden COMMAND hipshot run ${HIPSHOT_TEST_GPU} ${without_a_gpu})

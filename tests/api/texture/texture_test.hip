@@ -191,6 +191,15 @@ TEST_CASE("a run of bytes steps over the padding of an array's rows") {
   CHECK(held == Words(run.data(), run.data() + count));
 }
 
+TEST_CASE("a reference's border is zero") {
+  skipOnStock("leaves the colour unset");
+  float colour[] = {0, 1, 0, 0};
+  CHECK(hipTexRefSetBorderColor(&boundTexture, colour) == hipErrorNotSupported);
+  REQUIRE_OK(hipTexRefGetBorderColor(colour, &boundTexture));
+  CHECK(colour[1] == 0);
+  CHECK(hipTexRefSetBorderColor(&boundTexture, colour) == hipSuccess);
+}
+
 TEST_CASE("mipmapped arrays are refused, and null arguments before that") {
   requireImages();
   const hipChannelFormatDesc format = hipCreateChannelDesc<float>();

@@ -1,0 +1,27 @@
+// Device memory that another API or process has exported as a DMA buffer.
+
+#pragma once
+
+#include "memory/allocations.hpp"
+
+namespace hipshot::memory {
+
+class ExternalMemory {
+ public:
+  // Keeps a duplicate of the descriptor. Throws unless its buffer has at least `bytes`.
+  ExternalMemory(int descriptor, size_t bytes, device::Device& device);
+  ExternalMemory(const ExternalMemory&) = delete;
+  ~ExternalMemory();
+
+  // Maps part of it at a new address. The result outlives this object, until unmapExternal().
+  Allocation& map(size_t offset, size_t bytes, device::Device& device) const;
+
+ private:
+  const size_t bytes_;
+  int descriptor_ = -1;
+};
+
+// `address` is where a mapping starts.
+void unmapExternal(void* address);
+
+}  // namespace hipshot::memory
