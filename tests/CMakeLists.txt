@@ -1,3 +1,4 @@
+add_subdirectory(package)
 add_subdirectory(tools)
 find_package(Catch2 3.3 REQUIRED)
 

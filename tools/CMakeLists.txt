@@ -63,3 +63,6 @@ hipshot_device_bundle(hipshot-probe probe/mix_kernel.hip probe/trial.cpp HIPSHOT
                       probe/mix.hpp)
 
 add_dependencies(hipshot hipshot-auditor hipshot-call-timer hipshot-feature-watch hipshot-probe)
+if(HIPSHOT_EMULATOR)
+  add_dependencies(hipshot hipshot_emulator)
+endif()
