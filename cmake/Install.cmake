@@ -49,6 +49,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_PACKAGE_CONTACT "The hipshot project")
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
       "It is installed beside AMD's libamdhip64, and serves only the programs that ask for it.")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libhiprtc${HIPSHOT_ABI})  # Stock has its calls built in.
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS graphviz)
   set(CPACK_DEBIAN_PACKAGE_SECTION libs)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
