@@ -396,8 +396,8 @@ TEST_CASE_METHOD(Strict, "indices pass 32 bits, and a consumed slot cannot be re
 }
 
 TEST_CASE_METHOD(Strict, "a kernel's store to a header or a signal orders work", "[strict]") {
-  auto* addresses = shared<void*>(2);
-  addresses[0] = words;
+  auto* addresses = shared<uint64_t>(2);
+  addresses[0] = reinterpret_cast<uint64_t>(words);
   const hsa_signal_t done = signal();
   const Packet reader = read.signalling(done);
   uint32_t released = 0;
@@ -405,17 +405,17 @@ TEST_CASE_METHOD(Strict, "a kernel's store to a header or a signal orders work",
     const uint64_t index = second.reserve();
     second.publish(index, reader.with(0, HSA_PACKET_TYPE_INVALID));
     second.ring(index);
-    addresses[1] = second.slot(index);
+    addresses[1] = reinterpret_cast<uint64_t>(second.slot(index));
     memcpy(&released, reader.bytes.data(), sizeof released);
   }
   SECTION("signal") {
     const hsa_signal_t written = signal();
     second.submit(waitFor(written));
     second.submit(reader);
-    addresses[1] = reinterpret_cast<void*>(written.handle + 8);
+    addresses[1] = written.handle + 8;
   }
   letEmulatorLook();
-  first.submit(kernel("storeThenRelease", static_cast<void*>(addresses), released));
+  first.submit(kernel("storeThenRelease", addresses, released));
   REQUIRE(completes(done));
   CHECK(words[1] == 7);
 }
