@@ -12,3 +12,14 @@ target_link_options(branching_graph_linked BEFORE PRIVATE LINKER:-rpath,$<TARGET
 set_target_properties(branching_graph_linked PROPERTIES SKIP_BUILD_RPATH ON)
 
 add_executable(missing_edge missing_edge.hip)
+
+add_executable(jacobi_solver jacobi_solver.hip)
+target_include_directories(jacobi_solver PRIVATE ${PROJECT_SOURCE_DIR}/include)
+if(HIPSHOT_EMULATOR)
+  foreach(way host device)
+    add_test(NAME jacobi_solver.${way}_publishes
+             COMMAND hipshot run --emulate=strict -- $<TARGET_FILE:jacobi_solver>)
+    set_tests_properties(jacobi_solver.${way}_publishes PROPERTIES
+      ENVIRONMENT HIPSHOT_PUBLISH=${way} TIMEOUT 300)
+  endforeach()
+endif()

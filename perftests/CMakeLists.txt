@@ -15,6 +15,7 @@ add_executable(graph-topology topology.cpp)
 target_link_libraries(graph-topology PRIVATE perf_workload CLI11::CLI11)
 
 add_executable(graph-measure ab/calls.cpp ab/measure.cpp)
+target_include_directories(graph-measure PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(graph-measure PRIVATE perf_workload Threads::Threads)
 
 add_executable(graph-floor ab/floor.cpp)

@@ -29,7 +29,7 @@ std::string failureOf(const Completion& completion) {
 }
 
 tools::Emulation emulationOf(const Method& method) {
-  return method.emulated ? tools::Emulation("skip-shaders") : std::nullopt;
+  return method.emulated ? tools::Emulation("skip-shaders,run=hipshotPublish") : std::nullopt;
 }
 
 }  // namespace

@@ -32,6 +32,9 @@ bool isDefault(Row row, const Shape& shape) {
     case Row::Launch:
     case Row::Instantiate:
     case Row::Build: return true;
+    case Row::LaunchOnDevice: return shape.isChain() && nodes > 50 && nodes < 10'000;
+    case Row::LaunchIf:
+    case Row::LaunchIfOnDevice: return nodes <= 50;
     case Row::LaunchInTurn: return nodes <= 100;
     case Row::LaunchCaptured:
     case Row::LaunchTwoThreads:

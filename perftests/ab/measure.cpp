@@ -24,6 +24,9 @@
 #include "timing.hpp"
 #include "workload.hpp"
 
+// It renames a type of HIP's, so it comes after all that use that.
+#include <hipshot/conditional.h>
+
 namespace hipshot::perf {
 namespace {
 
@@ -49,6 +52,26 @@ void update(const Exec& exec, const Graph& graph) {
   HIP_CALL(hipGraphExecUpdate, exec.get(), graph.get(), &culprit, &result);
 }
 
+// The library reads the setting at its first instantiation.
+void publishOnDevice() { setenv("HIPSHOT_PUBLISH", "device", 1); }
+
+// A runtime without conditional nodes runs the graph as it is.
+Graph insideIf(Graph graph) {
+  if (!hipshotHasConditionalNodes()) return graph;
+  hipGraph_t created = nullptr;
+  HIP_CALL(hipGraphCreate, &created, 0);
+  Graph outer(created);
+  hipGraphNodeParams params = {hipGraphNodeTypeConditional};
+  params.conditional = {.type = hipGraphCondTypeIf, .size = 1};
+  HIP_CALL(hipGraphConditionalHandleCreate, &params.conditional.handle, created, 1,
+           hipGraphCondAssignDefault);
+  hipGraphNode_t node = nullptr;
+  HIP_CALL(hipGraphAddNode, &node, created, nullptr, 0, &params);
+  HIP_CALL(hipGraphAddChildGraphNode, &node, params.conditional.phGraph_out[0], nullptr, 0,
+           graph.get());
+  return outer;
+}
+
 class Bench {
  public:
   Bench(const Shape& shape, Microseconds budget)
@@ -65,6 +88,11 @@ class Bench {
       case Row::LaunchCaptured: return {repeatLaunch(instantiate(checkedCapture()), stream_)};
       case Row::LaunchTwoThreads: return {launchFromTwoThreads()};
       case Row::LaunchInTurn: return {launchInTurn()};
+      case Row::LaunchOnDevice:
+        publishOnDevice();
+        return {repeatLaunch(instantiate(workload_.build()), stream_)};
+      case Row::LaunchIfOnDevice: publishOnDevice(); [[fallthrough]];
+      case Row::LaunchIf: return {repeatLaunch(instantiate(insideIf(workload_.build())), stream_)};
       case Row::FirstLaunch:
       case Row::Instantiate:
       case Row::Destroy: return {stageOfExecLife(row)};
@@ -282,12 +310,17 @@ class Bench {
   }
 
   // A first exec pays for what all share; the others are many enough to hide the size of a slab.
+  // Each outlives a graph of its own, and so shares nothing with one.
   double bytesPerNode() {
-    const Graph graph = workload_.build();
-    const std::vector<Exec> first = launchedExecs(graph, 1);
+    const auto launchedAlone = [this](size_t count) {
+      std::vector<Exec> execs(count);
+      for (Exec& exec : execs) exec = std::move(launchedExecs(workload_.build(), 1).front());
+      return execs;
+    };
+    const std::vector<Exec> first = launchedAlone(1);
     const size_t count = std::clamp<size_t>(50'000 / nodes_, 1, kExecsInTurn);
     const double before = bytesInUse();
-    const std::vector<Exec> others = launchedExecs(graph, count);
+    const std::vector<Exec> others = launchedAlone(count);
     return (bytesInUse() - before) / static_cast<double>(count * nodes_);
   }
 

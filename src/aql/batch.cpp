@@ -37,8 +37,8 @@ Ref<Batch> Batch::emptyCopy(uint32_t patchCapacity) const {
   Ref<Batch> copy = create(packetCapacity_, patchCapacity);
   copy->lane = lane;
   copy->endsWave = endsWave;
-  copy->pause = pause;
-  copy->awaitedEvent = awaitedEvent;
+  copy->role = role;
+  copy->subject = subject;
   return copy;
 }
 

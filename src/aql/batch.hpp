@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <new>
 #include <span>
+#include <utility>
 
 #include "aql/packet.hpp"
 #include "base/intrusive_list.hpp"
@@ -42,8 +43,6 @@ struct Lane {
 // Threading: the packets and patches of a shared batch never change; an edit replaces it.
 class Batch : public RefCounted<Batch> {
  public:
-  static constexpr uint32_t kNone = UINT32_MAX;
-
   // An empty batch with room for that many packets and patches.
   static Ref<Batch> create(uint32_t packetCapacity, uint32_t patchCapacity);
   // Another with the same role and room for as many packets, to be filled anew.
@@ -67,13 +66,18 @@ class Batch : public RefCounted<Batch> {
 
   Batch* next() const { return links_.next; }
 
+  enum class Role : uint8_t {
+    Packets,
+    AwaitsEvent,  // It begins a wave, with a wait for an event.
+    // These have no packets. Their patches name the signals that must be zero first.
+    HostStep,
+    Branch,
+  };
+
   Lane lane;
   bool endsWave = false;
-  // Not kNone: the batch has no packets, and stands for this one of its program's host steps.
-  // Its patches name the signals that the host waits for.
-  uint32_t pause = kNone;
-  // Not kNone: it begins a wave, with a wait for this one of its program's events.
-  uint32_t awaitedEvent = kNone;
+  Role role = Role::Packets;
+  uint32_t subject = 0;  // which of its program's events, host steps or branches
 
  private:
   friend class BatchList;
@@ -93,7 +97,10 @@ class BatchList {
  public:
   BatchList() = default;
   BatchList(const BatchList&) = delete;
-  BatchList& operator=(const BatchList&) = delete;
+  BatchList& operator=(BatchList&& other) noexcept {
+    std::swap(list_, other.list_);
+    return *this;
+  }
   ~BatchList();
 
   Batch* first() const { return list_.first(); }

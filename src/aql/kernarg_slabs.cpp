@@ -20,20 +20,26 @@ KernargSlabs::Block KernargSlabs::Access::allocate(size_t bytes) {
     firstGranule = slab.freed.back();
     slab.freed.pop_back();
   }
-  if (++slab.live == slab.capacity) open.remove(slab);
-  return {slab.memory + firstGranule * kGranule, &slab};
+  if (++slab.live == slab.capacity) {
+    open.remove(slab);
+    slabs_.full_.insert(slab);
+  }
+  return {slab, firstGranule};
 }
 
 void KernargSlabs::Access::free(Block block) noexcept {
-  if (block.slab == nullptr) return;
-  Slab& slab = *block.slab;
+  if (!block) return;
+  Slab& slab = block.slab();
   SlabList& open = slabs_.openSlabs(slab.granulesPerBlock);
-  if (slab.live == slab.capacity) open.insert(slab);
+  if (slab.live == slab.capacity) {
+    slabs_.full_.remove(slab);
+    open.insert(slab);
+  }
   if (--slab.live == 0) {
     open.remove(slab);
     slabs_.retire(slab);
   } else {
-    slab.freed.push_back(static_cast<uint16_t>((block.address - slab.memory) / kGranule));
+    slab.freed.push_back(block.granule_);
   }
 }
 

@@ -33,10 +33,22 @@ class KernargSlabs {
     std::function<void(void*)> free;
   };
 
-  // Aligned to the largest power of two, from 64 bytes to a page, that divides its size.
-  struct Block {
-    std::byte* address = nullptr;
-    Slab* slab = nullptr;
+  // Aligned to the largest power of two, from 64 bytes to a page, that divides its size. It is one
+  // word, because every node of an exec has one.
+  class Block {
+   public:
+    Block() = default;
+    explicit operator bool() const { return slab_ != 0; }
+    std::byte* address() const { return slab().memory + size_t{granule_} * kGranule; }
+
+   private:
+    friend KernargSlabs;
+    Block(Slab& slab, size_t granule)
+        : slab_(reinterpret_cast<uintptr_t>(&slab) / alignof(Slab)), granule_(granule) {}
+    Slab& slab() const { return *reinterpret_cast<Slab*>(uintptr_t{slab_} * alignof(Slab)); }
+
+    uint64_t slab_ : 54 = 0;
+    uint64_t granule_ : 10 = 0;
   };
 
   // Holds the slabs' lock, so that a graph's many blocks cost one acquisition.
@@ -68,7 +80,7 @@ class KernargSlabs {
     uint32_t capacity = 0;
     uint32_t untouched = 0;       // blocks from this one on have never been handed out
     std::vector<uint16_t> freed;  // first granules; has room for every block
-    Links<Slab> links;            // in a list of open or spare slabs
+    Links<Slab> links;            // in a list of open, full or spare slabs
   };
   using SlabList = IntrusiveList<Slab, &Slab::links>;
 
@@ -83,6 +95,7 @@ class KernargSlabs {
   // By granules per block, the slabs with room. An oversized block fills a slab of its own, which
   // only passes through list 0.
   std::array<SlabList, kSlabBytes / kGranule> open_{};
+  SlabList full_;
   SlabList spare_;
 };
 

@@ -32,18 +32,17 @@ class Signal {
   }
 
   hsa_signal_t handle() const { return handle_; }
-  int64_t value() const { return word().load(std::memory_order_acquire); }
+  // Where its value lies, for the host and for GPUs.
+  int64_t* word() const {
+    return const_cast<int64_t*>(&reinterpret_cast<amd_signal_t*>(handle_.handle)->value);
+  }
+  int64_t value() const { return std::atomic_ref(*word()).load(std::memory_order_acquire); }
 
   // Makes waiters wait for one completion. No packet in flight may refer to the signal: a waiter
   // that had not yet seen the zero would hang.
-  void arm() { word().store(1, std::memory_order_relaxed); }
+  void arm() const { std::atomic_ref(*word()).store(1, std::memory_order_relaxed); }
 
  private:
-  std::atomic_ref<int64_t> word() const {
-    return std::atomic_ref(
-        const_cast<int64_t&>(reinterpret_cast<amd_signal_t*>(handle_.handle)->value));
-  }
-
   hsa_signal_t handle_{};
 };
 

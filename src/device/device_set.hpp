@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <bit>
+#include <compare>
 #include <cstdint>
 
 #include "device/device.hpp"
@@ -36,7 +37,7 @@ class DeviceSet {
   DeviceSet operator-(DeviceSet other) const { return DeviceSet(bits_ & ~other.bits_); }
   DeviceSet& operator|=(DeviceSet other) { return *this = *this | other; }
   DeviceSet& operator&=(DeviceSet other) { return *this = *this & other; }
-  bool operator==(const DeviceSet&) const = default;
+  auto operator<=>(const DeviceSet&) const = default;
 
   Iterator begin() const { return {bits_}; }
   static Iterator end() { return {0}; }

@@ -1,5 +1,7 @@
 target_sources(hipshot_core PRIVATE
+  branches.cpp
   capture.cpp
+  conditions.cpp
   dot.cpp
   exec.cpp
   graph.cpp

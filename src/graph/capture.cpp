@@ -32,6 +32,7 @@ hipGraphNodeType nodeTypeOf(const stream::Operation& operation) {
                         [](const stream::WordAccesses&) { return hipGraphNodeTypeBatchMemOp; },
                         [](const stream::Allocate&) { return hipGraphNodeTypeMemAlloc; },
                         [](const stream::Free&) { return hipGraphNodeTypeMemFree; },
+                        [](const stream::Conditional&) { return hipGraphNodeTypeConditional; },
                     },
                     operation);
 }

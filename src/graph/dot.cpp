@@ -124,6 +124,14 @@ class Label {
   void operator()(const stream::Allocate& allocate) { buffer("MEM_ALLOC", *allocate.buffer); }
   void operator()(const stream::Free& free) { buffer("MEM_FREE", *free.buffer); }
 
+  void operator()(const stream::Conditional& conditional) {
+    constexpr std::array kNames = {"IF", "WHILE", "SWITCH"};
+    line("CONDITIONAL\n{}", kNames[static_cast<size_t>(conditional.kind)]);
+    if (!wants(hipGraphDebugDotFlagsVerbose)) return;
+    line("handle {:#x}", conditional.condition->handle());
+    if (const auto& value = conditional.condition->launchValue) line("default {}", *value);
+  }
+
  private:
   void buffer(const char* kind, const stream::GraphBuffer& buffer) {
     line("{}\n{} bytes", kind, buffer.params().bytesize);
@@ -142,6 +150,7 @@ class Label {
 
 const char* shapeOf(hipGraphNodeType type) {
   switch (type) {
+    case hipGraphNodeTypeConditional: return "diamond";
     case hipGraphNodeTypeKernel: return "octagon";
     case hipGraphNodeTypeMemcpy: return "trapezium";
     case hipGraphNodeTypeMemset: return "invtrapezium";
@@ -166,11 +175,12 @@ std::string toDot(const Graph& graph, unsigned flags) {
       label.line("{}", node.serial);
       if (node.work) {
         std::visit(label, node.work->operation());
-      } else if (node.child != nullptr) {
-        label.line("graph_{}", graphs.size());
-        graphs.push_back(node.child);
-      } else {
+      } else if (node.child == nullptr) {
         label.line("EMPTY");
+      }
+      for (const Graph* inner = node.child; inner != nullptr; inner = inner->nextBody()) {
+        label.line("graph_{}", graphs.size());
+        graphs.push_back(inner);
       }
       if (label.wants(hipGraphDebugDotFlagsHandles)) label.line("node {}", fmt::ptr(node.handle));
       fmt::format_to(out, "    {} [shape={}, label={}];\n", nameOf(node), shapeOf(node.type),

@@ -26,12 +26,16 @@ void deleteAfter(stream::Point lastUse, T* object) {
 }
 
 // HIP's rules for what an update may change in a node.
-hipGraphExecUpdateResult judgeChange(const Work& older, const Work& newer) {
+hipGraphExecUpdateResult judgeChange(const Task& older, const Work& newer) {
+  if (const auto* launch = std::get_if<stream::KernelLaunch>(&newer.operation())) {
+    return older.kernel()->device == launch->kernel->device
+               ? hipGraphExecUpdateSuccess
+               : hipGraphExecUpdateErrorUnsupportedFunctionChange;
+  }
   return std::visit(Overloaded{
-                        [](const stream::KernelLaunch& was, const stream::KernelLaunch& is) {
-                          return was.kernel->device == is.kernel->device
-                                     ? hipGraphExecUpdateSuccess
-                                     : hipGraphExecUpdateErrorUnsupportedFunctionChange;
+                        [](const stream::Conditional& was, const stream::Conditional& is) {
+                          return was.kind == is.kind ? hipGraphExecUpdateSuccess
+                                                     : hipGraphExecUpdateErrorNotSupported;
                         },
                         [](const stream::Copy& was, const stream::Copy& is) {
                           return was.kind == is.kind ? hipGraphExecUpdateSuccess
@@ -45,28 +49,36 @@ hipGraphExecUpdateResult judgeChange(const Work& older, const Work& newer) {
                         },
                         [](const auto&, const auto&) { return hipGraphExecUpdateSuccess; },
                     },
-                    older.operation(), newer.operation());
+                    older.work()->operation(), newer.operation());
 }
 
-// The user objects of the graph that a vertex is the entry of. Null for other vertices.
-const UserObjects* objectsAt(Vertex vertex, const Graph& root, std::span<const Node* const> nodes) {
-  if (vertex == 0) return &root.userObjects;
-  const Node* node = nodes[vertex];
-  return node != nullptr && node->child != nullptr ? &node->child->userObjects : nullptr;
+// Calls `use` with the exit and the user objects of each graph.
+template <class Use>
+void forEachUserObjects(const Topology& topology, Use use) {
+  for (const Topology::Scope& scope : topology.scopes()) {
+    if (const Graph* graph = Graph::find(scope.graph)) use(scope.exit, graph->userObjects);
+  }
+}
+
+// The device of the first node that dispatches.
+device::Device& homeOf(std::span<const Node* const> nodes, device::Device& fallback) {
+  const auto first = std::ranges::find_if(nodes, [](const Node* node) {
+    return node != nullptr && node->work && node->work->route().dispatches();
+  });
+  return first != nodes.end() ? device::at((*first)->work->route().device) : fallback;
 }
 
 }  // namespace
 
 Exec::Exec(const Graph& graph, GraphVector<const Node*>& nodes, device::Device& current,
            uint64_t flags)
-    : topology_(graph, nodes), flags_(flags) {
-  GraphVector<Task> tasks(nodes.size());
-  for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
-    if (nodes[vertex] != nullptr) tasks[vertex].work = nodes[vertex]->work;
-    const UserObjects* objects = objectsAt(vertex, graph, nodes);
-    if (objects != nullptr && !objects->empty()) userObjects_[vertex] = *objects;
-  }
-  plan_ = std::make_unique<Plan>(topology_, std::move(tasks), current);
+    : topology_(graph, nodes),
+      conditions_(topology_, nodes),
+      plan_(topology_, nodes, conditions_.assignDefaults(homeOf(nodes, current)), current),
+      flags_(flags) {
+  forEachUserObjects(topology_, [this](Vertex exit, const UserObjects& objects) {
+    if (!objects.empty()) userObjects_[exit] = objects;
+  });
   if (graph.hasMemoryNodes()) {
     memory_ = std::make_unique<MemoryPlan>(topology_, nodes,
                                            (flags & hipGraphInstantiateFlagAutoFreeOnLaunch) != 0);
@@ -87,28 +99,29 @@ Exec* Exec::find(hipGraphExec_t handle) { return handles.find(handle); }
 void Exec::destroy() {
   hipGraphExec_t handle = handle_;
   if (memory_) memory_->disown();
-  deleteAfter(lastLaunch_, this);
+  deleteAfter(plan_.lastLaunch(), this);
   handles.erase(handle);
+}
+
+bool Exec::runsOn(const stream::Channel& channel) const {
+  return plan_.picksArgumentsByQueue() ? &channel.queue().pool == &plan_.home().queues
+                                       : &channel.device() == &plan_.home();
 }
 
 void Exec::launch(stream::Stream& stream) {
   std::unique_lock lock(lock_);
-  if (plan_->needsNewSchedule()) [[unlikely]] {
-    replan();
-  }
+  plan_.prepare();
   stream.withChannel([&](stream::Channel& channel) {
-    device::Device& home = plan_->home();
-    if (plan_->picksArgumentsByQueue() ? &channel.queue().pool == &home.queues
-                                       : &channel.device() == &home) [[likely]] {
+    if (runsOn(channel)) [[likely]] {
       return launchOn(channel);
     }
-    stream::Channel& atHome = stream.companionOn(home);
+    stream::Channel& atHome = stream.companionOn(plan_.home());
     atHome.follow(channel);
     launchOn(atHome);
     channel.follow(atHome);
   });
-  if (plan_->copiesPageable()) [[unlikely]] {
-    stream::Channel& channel = *lastLaunch_.channel;
+  if (plan_.copiesPageable()) [[unlikely]] {
+    stream::Channel& channel = *plan_.lastLaunch().channel;
     lock.unlock();
     channel.finishPageableCopies();
   }
@@ -119,25 +132,30 @@ void Exec::launch(stream::Stream& stream) {
 }
 
 void Exec::launchOn(stream::Channel& channel) {
-  if (lastLaunch_.channel != &channel) channel.follow(lastLaunch_);
-  const auto enqueuePackets = [&] { return lastLaunch_ = plan_->launch(channel); };
+  if (plan_.lastLaunch().channel != &channel) channel.follow(plan_.lastLaunch());
+  const auto enqueuePackets = [&] { return plan_.launch(channel); };
+  const auto enqueueInTurn = [&] {
+    return conditions_.isEmpty() ? enqueuePackets() : conditions_.takeTurn(channel, enqueuePackets);
+  };
   const auto enqueue = [&] {
     if (memory_) [[unlikely]] {
-      return memory_->launch(channel, enqueuePackets);
+      return memory_->launch(channel, enqueueInTurn);
     }
-    enqueuePackets();
+    enqueueInTurn();
   };
-  if (plan_->cooperativeDevices() == 0) [[likely]] {
+  if (plan_.cooperativeDevices().isEmpty()) [[likely]] {
     return enqueue();
   }
-  stream::takeCooperativeTurn(channel, plan_->cooperativeDevices(), enqueue);
+  stream::takeCooperativeTurn(channel, plan_.cooperativeDevices(), enqueue);
 }
 
 void Exec::upload(stream::Stream& stream) {
   const std::scoped_lock lock(lock_);
-  if (plan_->needsNewSchedule()) replan();
-  plan_->prepare();
-  if (memory_) stream.withChannel([this](stream::Channel& channel) { memory_->prepare(channel); });
+  plan_.prepare();
+  stream.withChannel([this](stream::Channel& channel) {
+    if (runsOn(channel)) plan_.programFor(channel.queue());
+    if (memory_) memory_->prepare(channel);
+  });
 }
 
 Vertex Exec::vertexOf(const Node& node) const {
@@ -148,17 +166,28 @@ Vertex Exec::vertexOf(const Node& node) const {
 
 Ref<const Work> Exec::workOf(Vertex vertex) const {
   const std::scoped_lock lock(lock_);
-  return plan_->tasks()[vertex].work;
+  return Ref(plan_.task(vertex).work());
+}
+
+void Exec::setWork(Vertex vertex, const Work& work) {
+  if (topology_.isInBody(vertex)) requireFitForBody(work.operation());
+  const std::scoped_lock lock(lock_);
+  if (!doTheSame(*plan_.task(vertex).work(), work)) replace(vertex, work.operation(), &work);
+}
+
+void Exec::replace(Vertex vertex, const stream::Operation& operation, const Work* work) {
+  Plan::Change change = {{operation, work}, vertex, &operation};
+  plan_.apply({&change, 1});
 }
 
 bool Exec::isEnabled(Vertex vertex) const {
   const std::scoped_lock lock(lock_);
-  return plan_->tasks()[vertex].enabled;
+  return plan_.task(vertex).isEnabled();
 }
 
 void Exec::setEnabled(Vertex vertex, bool enabled) {
   const std::scoped_lock lock(lock_);
-  plan_->setEnabled(vertex, enabled);
+  plan_.setEnabled(vertex, enabled);
 }
 
 std::optional<Exec::UpdateFailure> Exec::update(const Graph& graph) {
@@ -177,25 +206,42 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
     return UpdateFailure{mismatch->reason, mismatch->vertex ? nodes[*mismatch->vertex] : nullptr};
   }
 
+  const Conditions newerConditions(newer, nodes);
+
+  // The tasks keep their work, so that the next update can tell which nodes have not changed.
   GraphVector<Plan::Change> changes;
-  HeldObjects newerObjects;
+  const auto change = [&](Vertex vertex, const Ref<const Work>& work) {
+    changes.push_back({Task(work), vertex, work ? &work->operation() : nullptr});
+  };
+  Conditions::List olderConditions;
   const std::scoped_lock lock(lock_);
   for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
-    const UserObjects* objects = objectsAt(vertex, graph, nodes);
-    if (objects != nullptr && (!objects->empty() || userObjects_.contains(olderOf[vertex]))) {
-      newerObjects[olderOf[vertex]] = *objects;
-    }
     const Node* node = nodes[vertex];
     if (node == nullptr || !node->work) continue;
-    const Work& older = *plan_->tasks()[olderOf[vertex]].work;
-    if (doTheSame(older, *node->work)) continue;
+    const Task& older = plan_.task(olderOf[vertex]);
+    if (node->type == hipGraphNodeTypeConditional) {
+      olderConditions.emplace_back(
+          std::get<stream::Conditional>(older.work()->operation()).condition);
+    }
+    if (older.work() != nullptr && doTheSame(*older.work(), *node->work)) continue;
     const hipGraphExecUpdateResult verdict = judgeChange(older, *node->work);
     if (verdict != hipGraphExecUpdateSuccess) return UpdateFailure{verdict, node};
+    if (scope.isInBody) requireFitForBody(node->work->operation());
     if (changes.empty()) changes.reserve(nodes.size() - vertex);
-    changes.push_back({{node->work}, olderOf[vertex]});
+    change(olderOf[vertex], node->work);
   }
+  Conditions conditions = conditions_.replacing(std::move(olderConditions), newerConditions);
+  if (conditions != conditions_) change(0, conditions.assignDefaults(plan_.home()));
+
+  HeldObjects newerObjects;
+  forEachUserObjects(newer, [&](Vertex exit, const UserObjects& objects) {
+    if (!objects.empty() || userObjects_.contains(olderOf[exit])) {
+      newerObjects[olderOf[exit]] = objects;
+    }
+  });
   if (!newerObjects.empty()) lendToLaunches(newerObjects);
-  if (!changes.empty()) plan_->apply(changes);
+  if (!changes.empty()) plan_.apply(changes);
+  conditions_ = std::move(conditions);
   for (const auto& held : newerObjects) userObjects_.erase(held.first);
   std::erase_if(newerObjects, [](const auto& held) { return held.second.empty(); });
   userObjects_.merge(newerObjects);
@@ -210,17 +256,8 @@ void Exec::lendToLaunches(const HeldObjects& replacements) {
     if (held != userObjects_.end()) lent->insert(*held);
   }
   if (lent->empty()) return;
-  deleteAfter(lastLaunch_, lent.get());
+  deleteAfter(plan_.lastLaunch(), lent.get());
   std::ignore = lent.release();
-}
-
-void Exec::replan() {
-  GraphVector<Task> tasks = plan_->tasks();
-  for (Task& task : tasks) task.arguments = {};
-  auto successor = std::make_unique<Plan>(topology_, std::move(tasks), plan_->home());
-  deleteAfter(plan_->lastLaunch(), plan_.get());
-  std::ignore = plan_.release();
-  plan_ = std::move(successor);
 }
 
 }  // namespace hipshot::graph

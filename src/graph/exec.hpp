@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "graph/conditions.hpp"
 #include "graph/plan.hpp"
 #include "stream/stream.hpp"
 
@@ -39,14 +40,17 @@ class Exec {
 
   // Throws unless the node was in the template when it was instantiated.
   Vertex vertexOf(const Node& node) const;
+  // For any vertex but a kernel's, which may keep no work.
   Ref<const stream::Work> workOf(Vertex vertex) const;
-  // Gives a vertex the work that `makeWork` makes, given its present one. It may throw to refuse.
-  template <class MakeWork>
-  void editWork(Vertex vertex, MakeWork makeWork) {
+  void setWork(Vertex vertex, const stream::Work& work);
+  // Gives a kernel's vertex the operation() of what `pack` returns, given the device and whether
+  // the launch is cooperative. Neither can change.
+  template <class Pack>
+  void setLaunch(Vertex vertex, Pack pack) {
     const std::scoped_lock lock(lock_);
-    const stream::Work& older = *plan_->tasks()[vertex].work;
-    Plan::Change change = {{makeWork(older)}, vertex};
-    if (!doTheSame(older, *change.work)) plan_->apply({&change, 1});
+    const Task& older = plan_.task(vertex);
+    const auto launch = pack(*older.kernel()->device, older.isCooperative());
+    replace(vertex, launch.operation(), nullptr);
   }
 
   bool isEnabled(Vertex vertex) const;
@@ -60,20 +64,21 @@ class Exec {
   Exec(const Graph& graph, GraphVector<const Node*>& nodes, device::Device& current,
        uint64_t flags);
 
-  // By the entry of the graph that they came from.
+  // By the exit of the graph that they came from.
   using HeldObjects = std::map<Vertex, UserObjects>;
 
+  bool runsOn(const stream::Channel& channel) const;
   void launchOn(stream::Channel& channel);
+  void replace(Vertex vertex, const stream::Operation& operation, const stream::Work* work);
   std::optional<UpdateFailure> update(const Topology::Scope& scope, const Graph& graph);
   void lendToLaunches(const HeldObjects& replacements);
-  void replan();
 
-  mutable SpinLock lock_;
-  stream::Point lastLaunch_;
-  std::unique_ptr<Plan> plan_;
-  HeldObjects userObjects_;
-  std::unique_ptr<MemoryPlan> memory_;  // null without allocation and free nodes
   const Topology topology_;
+  HeldObjects userObjects_;
+  Conditions conditions_;
+  std::unique_ptr<MemoryPlan> memory_;  // null without allocation and free nodes
+  mutable SpinLock lock_;
+  Plan plan_;
   const uint64_t flags_;
   hipGraphExec_t handle_ = nullptr;
 };

@@ -38,13 +38,15 @@ OwnedGraph Graph::create() {
 }
 
 void DestroyGraph::operator()(Graph* graph) const noexcept {
+  const auto destroyLater = [&graph](Graph* owned) {
+    if (owned != nullptr) owned->nextToDestroy_ = std::exchange(graph->nextToDestroy_, owned);
+  };
   while (graph != nullptr) {
+    destroyLater(graph->nextBody_);
     if (graph->handle_ != nullptr) graphHandles.erase(graph->handle_);
     nodeHandles.eraseAll(graph->nodes_, [](const Node& node) { return node.handle; });
     for (Node* node = graph->nodes_.first(); node != nullptr;) {
-      if (Graph* child = node->child) {
-        child->nextToDestroy_ = std::exchange(graph->nextToDestroy_, child);
-      }
+      destroyLater(node->child);
       std::destroy_at(std::exchange(node, node->siblings.next));
     }
     delete std::exchange(graph, graph->nextToDestroy_);
@@ -103,8 +105,47 @@ Node& Graph::addChildNode(const Graph& child, std::span<const hipGraphNode_t> de
 void Graph::replaceChild(Node& node, const Graph& child) { adopt(node, child.clone()); }
 
 void Graph::adopt(Node& node, OwnedGraph child) {
-  child->parent_ = &node;
+  for (Graph* body = child.get(); body != nullptr; body = body->nextBody_) body->parent_ = &node;
   const OwnedGraph replaced(std::exchange(node.child, child.release()));
+}
+
+// Returns the first, which owns the rest.
+OwnedGraph Graph::createBodies(size_t count) {
+  OwnedGraph first = create();
+  for (Graph* last = first.get(); --count > 0; last = last->nextBody_) {
+    last->nextBody_ = create().release();
+  }
+  return first;
+}
+
+Node& Graph::addConditionalNode(uint64_t condition, stream::Conditional::Kind kind,
+                                uint32_t bodyCount, std::span<const hipGraphNode_t> dependencies) {
+  HeldCondition& held = conditionWith(condition);
+  require(Node::find(held.node) == nullptr, "the conditional handle has a node already");
+  OwnedGraph bodies = createBodies(bodyCount);
+  Node& node =
+      addNode(hipGraphNodeTypeConditional,
+              stream::Work::create(stream::Conditional{held.condition.get(), kind, bodyCount}),
+              dependencies);
+  adopt(node, std::move(bodies));
+  held.node = node.handle;
+  return node;
+}
+
+void Graph::addCondition(Ref<stream::Condition> condition) {
+  Graph* outermost = this;
+  while (outermost->parent_ != nullptr) outermost = outermost->parent_->graph;
+  const uint64_t handle = condition->handle();
+  outermost->conditions_[handle] = {std::move(condition)};
+}
+
+// A child graph has brought its own along.
+Graph::HeldCondition& Graph::conditionWith(uint64_t handle) {
+  for (Graph* graph = this;; graph = graph->parent_->graph) {
+    const auto found = graph->conditions_.find(handle);
+    if (found != graph->conditions_.end()) return found->second;
+    require(graph->parent_ != nullptr, "the conditional handle is not one of this graph's");
+  }
 }
 
 void Graph::destroyNode(Node& node) {
@@ -183,8 +224,12 @@ OwnedGraph Graph::clone() const {
     Node* copied = copy->nodes_.first();
     for (const Node& node : original->nodes_) {
       if (node.child != nullptr) {
-        adopt(*copied, create());
-        pending.emplace_back(copied->child, node.child);
+        const auto* conditional = node.operation<stream::Conditional>();
+        adopt(*copied, createBodies(conditional != nullptr ? conditional->bodyCount : 1));
+      }
+      Graph* bodyCopy = copied->child;
+      for (const Graph* body = node.child; body != nullptr; body = body->nextBody_) {
+        pending.emplace_back(std::exchange(bodyCopy, bodyCopy->nextBody_), body);
       }
       copied = copied->siblings.next;
     }
@@ -196,6 +241,7 @@ OwnedGraph Graph::clone() const {
 void Graph::copyNodesFrom(const Graph& original) {
   original_ = original.handle_;
   userObjects = original.userObjects;
+  for (const auto& [handle, held] : original.conditions_) conditions_[handle] = {held.condition};
   copies_.reserve(original.nodes_.size());
   std::vector<Node*> copyInSlot(original.slotCount());
   for (const Node& node : original.nodes_) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -10,6 +11,7 @@
 #include "graph/node.hpp"
 #include "graph/pool.hpp"
 #include "graph/user_object.hpp"
+#include "stream/condition.hpp"
 
 namespace hipshot::graph {
 
@@ -32,8 +34,9 @@ class Graph {
   static Graph* find(hipGraph_t handle);
 
   hipGraph_t handle() const { return handle_; }
-  // The child node that owns it, if one does.
+  // The child or conditional node that owns it, if one does, and the next body of that node.
   const Node* parent() const { return parent_; }
+  const Graph* nextBody() const { return nextBody_; }
 
   const IntrusiveList<Node, &Node::siblings>& nodes() const { return nodes_; }
   size_t edgeCount() const { return edgeCount_; }
@@ -47,7 +50,18 @@ class Graph {
   // The node owns a clone of `child`.
   Node& addChildNode(const Graph& child, std::span<const hipGraphNode_t> dependencies);
   void replaceChild(Node& node, const Graph& child);
+  // The node owns that many empty bodies.
+  Node& addConditionalNode(uint64_t condition, stream::Conditional::Kind kind, uint32_t bodyCount,
+                           std::span<const hipGraphNode_t> dependencies);
   void destroyNode(Node& node);
+
+  struct HeldCondition {
+    Ref<stream::Condition> condition;
+    hipGraphNode_t node = nullptr;  // the last that was made for it
+  };
+  // By handle. The outermost graph keeps those that are added to any within it.
+  const std::map<uint64_t, HeldCondition>& conditions() const { return conditions_; }
+  void addCondition(Ref<stream::Condition> condition);
 
   // The spans are equally long.
   void addEdges(std::span<const hipGraphNode_t> from, std::span<const hipGraphNode_t> to);
@@ -76,6 +90,8 @@ class Graph {
 
   Node& createNode(hipGraphNodeType type, Ref<const stream::Work> work, uint32_t serial);
   static void adopt(Node& node, OwnedGraph child);
+  static OwnedGraph createBodies(size_t count);
+  HeldCondition& conditionWith(uint64_t handle);
   void copyNodesFrom(const Graph& original);
   static Edge* findEdge(const Node& from, const Node& to);
   void link(Node& from, Node& to);
@@ -83,6 +99,7 @@ class Graph {
 
   hipGraph_t handle_ = nullptr;
   const Node* parent_ = nullptr;
+  Graph* nextBody_ = nullptr;  // owned
   IntrusiveList<Node, &Node::siblings> nodes_;
   Pool<Node> nodePool_;
   Pool<Edge> edgePool_;
@@ -91,6 +108,7 @@ class Graph {
   size_t edgeCount_ = 0;
   size_t rootCount_ = 0;
   bool hasMemoryNodes_ = false;
+  std::map<uint64_t, HeldCondition> conditions_;
 
   hipGraph_t original_ = nullptr;   // of a clone
   std::vector<CopiedNode> copies_;  // of a clone, by serial

@@ -47,6 +47,7 @@ struct NodeNotes {
     size_t argumentBytes = 0;
     std::vector<void*> pointers;
     std::vector<hipStreamBatchMemOpParams> memoryOperations;
+    std::vector<hipGraph_t> bodies;
   };
 
   Description description;
@@ -73,7 +74,7 @@ struct Node {
   uint32_t serial;
 
   Ref<const stream::Work> work;  // null for empty and child nodes
-  Graph* child = nullptr;        // owned
+  Graph* child = nullptr;        // owned; the first body of a conditional node
   std::unique_ptr<NodeNotes> notes;
 
   // All in order of creation.

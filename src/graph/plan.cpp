@@ -1,76 +1,99 @@
 #include "graph/plan.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "graph/batch_writer.hpp"
-#include "stream/lowering.hpp"
+#include "graph/branches.hpp"
 
 namespace hipshot::graph {
 namespace {
 
+using device::DeviceSet;
 using stream::Lowering;
 using stream::Route;
 using stream::Work;
+using Role = aql::Batch::Role;
 
 constexpr uint32_t kQueues = device::QueuePool::kQueues;
 
 }  // namespace
 
-Plan::Plan(const Topology& topology, GraphVector<Task> tasks, device::Device& fallback)
-    : tasks_(std::move(tasks)) {
-  GraphVector<Route> routes(tasks_.size());
-  for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {
-    const Route route = routes[vertex] = tasks_[vertex].route();
-    if (route.kind == Route::Kind::Host &&
-        std::holds_alternative<stream::KernelLaunch>(tasks_[vertex].work->operation())) {
-      // The host starts it, but whoever waits for its GPU must wait for this graph.
-      device::at(route.device).queues.createAll();
-      program_.sideLaneDevices |= uint64_t{1} << route.device;
-    }
-    if (route.dispatches() && program_.home == nullptr) program_.home = &device::at(route.device);
-    if (route.kind == Route::Kind::CooperativeDispatch) {
-      cooperativeDevices_ |= uint64_t{1} << route.device;
+Plan::Plan(const Topology& topology, std::span<const Node* const> nodes, Ref<const Work> prologue,
+           device::Device& fallback)
+    : program_{.home = &fallback}, topology_(topology) {
+  if (stream::publishesOnDevice()) resident_ = std::make_unique<stream::ResidentProgram>();
+  tasks_.reserve(nodes.size());
+  const Work* first = tasks_.emplace_back(std::move(prologue)).work();
+  for (const Node* node : nodes.subspan(1)) {
+    if (node != nullptr && node->work) {
+      tasks_.emplace_back(node->work->operation(), node->work.get());
+    } else {
+      tasks_.emplace_back();
     }
   }
-  if (program_.home == nullptr) program_.home = &fallback;
-
-  schedule_ = makeSchedule(topology, routes, home().ordinal);
-  writeArguments(std::span(tasks_));
-  createBatches();
+  writeArguments(std::span(tasks_), [&](size_t vertex) -> const stream::Operation& {
+    return (vertex == 0 ? *first : *nodes[vertex]->work).operation();
+  });
   refresh();
 }
 
 // All blocks are taken before any is written: a lock between writes would wait for each to land.
-template <class T>
-void Plan::writeArguments(std::span<T> tasks) {
+template <class T, class OperationOf>
+void Plan::writeArguments(std::span<T> tasks, OperationOf operationOf) {
   {
     TaskSlabs slabs;
     for (Task& task : tasks) {
       if (!task.route().dispatches()) continue;
-      const Lowering lowering(task.work->operation());
-      slabs.allocate(task, lowering.blockBytes() * (lowering.needsQueue() ? kQueues : 1));
+      task.lower([&](const Lowering& lowering) {
+        slabs.allocate(task, lowering.blockBytes() * (lowering.needsQueue() ? kQueues : 1));
+      });
     }
   }
-  for (Task& task : tasks) {
-    if (task.arguments.address == nullptr) continue;
-    const Lowering lowering(task.work->operation());
-    task.writtenAfter = launches_;
-    unflushedDevices_ |= uint64_t{1} << task.route().device;
+  for (size_t index = 0; index < tasks.size(); ++index) {
+    std::byte* block = tasks[index].arguments();
+    if (block == nullptr) continue;
+    const Lowering lowering(operationOf(index));
+    const uint8_t ordinal = tasks[index].route().device;
+    unflushedDevices_ |= DeviceSet::of(ordinal);
     if (!lowering.needsQueue()) {
-      lowering.writeArguments(task.arguments.address, nullptr);
+      lowering.writeArguments(block, nullptr);
       continue;
     }
     // There is a copy for each normal queue, and a launch picks one.
     picksArgumentsByQueue_ = true;
-    device::QueuePool& queues = device::at(task.route().device).queues;
+    device::QueuePool& queues = device::at(ordinal).queues;
     queues.createAll();
     for (size_t queue = 0; queue < kQueues; ++queue) {
-      lowering.writeArguments(task.arguments.address + queue * lowering.blockBytes(),
-                              &queues[queue]);
+      lowering.writeArguments(block + queue * lowering.blockBytes(), &queues[queue]);
     }
   }
   _mm_sfence();  // The thread that flushes them may be on another core.
+}
+
+// The arguments stay where they are, and a launch in a backlog keeps the old batches.
+void Plan::reschedule() {
+  program_ = {.home = program_.home};
+  cooperativeDevices_ = {};
+  bool hasHome = false;
+  GraphVector<Route> routes(tasks_.size());
+  for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {
+    const Route route = routes[vertex] = tasks_[vertex].route();
+    if (route.kind == Route::Kind::Host && tasks_[vertex].kernel() != nullptr) {
+      // The host starts it, but whoever waits for its GPU must wait for this graph.
+      device::at(route.device).queues.createAll();
+      program_.sideLaneDevices |= DeviceSet::of(route.device);
+    }
+    if (route.dispatches() && !std::exchange(hasHome, true)) {
+      program_.home = &device::at(route.device);
+    }
+    if (route.kind == Route::Kind::CooperativeDispatch) {
+      cooperativeDevices_ |= DeviceSet::of(route.device);
+    }
+  }
+  schedule_ = makeSchedule(topology_, routes, home().ordinal);
+  createBatches();
+  if (resident_) resident_->outdateAll();
+  needsNewSchedule_ = false;
 }
 
 uint32_t Plan::patchesOf(const Run& run) const {
@@ -80,37 +103,54 @@ uint32_t Plan::patchesOf(const Run& run) const {
 void Plan::createBatches() {
   program_.signalCount = schedule_.signalCount;
   for (const auto& [number, vertex] : schedule_.events) {
-    program_.events.push_back({number, tasks_[vertex].work});
+    program_.events.push_back({number, Ref(tasks_[vertex].work())});
   }
+  firstStale_ = Step::kNone;
+  runs_.clear();
   runs_.reserve(schedule_.runs.size());
+  uint32_t branchCount = 0;
   for (const Run& run : schedule_.runs) {
     const Step& first = schedule_.steps[run.first];
     aql::Batch& batch = program_.batches.append(aql::Batch::create(run.maxPackets, patchesOf(run)));
     batch.lane = first.lane;
     batch.endsWave = run.endsWave;
-    if (first.kind == Route::Kind::EventWait) {
-      const uint32_t signal = schedule_.waitsOf(first).back();
-      batch.awaitedEvent =
-          std::ranges::lower_bound(schedule_.events, signal, {}, &Schedule::EventSignal::number) -
-          schedule_.events.begin();
+    if (run.branches) {
+      batch.role = Role::Branch;
+      batch.subject = branchCount++;
+    } else if (first.kind == Route::Kind::Host) {
+      batch.role = Role::HostStep;
+      batch.subject = program_.pauses.hostSteps.size();
+      program_.pauses.hostSteps.emplace_back();
+    } else if (first.kind == Route::Kind::EventWait) {
+      batch.role = Role::AwaitsEvent;
+      batch.subject = std::ranges::lower_bound(schedule_.events, schedule_.waitsOf(first).back(),
+                                               {}, &Schedule::EventSignal::number) -
+                      schedule_.events.begin();
+    }
+    if (batch.role != Role::HostStep &&
+        first.lane != aql::Lane{static_cast<uint8_t>(home().ordinal), 0}) {
+      device::at(first.lane.device).queues.createAll();  // so that no launch has to
+      program_.sideLaneDevices |= DeviceSet::of(first.lane.device);
     }
     runs_.push_back({&batch});
-    if (first.kind == Route::Kind::Host) {
-      batch.pause = program_.hostSteps.size();
-      program_.hostSteps.emplace_back();
-    } else if (first.lane != aql::Lane{static_cast<uint8_t>(home().ordinal), 0}) {
-      device::at(first.lane.device).queues.createAll();  // so that no launch has to
-      program_.sideLaneDevices |= uint64_t{1} << first.lane.device;
-    }
-    markStale(run.first);
+    markStale(runs_.size() - 1);
+  }
+  if (branchCount != 0) {
+    program_.pauses.branches =
+        std::make_shared<const std::vector<stream::Branch>>(linkBranches(schedule_, tasks_));
   }
 }
 
 // The batch is formed again before the next launch.
-void Plan::markStale(Vertex vertex) noexcept {
-  const uint32_t run = schedule_.steps[vertex].run;
-  if (run == Step::kNone || std::exchange(runs_[run].isStale, true)) return;
+void Plan::markStale(uint32_t run) noexcept {
+  if (std::exchange(runs_[run].isStale, true)) return;
   runs_[run].nextStale = std::exchange(firstStale_, run);
+}
+
+void Plan::noteEdit(Vertex vertex) noexcept {
+  isPrepared_ = false;
+  if (needsNewSchedule_) return;
+  if (const uint32_t run = schedule_.steps[vertex].run; run != Step::kNone) markStale(run);
 }
 
 // A launch in a backlog keeps the old batch.
@@ -126,7 +166,8 @@ aql::Batch& Plan::writableBatch(uint32_t run) {
 void Plan::apply(std::span<Change> changes) {
   reclaim();
   const FreeArgumentsAtExit freeUnused(changes);
-  writeArguments(changes);
+  writeArguments(
+      changes, [&](size_t index) -> const stream::Operation& { return *changes[index].operation; });
   const bool mayBeInFlight = !lastLaunch_.isKnownReached();
   if (mayBeInFlight && retired_.capacity() - retired_.size() < changes.size()) {
     retired_.reserve(2 * retired_.size() + changes.size());
@@ -134,35 +175,35 @@ void Plan::apply(std::span<Change> changes) {
 
   // Nothing fails from here on. The replaced tasks that no launch can be using stay in `changes`.
   for (Change& change : changes) {
-    markStale(change.vertex);
     Task& task = tasks_[change.vertex];
-    needsNewSchedule_ |= change.route() != task.route();
-    change.enabled = task.enabled;
+    const Route route = change.route();
+    needsNewSchedule_ |= route != task.route() || route.kind == Route::Kind::Branch;
+    noteEdit(change.vertex);
+    change.setEnabled(task.isEnabled());
     std::swap<Task>(task, change);
-    if (mayBeInFlight && change.arguments.address != nullptr && change.writtenAfter != launches_) {
-      if (!isNeededForCode(*change.work)) change.work = nullptr;
-      retired_.push_back({std::exchange<Task>(change, {}), lastLaunch_});
+    if (mayBeInFlight && change.isFormed()) {
+      if (!isNeededForCode(change)) change.dropOperation();
+      retired_.push_back({std::move<Task&>(change), lastLaunch_});
     }
   }
 }
 
 // Tasks retired between two launches are freed together, so one of them can keep their code loaded.
-bool Plan::isNeededForCode(const Work& retired) {
-  const auto* launch = std::get_if<stream::KernelLaunch>(&retired.operation());
-  if (launch == nullptr) return false;
-  return std::exchange(retiredCode_, &launch->kernel->owner) != &launch->kernel->owner;
+bool Plan::isNeededForCode(const Task& retired) {
+  const code::Kernel* kernel = retired.kernel();
+  return kernel != nullptr && std::exchange(retiredCode_, &kernel->owner) != &kernel->owner;
 }
 
 void Plan::setEnabled(Vertex vertex, bool enabled) {
-  if (tasks_[vertex].enabled == enabled) return;
-  markStale(vertex);
-  tasks_[vertex].enabled = enabled;
+  if (tasks_[vertex].isEnabled() == enabled) return;
+  noteEdit(vertex);
+  tasks_[vertex].setEnabled(enabled);
 }
 
 // Launches finish in order, so what was retired first is free first. Asking the GPU takes a cache
 // miss, so that is done once between launches.
 void Plan::reclaim() {
-  if (std::exchange(reclaimedAfter_, launches_) == launches_) return;
+  if (!std::exchange(mayReclaim_, false)) return;
   retiredCode_ = nullptr;
   const auto first = retired_.begin() + reclaimed_;
   const auto end = std::find_if(first, retired_.end(),
@@ -172,7 +213,7 @@ void Plan::reclaim() {
     TaskSlabs slabs;
     std::for_each(first, end, [&](Task& task) { slabs.free(task); });
   }
-  std::fill(first, end, Retired{});
+  std::for_each(first, end, [](Task& task) { task.dropOperation(); });
   reclaimed_ = end - retired_.begin();
   if (2 * reclaimed_ >= std::ssize(retired_)) {
     retired_.erase(retired_.begin(), end);
@@ -181,30 +222,34 @@ void Plan::reclaim() {
 }
 
 void Plan::refresh() {
+  if (needsNewSchedule_) reschedule();
   for (; firstStale_ != Step::kNone; firstStale_ = runs_[firstStale_].nextStale) {
     form(firstStale_);
     runs_[firstStale_].isStale = false;
+    if (resident_) resident_->outdate(firstStale_);
   }
   for (size_t i = 0; i < program_.events.size(); ++i) {
-    const Ref<const Work>& work = tasks_[schedule_.events[i].vertex].work;
-    if (program_.events[i].work != work) program_.events[i].work = work;
+    const Work* work = tasks_[schedule_.events[i].vertex].work();
+    if (program_.events[i].work.get() != work) program_.events[i].work = Ref(work);
   }
-  for (; unflushedDevices_ != 0; unflushedDevices_ &= unflushedDevices_ - 1) {
-    device::at(std::countr_zero(unflushedDevices_)).flushGraphKernargs();
+  if (resident_ && !picksArgumentsByQueue_) {
+    unflushedDevices_ |= DeviceSet::of(home());
+    resident_->update(program_, lastLaunch_);
   }
+  for (const device::Device& device : std::exchange(unflushedDevices_, {})) {
+    device.flushGraphKernargs();
+  }
+  isPrepared_ = true;
 }
 
 void Plan::form(uint32_t run) {
   aql::Batch& batch = writableBatch(run);
   BatchWriter writer(batch);
   const Vertex first = schedule_.runs[run].first;
-  if (batch.pause != aql::Batch::kNone) {
-    for (const uint32_t signal : schedule_.waitsOf(schedule_.steps[first]))
-      batch.addHostWait(signal);
-    Ref<const Work>& work = program_.hostSteps[batch.pause];
-    if (work && stream::copiesPageable(work->operation())) --program_.pageableCopies;
-    work = tasks_[first].enabled ? tasks_[first].work : nullptr;
-    if (work && stream::copiesPageable(work->operation())) ++program_.pageableCopies;
+  if (batch.role == Role::HostStep) return formHostStep(batch, first);
+  if (batch.role == Role::Branch) {
+    const Step& tested = schedule_.steps[first];
+    if (tested.wakesHost) batch.addHostWait(tested.signal);
     return;
   }
 
@@ -212,11 +257,13 @@ void Plan::form(uint32_t run) {
     const Step& step = schedule_.steps[vertex];
     writer.waitFor(schedule_.waitsOf(step));
     if (step.acquiresSystem) writer.acquireSystem();
-    if (const Task& task = tasks_[vertex]; step.dispatches() && task.enabled) {
+    if (Task& task = tasks_[vertex]; step.dispatches() && task.isEnabled()) {
       if (task.route().followsRelease) writer.releaseSystem();
-      const Lowering lowering(task.work->operation());
-      writer.dispatch(lowering.packet(task.arguments.address),
-                      lowering.needsQueue() ? lowering.blockBytes() : 0);
+      task.markFormed();
+      task.lower([&](const Lowering& lowering) {
+        writer.dispatch(lowering.packet(task.arguments()),
+                        lowering.needsQueue() ? lowering.blockBytes() : 0);
+      });
     }
     if (step.signal != Step::kNone) {
       writer.complete(step.signal, step.releasesSystem ? aql::Scope::System : aql::Scope::None);
@@ -224,6 +271,16 @@ void Plan::form(uint32_t run) {
     if (step.wakesHost) writer.complete(stream::Program::kWakeSignal, aql::Scope::None);
   }
   writer.finish();
+}
+
+void Plan::formHostStep(aql::Batch& batch, Vertex vertex) {
+  for (const uint32_t signal : schedule_.waitsOf(schedule_.steps[vertex])) {
+    batch.addHostWait(signal);
+  }
+  Ref<const Work>& work = program_.pauses.hostSteps[batch.subject];
+  if (work && stream::copiesPageable(work->operation())) --program_.pageableCopies;
+  work = Ref(tasks_[vertex].isEnabled() ? tasks_[vertex].work() : nullptr);
+  if (work && stream::copiesPageable(work->operation())) ++program_.pageableCopies;
 }
 
 }  // namespace hipshot::graph

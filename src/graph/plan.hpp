@@ -1,60 +1,67 @@
 #pragma once
 
+#include <memory>
+
 #include "graph/schedule.hpp"
 #include "graph/task.hpp"
 #include "stream/channel.hpp"
+#include "stream/resident_program.hpp"
 
 namespace hipshot::graph {
 
 // A scheduled graph as packets and kernel arguments, and its edits.
 //
-// Lifetime:  it must outlive its launches. Arguments never change once launched: an edit writes a
-//            new copy, and the old one is freed by a later edit, after its last launch.
+// Lifetime:  it must outlive its launches, and the topology must outlive it. Arguments never change
+//            once launched: an edit writes a new copy, and the old one is freed by a later edit,
+//            after its last launch.
 // Threading: its owner locks.
 class Plan {
  public:
   struct Change : Task {
     Vertex vertex;
+    const stream::Operation* operation;  // the task's, for the length of the call
   };
 
-  // `tasks` are by vertex, and have no arguments yet. `fallback` is the home of a graph without
-  // dispatches.
-  Plan(const Topology& topology, GraphVector<Task> tasks, device::Device& fallback);
+  // `nodes` are by vertex. `prologue` may be null, and otherwise comes before all of them.
+  // `fallback` is the home of a graph without dispatches.
+  Plan(const Topology& topology, std::span<const Node* const> nodes,
+       Ref<const stream::Work> prologue, device::Device& fallback);
 
-  const GraphVector<Task>& tasks() const { return tasks_; }
-  device::Device& home() const { return *program_.home; }
-  // One bit for each device that it has a cooperative dispatch on.
-  uint64_t cooperativeDevices() const { return cooperativeDevices_; }
-  // If so, it can run only on the devices' normal queues.
-  bool picksArgumentsByQueue() const { return picksArgumentsByQueue_; }
-
-  // As of the last launch or prepare().
-  bool copiesPageable() const { return program_.pageableCopies != 0; }
-
+  const Task& task(Vertex vertex) const { return tasks_[vertex]; }
   stream::Point lastLaunch() const { return lastLaunch_; }
 
   // All of the changes or none. They name different vertices.
   void apply(std::span<Change> changes);
   void setEnabled(Vertex vertex, bool enabled);
 
-  // An edit has changed a route, as when a copy turns from pinned to pageable memory. The plan then
-  // only holds the tasks for its successor, and cannot be launched.
-  bool needsNewSchedule() const { return needsNewSchedule_; }
-
-  // Finishes what edits have left to do: forms their batches and flushes their arguments.
+  // Finishes what edits have left to do: forms their batches and flushes their arguments. If one
+  // has changed a route or a condition, as when a copy turns from pinned to pageable memory, the
+  // graph is scheduled anew.
   void prepare() {
-    if (firstStale_ != Step::kNone) refresh();
+    if (!isPrepared_) refresh();
+  }
+
+  // The rest are as of the last prepare(), and the last two need one after each edit.
+  device::Device& home() const { return *program_.home; }
+  device::DeviceSet cooperativeDevices() const { return cooperativeDevices_; }
+  // If so, it can run only on the devices' normal queues.
+  bool picksArgumentsByQueue() const { return picksArgumentsByQueue_; }
+  bool copiesPageable() const { return program_.pageableCopies != 0; }
+
+  // What a launch on that queue gives its channel. Asking makes the queues that it will need.
+  const stream::Program& programFor(const device::Queue& queue) {
+    const stream::Program* starter =
+        resident_ && !picksArgumentsByQueue_ ? resident_->starterFor(queue) : nullptr;
+    return starter != nullptr ? *starter : program_;
   }
 
   stream::Point launch(stream::Channel& channel) {
-    prepare();
-    lastLaunch_ = channel.launch(program_);
-    ++launches_;
-    return lastLaunch_;
+    mayReclaim_ = true;
+    return lastLaunch_ = channel.launch(programFor(channel.queue()));
   }
 
  private:
-  // A task that an edit replaced. It still has its work only if that must keep its code loaded.
+  // A task that an edit replaced. It still has its operation only to keep its code loaded.
   struct Retired : Task {
     stream::Point lastUse;
   };
@@ -65,33 +72,38 @@ class Plan {
     uint32_t nextStale = Step::kNone;
   };
 
-  template <class T>
-  void writeArguments(std::span<T> tasks);
+  template <class T, class OperationOf>
+  void writeArguments(std::span<T> tasks, OperationOf operationOf);
+  void reschedule();
   uint32_t patchesOf(const Run& run) const;
   void createBatches();
-  void markStale(Vertex vertex) noexcept;
+  void markStale(uint32_t run) noexcept;
+  void noteEdit(Vertex vertex) noexcept;
   aql::Batch& writableBatch(uint32_t run);
-  bool isNeededForCode(const stream::Work& retired);
+  bool isNeededForCode(const Task& retired);
   void reclaim();
   void refresh();
   void form(uint32_t run);
+  void formHostStep(aql::Batch& batch, Vertex vertex);
 
   // What a launch touches comes first.
-  uint32_t firstStale_ = Step::kNone;
-  bool needsNewSchedule_ = false;
+  bool isPrepared_ = false;
   bool picksArgumentsByQueue_ = false;  // some dispatch does, or did
-  uint64_t cooperativeDevices_ = 0;
-  uint64_t launches_ = 0;
+  bool mayReclaim_ = false;             // there has been a launch since the last try
+  bool needsNewSchedule_ = true;        // Until it has one, the runs and the program mean nothing.
+  uint32_t firstStale_ = Step::kNone;
+  device::DeviceSet cooperativeDevices_;
   stream::Point lastLaunch_;
+  std::unique_ptr<stream::ResidentProgram> resident_;  // null if the host always publishes
   stream::Program program_;
 
-  GraphVector<Task> tasks_;
+  const Topology& topology_;
+  GraphVector<Task> tasks_;  // by vertex
   Schedule schedule_;
   GraphVector<RunState> runs_;
-  uint64_t unflushedDevices_ = 0;
+  device::DeviceSet unflushedDevices_;
   GraphVector<Retired> retired_;                   // oldest first
   ptrdiff_t reclaimed_ = 0;                        // those before it are already freed
-  uint64_t reclaimedAfter_ = 0;                    // launches
   const code::CodeObject* retiredCode_ = nullptr;  // one that is held since the last launch
 
   FreeArgumentsAtExit<GraphVector<Task>> freeTasks_{tasks_};

@@ -14,13 +14,14 @@ namespace {
 using stream::Program;
 using stream::Route;
 using Kind = Route::Kind;
+using Bound = Topology::Bound;
 
 constexpr uint32_t kLanesPerDevice = device::QueuePool::kQueues;
 
 // Level by level, so that branches advance together. A launch can stall at a host step or an event
 // wait, and publishes nothing past it meanwhile, so those come as late as they can. Copies among
 // the roots keep their turn: stock makes them during the call, and programs rely on that for an
-// edge.
+// edge. A conditional node stalls too, and all within it comes before whatever else is waiting.
 GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
   const size_t size = topology.size();
   GraphVector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
@@ -42,13 +43,23 @@ GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
   order.reserve(size);
   order.push_back(topology.root().entry);
   GraphVector<Vertex> late;
+  // For each open conditional node, the part of `late` that waits outside it.
+  GraphVector<std::pair<size_t, size_t>> outside;
   for (size_t next = 0, nextLate = 0; next < order.size(); ++next) {
+    if (routes[order[next]].kind == Kind::Branch) {
+      outside.emplace_back(std::exchange(nextLate, late.size()), late.size());
+    } else if (topology.boundOf(order[next]) == Bound::Merge) {
+      nextLate = outside.back().first;
+      late.resize(outside.back().second);
+      outside.pop_back();
+    }
     for (uint32_t i = firstDependent[order[next]]; i < firstDependent[order[next] + 1]; ++i) {
       const Vertex dependent = dependents[i];
       if (--unmet[dependent] != 0) continue;
       const bool isRootCopy = next == 0 && topology.typeOf(dependent) == hipGraphNodeTypeMemcpy;
       const Kind kind = routes[dependent].kind;
-      const bool canStall = (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait;
+      const bool canStall =
+          (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait || kind == Kind::Branch;
       (canStall ? late : order).push_back(dependent);
     }
     if (next + 1 == order.size() && nextLate < late.size()) {
@@ -93,6 +104,15 @@ class Placer {
     bool owesAcquire = true;
   };
 
+  // A conditional node whose merge is still to come. Any body may be skipped, so each one, and the
+  // merge, starts from what was known at the node.
+  struct Fork {
+    Vertex vertex;
+    size_t lane;
+    GraphVector<LaneState> lanes;
+    GraphVector<Time> clocks;  // of the lanes and the host
+  };
+
   void addLanes(uint8_t device) {
     firstLaneOf_[device] = lanes_.size();
     lanes_.reserve(lanes_.size() + kLanesPerDevice);
@@ -115,7 +135,8 @@ class Placer {
     for (const Vertex dependency : topology_.dependenciesOf(vertex))
       merge(needed, clock(dependency));
     if (lastOnHost_ != 0) merge(needed, clockOfHost());
-    if (route.kind == Kind::CooperativeDispatch) {  // Two such grids at once can deadlock.
+    // Two cooperative grids at once can deadlock, and a conditional node may hold some.
+    if (route.kind == Kind::CooperativeDispatch || route.kind == Kind::Branch) {
       merge(needed, clock(std::exchange(lastCooperative_, vertex)));
     }
 
@@ -124,6 +145,8 @@ class Placer {
     step.firstWait = schedule_.waits.size();
     if (route.kind == Kind::Host) {
       placeOnHost(needed);
+    } else if (route.kind == Kind::Branch) {
+      openFork(vertex, step, needed);
     } else if (route.kind != Kind::Nothing) {
       placeOnLane(step, chooseLane(route.dispatches() ? firstLaneOf_[route.device] : 0, needed),
                   needed);
@@ -135,6 +158,8 @@ class Placer {
       step.acquiresSystem |= lanes_[0].owesAcquire;
       step.releasesSystem = true;
       step.signal = Program::kDoneSignal;
+    } else if (!forks_.empty()) {
+      placeInFork(vertex, step, needed);
     }
     step.waitCount = schedule_.waits.size() - step.firstWait;
   }
@@ -183,12 +208,51 @@ class Placer {
     waitForMissing(clockOfHost(), needed, [](Step& producer, Time /*time*/) {
       producer.releasesSystem = producer.wakesHost = true;
     });
-    // Whatever is published afterwards knows what the host knew.
+    resumePublishing();
+  }
+
+  // Whatever is published from now on knows what the host knew.
+  void resumePublishing() {
     for (size_t lane = 0; lane < lanes_.size(); ++lane) {
       merge(clockOfLane(lane), clockOfHost());
       lanes_[lane].owesAcquire = true;
     }
     lastOnHost_ = now_;
+  }
+
+  // Whoever reads the condition, host or kernel, does so once the step has finished.
+  void testAfter(Step& step, Clock finished) {
+    step.signal = schedule_.signalCount++;
+    step.releasesSystem = step.wakesHost = true;
+    merge(clockOfHost(), finished);
+    resumePublishing();
+  }
+
+  Clock clocksOfLanesAndHost() { return {clockOfLane(0).data(), std::to_address(clocks_.end())}; }
+
+  void openFork(Vertex vertex, Step& step, Clock needed) {
+    const size_t lane = chooseLane(0, needed);
+    placeOnLane(step, lane, needed);
+    testAfter(step, needed);
+    const Clock known = clocksOfLanesAndHost();
+    forks_.push_back({vertex, lane, lanes_, {known.begin(), known.end()}});
+  }
+
+  void placeInFork(Vertex vertex, Step& step, Clock needed) {
+    const Bound bound = topology_.boundOf(vertex);
+    if (bound == Bound::None || bound == Bound::Exit) return;
+    const Fork& fork = forks_.back();
+    placeOnLane(step, fork.lane, needed);
+    if (bound == Bound::Merge) {
+      lastCooperative_ = vertex;
+      return forks_.pop_back();
+    }
+    if (bound == Bound::LoopExit) testAfter(step, needed);
+    lanes_ = fork.lanes;
+    std::ranges::copy(fork.clocks, clocksOfLanesAndHost().begin());
+    std::ranges::copy(clock(fork.vertex), needed.begin());
+    lastOnHost_ = now_;
+    lastCooperative_ = fork.vertex;
   }
 
   // Adds waits until `known` covers `needed`. The latest step goes first, as it may imply others.
@@ -228,6 +292,7 @@ class Placer {
   std::array<uint16_t, device::Device::kMaxDevices> firstLaneOf_;
   GraphVector<LaneState> lanes_;  // the home device's first
   GraphVector<Time> clocks_;      // of each vertex once it has finished, of each lane, of the host
+  GraphVector<Fork> forks_;       // the innermost last
   Time now_ = 0;
   Time lastOnHost_ = 0;
   Vertex lastCooperative_ = 0;
@@ -242,7 +307,7 @@ void formRuns(const Topology& topology, std::span<const Route> routes,
     uint32_t run;
     Vertex last;
   };
-  std::array<OpenRun, size_t{device::Device::kMaxDevices} * kLanesPerDevice> storage;
+  std::array<OpenRun, Program::kMaxLanes> storage;
   std::span<OpenRun> wave(storage.data(), 0);
   const size_t runLimit =
       std::clamp<size_t>(order.size() / 3, Schedule::kLeastRunPackets, Schedule::kMostRunPackets);
@@ -254,17 +319,7 @@ void formRuns(const Topology& topology, std::span<const Route> routes,
     firstWavePackets.reset();
   };
 
-  for (const Vertex vertex : order) {
-    Step& step = schedule.steps[vertex];
-    const bool isExit = vertex == topology.root().exit;
-    if (step.kind == Kind::Nothing && !isExit && step.signal == Step::kNone) continue;
-    if (step.kind == Kind::Host) {
-      endWave();
-      step.run = runs.size();
-      runs.push_back({vertex, 0, step.waitCount, true});
-      continue;
-    }
-
+  const auto addToWave = [&](Vertex vertex, Step& step) {
     // The event's marker may not be published yet, and that must hold back no earlier step.
     if (step.kind == Kind::EventWait) endWave();
     const uint32_t packets = divideRoundingUp(step.waitCount, aql::Packet::kMaxDependencies) + 1 +
@@ -274,7 +329,7 @@ void formRuns(const Topology& topology, std::span<const Route> routes,
                             ? *firstWavePackets + packets > Schedule::kFirstWavePackets
                             : open != wave.end() && runs[open->run].maxPackets + packets > runLimit;
     // An exit that waits for nothing stays with the last dispatch, which then carries its signal.
-    if (isFull && (!isExit || step.waitCount != 0)) {
+    if (isFull && (vertex != topology.root().exit || step.waitCount != 0)) {
       endWave();
       open = wave.end();
     }
@@ -290,6 +345,22 @@ void formRuns(const Topology& topology, std::span<const Route> routes,
     runs[step.run].maxPackets += packets;
     if (firstWavePackets) *firstWavePackets += packets;
     runs[step.run].signalPatches += step.waitCount + (step.signal != Step::kNone) + step.wakesHost;
+  };
+
+  for (const Vertex vertex : order) {
+    Step& step = schedule.steps[vertex];
+    if (step.kind == Kind::Host) {
+      endWave();
+      step.run = runs.size();
+      runs.push_back({vertex, 0, step.waitCount, true});
+    } else if (step.kind != Kind::Nothing || step.signal != Step::kNone || step.waitCount != 0) {
+      addToWave(vertex, step);
+    }
+    const Bound bound = topology.boundOf(vertex);
+    if (step.kind == Kind::Branch || bound == Bound::BodyExit || bound == Bound::LoopExit) {
+      endWave();
+      runs.push_back({vertex, 0, 1, true, true});
+    }
   }
   endWave();
 }

@@ -26,23 +26,26 @@ struct Step {
   bool dispatches() const { return stream::Route{kind}.dispatches(); }
 };
 
-// The steps of one batch: successive ones of a lane, or a single step on the host.
+// The steps of one batch: successive ones of a lane, or a single step on the host. Or the branch
+// that follows `first`, which is then a conditional node or the exit of a body.
 struct Run {
   Vertex first;
   uint32_t maxPackets;  // whichever of them are enabled
   uint32_t signalPatches;
   bool endsWave;
+  bool branches = false;
 };
 
 // Signals are numbered as stream::Program says. The entry and the exit of the whole graph are steps
-// of lane 0 on the home device.
+// of lane 0 on the home device. A conditional node, the exits of its bodies and its merge are steps
+// of one lane there, and only the runs of its bodies lie between them.
 struct Schedule {
   // The GPU starts on a short first wave while the rest are copied. Long batches copy faster and
   // short ones are formed again faster after an edit, so later batches take a third of the graph,
   // within these bounds.
   static constexpr uint32_t kFirstWavePackets = 16;
   static constexpr uint32_t kLeastRunPackets = 128;
-  static constexpr uint32_t kMostRunPackets = 1024;
+  static constexpr uint32_t kMostRunPackets = 1000;  // A copy then fits one slab of arguments.
 
   struct EventSignal {
     uint32_t number;

@@ -1,39 +1,159 @@
 #pragma once
 
 #include <optional>
+#include <utility>
 
 #include "aql/kernarg_slabs.hpp"
+#include "stream/lowering.hpp"
 #include "stream/work.hpp"
 
 namespace hipshot::graph {
 
 // What one vertex of an exec does, and where the arguments of its dispatch lie.
-struct Task {
-  Ref<const stream::Work> work;  // null does nothing
-  aql::KernargSlabs::Block arguments{};
-  uint64_t writtenAfter : 55 = 0;  // launches of the exec
-  uint64_t device : 8 = 0;         // of the arguments
-  bool enabled : 1 = true;
+//
+// An ordinary kernel launch can be bare: the task then keeps the kernel and the shape but no work,
+// and its block is the only copy of the arguments. Execs often outlive their graphs, and the work
+// would nearly double what a node takes.
+class Task {
+ public:
+  Task() = default;  // does nothing
+  explicit Task(Ref<const stream::Work> work) : held_(work.leak()) {}
+  // Bare if it can be. `work` holds the operation, or is null.
+  Task(const stream::Operation& operation, const stream::Work* work) {
+    const auto* launch = std::get_if<stream::KernelLaunch>(&operation);
+    if (launch != nullptr && canBeBare(*launch)) {
+      makeBare(*launch);
+    } else {
+      held_ = (work != nullptr ? Ref(work) : stream::Work::create(operation)).leak();
+    }
+  }
+  Task(Task&& other) noexcept { swap(other); }
+  Task& operator=(Task&& other) noexcept {
+    swap(other);
+    return *this;
+  }
+  ~Task() { dropOperation(); }
 
-  stream::Route route() const { return work ? work->route() : stream::Route{}; }
+  // Null if it is bare or does nothing.
+  const stream::Work* work() const {
+    return state_.isBare ? nullptr : static_cast<const stream::Work*>(held_);
+  }
+  // Null unless it launches one.
+  const code::Kernel* kernel() const {
+    if (state_.isBare) return static_cast<const code::Kernel*>(held_);
+    const stream::KernelLaunch* launch = keptLaunch();
+    return launch != nullptr ? launch->kernel : nullptr;
+  }
+  bool isCooperative() const { return keptLaunch() != nullptr && keptLaunch()->cooperative; }
+
+  stream::Route route() const {
+    if (state_.isBare) return {stream::Route::Kind::Dispatch, static_cast<uint8_t>(state_.device)};
+    return held_ != nullptr ? work()->route() : stream::Route{};
+  }
+
+  // Calls `use` with the lowering of a task that dispatches. A bare one's cannot write arguments.
+  template <class Use>
+  void lower(Use use) const {
+    if (!state_.isBare) return use(stream::Lowering(work()->operation()));
+    const stream::KernelLaunch launch = {
+        .kernel = kernel(),
+        .geometry = {{state_.blocksX, state_.blocksY, state_.blocksZ},
+                     {static_cast<uint16_t>(state_.sizeX), static_cast<uint16_t>(state_.sizeY),
+                      static_cast<uint16_t>(state_.sizeZ)}},
+        .dynamicGroupBytes = static_cast<uint32_t>(state_.dynamicGroupBytes)};
+    use(stream::Lowering(launch));
+  }
+
+  // Only its arguments remain.
+  void dropOperation() noexcept {
+    if (state_.isBare) kernel()->release();
+    if (work() != nullptr) work()->release();
+    held_ = nullptr;
+    state_.isBare = false;
+  }
+
+  // Null if it has none.
+  std::byte* arguments() const { return block_ ? block_.address() : nullptr; }
+
+  bool isEnabled() const { return state_.isEnabled; }
+  void setEnabled(bool enabled) { state_.isEnabled = enabled; }
+  // Whether a packet has been formed for its arguments, which a launch may then be reading.
+  bool isFormed() const { return state_.isFormed; }
+  void markFormed() { state_.isFormed = true; }
+
+ private:
+  friend class TaskSlabs;
+  static constexpr int kGroupBytesBits = 20;
+
+  struct State {
+    uint32_t blocksX = 0;
+    uint16_t blocksY = 0;
+    uint16_t blocksZ = 0;
+    uint64_t sizeX : 11 = 0;
+    uint64_t sizeY : 11 = 0;
+    uint64_t sizeZ : 11 = 0;
+    uint64_t dynamicGroupBytes : kGroupBytesBits = 0;
+    uint64_t device : 8 = 0;  // of the arguments
+    bool isBare : 1 = false;
+    bool isEnabled : 1 = true;
+    bool isFormed : 1 = false;
+  };
+
+  static bool canBeBare(const stream::KernelLaunch& launch) {
+    const aql::Geometry& shape = launch.geometry;
+    return !launch.cooperative && !launch.kernel->printsToBuffer &&
+           (shape.remainder[0] | shape.remainder[1] | shape.remainder[2]) == 0 &&
+           (shape.blocks[1] | shape.blocks[2]) <= UINT16_MAX &&
+           launch.dynamicGroupBytes >> kGroupBytesBits == 0;
+  }
+
+  void makeBare(const stream::KernelLaunch& launch) {
+    const aql::Geometry& shape = launch.geometry;
+    launch.kernel->retain();
+    held_ = launch.kernel;
+    state_ = {.blocksX = shape.blocks[0],
+              .blocksY = static_cast<uint16_t>(shape.blocks[1]),
+              .blocksZ = static_cast<uint16_t>(shape.blocks[2]),
+              .sizeX = shape.blockSize[0],
+              .sizeY = shape.blockSize[1],
+              .sizeZ = shape.blockSize[2],
+              .dynamicGroupBytes = launch.dynamicGroupBytes,
+              .device = static_cast<uint8_t>(launch.kernel->device->ordinal),
+              .isBare = true};
+  }
+
+  const stream::KernelLaunch* keptLaunch() const {
+    return work() != nullptr ? std::get_if<stream::KernelLaunch>(&work()->operation()) : nullptr;
+  }
+
+  void swap(Task& other) noexcept {
+    std::swap(held_, other.held_);
+    std::swap(block_, other.block_);
+    std::swap(state_, other.state_);
+  }
+
+  const void* held_ = nullptr;  // a reference to the work, or to a bare task's kernel
+  aql::KernargSlabs::Block block_;
+  State state_;
 };
+static_assert(sizeof(Task) == 32);
 
 // Holds the argument slabs of one device at a time, so that a graph on one GPU locks once.
 class TaskSlabs {
  public:
   void allocate(Task& task, size_t bytes) {
-    task.device = task.route().device;
-    task.arguments = of(task).allocate(bytes);
+    task.state_.device = task.route().device;
+    task.block_ = of(task).allocate(bytes);
   }
 
   // The GPU must have finished with the arguments, if the task has any.
   void free(Task& task) noexcept {
-    if (task.arguments.address != nullptr) of(task).free(std::exchange(task.arguments, {}));
+    if (task.block_) of(task).free(std::exchange(task.block_, {}));
   }
 
  private:
   aql::KernargSlabs::Access& of(const Task& task) {
-    const uint8_t device = task.device;
+    const uint8_t device = task.state_.device;
     if (!access_ || device != device_) access_.emplace(device::at(device).graphKernargs);
     device_ = device;
     return *access_;

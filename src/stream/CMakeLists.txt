@@ -3,6 +3,7 @@ target_sources(hipshot_core PRIVATE
   callback_threads.cpp
   channel.cpp
   channel_pool.cpp
+  condition.cpp
   cooperative.cpp
   event.cpp
   graph_heap.cpp
@@ -13,7 +14,9 @@ target_sources(hipshot_core PRIVATE
   marker.cpp
   memory_pool.cpp
   operation.cpp
+  publisher.cpp
   pump.cpp
+  resident_program.cpp
   shared_event.cpp
   stream.cpp
   work.cpp
@@ -21,3 +24,5 @@ target_sources(hipshot_core PRIVATE
 
 hipshot_device_bundle(hipshot_core blit_kernels.hip lowering.cpp HIPSHOT_BLIT_BUNDLE
                       blit_arguments.hpp)
+hipshot_device_bundle(hipshot_core publisher_kernel.hip publisher.cpp HIPSHOT_PUBLISHER_BUNDLE
+                      publisher_script.hpp)

@@ -40,8 +40,6 @@ struct FillArguments {
   unsigned pattern;  // four bytes of the result, from the start of a row
 };
 
-inline constexpr unsigned kMaxWrites = 8;
-
 struct Write {
   Size address;
   Size value;
@@ -50,7 +48,7 @@ struct Write {
 
 struct WriteArguments {
   Size count;
-  Write writes[kMaxWrites];
+  const Write* writes;  // at the end of the same block
 };
 
 }  // namespace hipshot::stream::blit

@@ -95,9 +95,7 @@ KERNEL void hipshotFill(FillArguments fill) {
 
 // One work-item. Whoever sees a word, anywhere in the system, sees the earlier ones too.
 KERNEL void hipshotWrite(WriteArguments batch) {
-#pragma unroll  // A variable index would put the arguments into scratch.
-  for (Size i = 0; i < kMaxWrites; ++i) {
-    if (i >= batch.count) continue;
+  for (Size i = 0; i < batch.count; ++i) {
     const Write& write = batch.writes[i];
     if (write.bytes == sizeof(Size)) {
       __atomic_store_n(reinterpret_cast<Size*>(write.address), write.value, __ATOMIC_RELEASE);

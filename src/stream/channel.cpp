@@ -96,7 +96,7 @@ std::byte* Channel::allocateKernargs(size_t bytes, size_t alignment) {
     slabs.free(fullKernargChunks_.front().block);
     fullKernargChunks_.pop_front();
   }
-  if (kernargChunk_.address != nullptr) {
+  if (kernargChunk_) {
     fullKernargChunks_.push_back({kernargChunk_, issued_ + 1});
     owesTicket_ = true;
     kernargChunk_ = {};
@@ -104,9 +104,9 @@ std::byte* Channel::allocateKernargs(size_t bytes, size_t alignment) {
   }
   const size_t chunkBytes = std::max(bytes, aql::KernargSlabs::kUsableBytes);
   kernargChunk_ = slabs.allocate(chunkBytes);
-  kernargCursor_ = kernargChunk_.address + bytes;
-  kernargEnd_ = kernargChunk_.address + chunkBytes;
-  return kernargChunk_.address;
+  kernargCursor_ = kernargChunk_.address() + bytes;
+  kernargEnd_ = kernargChunk_.address() + chunkBytes;
+  return kernargChunk_.address();
 }
 
 void Channel::publishWithTicket(aql::Packet packet) {

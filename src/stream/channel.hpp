@@ -29,6 +29,8 @@ struct Point {
   // The same by what the host has seen already, which takes no look at the GPU's signal.
   bool isKnownReached() const;
   void wait() const;
+
+  bool operator==(const Point&) const = default;
 };
 
 // Work that runs in order on one hardware queue: a stream without HIP's rules.
@@ -175,10 +177,9 @@ class Channel {
   const LaunchBinding& bind(const Program& program);
   void deferLaunch(const Program& program, const aql::Batch* from, const LaunchBinding& binding);
   template <class Cursor>
-  Progress advance(Cursor& cursor, const std::vector<Ref<const Work>>& hostSteps,
-                   const LaunchBinding& binding);
-  Progress passHostStep(const aql::Batch& step, const Ref<const Work>& work,
-                        const LaunchBinding& binding);
+  Progress advance(Cursor& cursor, const Program::Pauses& pauses, const LaunchBinding& binding);
+  template <class Cursor>
+  Progress pass(Cursor& cursor, const Program::Pauses& pauses, const LaunchBinding& binding);
 
   device::Device& device_;
   const aql::Signal timeline_{INT64_MAX};      // counts down

@@ -1,6 +1,5 @@
 #include "stream/cooperative.hpp"
 
-#include <bit>
 #include <cstring>
 #include <deque>
 #include <map>
@@ -13,6 +12,8 @@
 
 namespace hipshot::stream {
 namespace {
+
+using device::DeviceSet;
 
 struct Turns {
   std::mutex mutex;
@@ -91,8 +92,8 @@ class CooperativeQueue {
   aql::Packet lower(const Operation& operation, aql::KernargSlabs::Block& block) {
     const Lowering lowering(operation);
     block = aql::KernargSlabs::Access(device_.eagerKernargs).allocate(lowering.blockBytes());
-    lowering.writeArguments(block.address, &queue_);
-    return lowering.packet(block.address);
+    lowering.writeArguments(block.address(), &queue_);
+    return lowering.packet(block.address());
   }
 
   // ROCr gives this same queue to all its clients in the process. One reservation keeps their
@@ -126,18 +127,18 @@ bool tryDetour(Channel& channel, const KernelLaunch& launch) {
 // Launches that span GPUs are enqueued one at a time, so all GPUs see them in one order. Those on
 // the same GPUs then never overlap at their barrier, which is ready for the next use after each.
 struct MultiGrids {
-  void* barrierOf(uint64_t devices) {
+  void* barrierOf(DeviceSet devices) {
     device::RawMemory& barrier = barriers[devices];
     if (!barrier) {
-      barrier = device::allocateRaw(device::at(std::countr_zero(devices)).hostPools.fineGrained,
-                                    sizeof(uint64_t), device::allAgents());
+      barrier = device::allocateRaw(devices.first().hostPools.fineGrained, sizeof(uint64_t),
+                                    device::allAgents());
       std::memset(barrier.get(), 0, sizeof(uint64_t));
     }
     return barrier.get();
   }
 
   std::mutex mutex;
-  std::map<uint64_t, device::RawMemory> barriers;  // by set of devices
+  std::map<DeviceSet, device::RawMemory> barriers;
 };
 
 uint64_t workItemsOf(const KernelLaunch& launch) {
@@ -147,17 +148,16 @@ uint64_t workItemsOf(const KernelLaunch& launch) {
 
 }  // namespace
 
-void takeCooperativeTurn(Channel& channel, uint64_t devices, const std::function<void()>& enqueue) {
+void takeCooperativeTurn(Channel& channel, DeviceSet devices,
+                         const std::function<void()>& enqueue) {
   auto& turns = immortal<Turns>();
   const std::scoped_lock lock(turns.mutex);
-  for (uint64_t left = devices; left != 0; left &= left - 1) {
-    if (const Ref<Marker>& end = turns.lastEnd[std::countr_zero(left)]) channel.waitFor(end);
+  for (const device::Device& device : devices) {
+    if (const Ref<Marker>& end = turns.lastEnd[device.ordinal]) channel.waitFor(end);
   }
   enqueue();
   const Ref<Marker> end = channel.record(aql::Scope::None);
-  for (uint64_t left = devices; left != 0; left &= left - 1) {
-    turns.lastEnd[std::countr_zero(left)] = end;
-  }
+  for (const device::Device& device : devices) turns.lastEnd[device.ordinal] = end;
 }
 
 void submitCooperative(Stream& stream, const KernelLaunch& launch) {
@@ -181,9 +181,9 @@ void runCooperativeGrid(const KernelLaunch& launch) {
 void submitMultiGrid(std::span<const GridOnStream> grids) {
   code::LaunchExtras extras;
   code::MultiGrid& place = extras.multiGrid;
-  uint64_t devices = 0;
+  DeviceSet devices;
   for (const GridOnStream& grid : grids) {
-    devices |= uint64_t{1} << grid.stream->device().ordinal;
+    devices |= DeviceSet::of(grid.stream->device());
     place.allWorkItems += workItemsOf(grid.launch);
     ++place.count;
   }
@@ -195,7 +195,7 @@ void submitMultiGrid(std::span<const GridOnStream> grids) {
     launch.extras = &extras;
     grid.stream->withChannel([&](Channel& channel) {
       if (routeOf(launch).dispatches()) {
-        return takeCooperativeTurn(channel, uint64_t{1} << channel.device().ordinal,
+        return takeCooperativeTurn(channel, DeviceSet::of(channel.device()),
                                    [&] { channel.dispatch(launch); });
       }
       while (!tryDetour(channel, launch)) channel.synchronize();

@@ -5,10 +5,10 @@
 
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <span>
 
+#include "device/device_set.hpp"
 #include "stream/channel.hpp"
 
 namespace hipshot::stream {
@@ -16,9 +16,10 @@ namespace hipshot::stream {
 class Stream;
 
 // Two cooperative grids that each got part of a GPU would wait for each other for ever. So what
-// `enqueue` gives the channel runs after the last such work of these devices, one bit for each, and
-// before their next.
-void takeCooperativeTurn(Channel& channel, uint64_t devices, const std::function<void()>& enqueue);
+// `enqueue` gives the channel runs after the last such work of these devices, and before their
+// next.
+void takeCooperativeTurn(Channel& channel, device::DeviceSet devices,
+                         const std::function<void()>& enqueue);
 
 // Does what Stream::submit() would, but without a trip through the host where it can.
 void submitCooperative(Stream& stream, const KernelLaunch& launch);

@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "stream/channel.hpp"
+#include "stream/condition.hpp"
 
 namespace hipshot::stream {
 namespace {
 
 using aql::Batch;
 
-constexpr size_t kMaxLanes = size_t{device::Device::kMaxDevices} * device::QueuePool::kQueues;
+constexpr size_t kMaxLanes = Program::kMaxLanes;
 
 // Walks the program's own list, which is safe only during the call to launch.
 struct ListCursor {
@@ -25,6 +26,7 @@ struct SavedCursor {
 
   const Batch* get() const { return at->get(); }
   void step() { ++at; }
+  void jump(int32_t batches) { at += batches; }
 };
 
 // Whole waves that are published together, with one doorbell for each of their queues. Their
@@ -103,6 +105,14 @@ class Chunk {
   std::array<Placed, 2 * kMaxLanes> batches_;
 };
 
+// Returns how many batches away the launch goes on.
+int32_t take(const Branch& branch, const LaunchBinding& binding) {
+  binding.rearm(branch.firstRearmed, branch.rearmedCount);
+  if (!branch.conditional) return branch.targets.front();
+  return branch.targetFor(
+      std::get<Conditional>(branch.conditional->operation()).condition->value());
+}
+
 }  // namespace
 
 Point Channel::launch(const Program& program) {
@@ -111,8 +121,10 @@ Point Channel::launch(const Program& program) {
   const LaunchBinding& binding = isPlain ? plainBinding_ : bind(program);
   if (program.pageableCopies != 0) pageableCopiesLaunched_ += program.pageableCopies;
 
+  if (program.pauses.branches) askPump();  // First, or a test's packet could wake it to no job.
+
   ListCursor cursor{program.batches.first()};
-  if (!backlog_.empty() || advance(cursor, program.hostSteps, binding) != Progress::Done)
+  if (!backlog_.empty() || advance(cursor, program.pauses, binding) != Progress::Done)
       [[unlikely]] {
     deferLaunch(program, cursor.batch, binding);
   }
@@ -123,7 +135,7 @@ Point Channel::launch(const Program& program) {
   tailIsSettled_ = true;
   owesTicket_ = false;
   ++issued_;
-  if ((program.sideLaneDevices & ~(uint64_t{1} << device_.ordinal)) != 0) lastAbroad_ = issued_;
+  if (!(program.sideLaneDevices - device::DeviceSet::of(device_)).isEmpty()) lastAbroad_ = issued_;
   return {this, issued_};
 }
 
@@ -140,15 +152,17 @@ void Channel::deferLaunch(const Program& program, const Batch* from, const Launc
     }
     rest.emplace_back();
     const size_t weight = rest.size() + program.signalCount;
-    defer(
-        [this, &binding, rest = std::move(rest), hostSteps = program.hostSteps,
+    const bool gpuWakesPump = from->role == Batch::Role::Branch;
+    deferQuietly(
+        [this, &binding, rest = std::move(rest), pauses = program.pauses,
          position = size_t{0}]() mutable {
           SavedCursor cursor{&rest[position]};
-          const Progress progress = advance(cursor, hostSteps, binding);
+          const Progress progress = advance(cursor, pauses, binding);
           position = cursor.at - rest.data();
           return progress;
         },
         weight);
+    if (backlog_.size() == 1 && !gpuWakesPump) pump::wake();
   } catch (...) {
     // Part of the graph may be running, and the rest never will.
     const Error error = currentError();
@@ -175,7 +189,7 @@ const LaunchBinding& Channel::bind(const Program& program) {
 }
 
 template <class Cursor>
-Progress Channel::advance(Cursor& cursor, const std::vector<Ref<const Work>>& hostSteps,
+Progress Channel::advance(Cursor& cursor, const Program::Pauses& pauses,
                           const LaunchBinding& binding) {
   // The first chunk is one wave, so that the GPU starts at once. It takes a thousand times as long
   // to run a packet as we take to copy one, so the next can be far longer.
@@ -183,18 +197,16 @@ Progress Channel::advance(Cursor& cursor, const std::vector<Ref<const Work>>& ho
   constexpr size_t kMaxChunkPackets = device::QueuePool::kRingPackets / 2;
   size_t wanted = 1;
   const auto canStartWave = [&](const Batch* batch) {
-    if (batch == nullptr || batch->pause != Batch::kNone) return false;
-    if (batch->awaitedEvent == Batch::kNone) return true;
-    const Ref<Marker>& marker = binding.markers()[batch->awaitedEvent];
+    if (batch == nullptr) return false;
+    if (batch->role != Batch::Role::AwaitsEvent) return batch->role == Batch::Role::Packets;
+    const Ref<Marker>& marker = binding.markers()[batch->subject];
     return !marker || mayWaitFor(*marker);
   };
 
   while (const Batch* batch = cursor.get()) {
     if (!canStartWave(batch)) [[unlikely]] {
-      if (batch->pause == Batch::kNone) return Progress::Polling;
-      const Progress progress = passHostStep(*batch, hostSteps[batch->pause], binding);
+      const Progress progress = pass(cursor, pauses, binding);
       if (progress != Progress::Done) return progress;
-      cursor.step();
       continue;
     }
     Chunk chunk;
@@ -211,15 +223,30 @@ Progress Channel::advance(Cursor& cursor, const std::vector<Ref<const Work>>& ho
   return Progress::Done;
 }
 
-Progress Channel::passHostStep(const Batch& step, const Ref<const Work>& work,
-                               const LaunchBinding& binding) {
-  for (const aql::Patch& wait : step.patches()) {
+// Moves past a batch that no wave can start with, if it can yet.
+template <class Cursor>
+Progress Channel::pass(Cursor& cursor, const Program::Pauses& pauses,
+                       const LaunchBinding& binding) {
+  const Batch& batch = *cursor.get();
+  if (batch.role == Batch::Role::AwaitsEvent) return Progress::Polling;
+  for (const aql::Patch& wait : batch.patches()) {
     if (hsa_signal_load_scacquire(binding.signals()[wait.operand]) != 0) return Progress::Sleeping;
   }
-  if (!work) return Progress::Done;
-  const Progress progress = attemptOnHost(work);
-  if (progress == Progress::Done && copiesPageable(work->operation())) ++pageableCopiesDone_;
-  return progress;
+  if (batch.role == Batch::Role::Branch) {
+    // The call to launch takes no branch, so it returns whatever the conditions are.
+    if constexpr (std::is_same_v<Cursor, SavedCursor>) {
+      cursor.jump(take((*pauses.branches)[batch.subject], binding));
+      return Progress::Done;
+    }
+    return Progress::Sleeping;
+  }
+  if (const Ref<const Work>& work = pauses.hostSteps[batch.subject]) {
+    const Progress progress = attemptOnHost(work);
+    if (progress != Progress::Done) return progress;
+    if (copiesPageable(work->operation())) ++pageableCopiesDone_;
+  }
+  cursor.step();
+  return Progress::Done;
 }
 
 }  // namespace hipshot::stream

@@ -1,7 +1,5 @@
 #include "stream/launch_binding.hpp"
 
-#include <bit>
-
 #include "stream/event.hpp"
 #include "stream/pump.hpp"
 
@@ -21,19 +19,26 @@ void LaunchBinding::bind(const Program& program, Channel& channel) {
   while (signals_.size() < program.signalCount) {
     signals_.push_back(owned_[signals_.size() - Program::kFirstOwnSignal].handle());
   }
-  for (aql::Signal& signal : std::span(owned_).first(own)) signal.arm();
+  rearm(Program::kFirstOwnSignal, own);
   bindLanes(program.sideLaneDevices);
   if (!program.events.empty()) bindEvents(program, channel);
 }
 
+void LaunchBinding::rearm(uint32_t first, uint32_t count) const {
+  if (count == 0) return;
+  for (const aql::Signal& signal :
+       std::span(owned_).subspan(first - Program::kFirstOwnSignal, count)) {
+    signal.arm();
+  }
+}
+
 // A lane's waits hold up its queue, so lanes go where they are in the way of the fewest streams.
 // At home they stay in the stream's pool, and so keep its priority and its mask.
-void LaunchBinding::bindLanes(uint64_t devices) {
-  for (; devices != 0; devices &= devices - 1) {
-    const int ordinal = std::countr_zero(devices);
-    size_t lane = ordinal * kQueues;
+void LaunchBinding::bindLanes(device::DeviceSet devices) {
+  for (device::Device& device : devices) {
+    size_t lane = device.ordinal * kQueues;
     const bool isHome = lane == firstLane_;
-    device::QueuePool& pool = isHome ? queues_[lane++]->pool : device::at(ordinal).queues;
+    device::QueuePool& pool = isHome ? queues_[lane++]->pool : device.queues;
     pool.createAll();
     for (const uint8_t index : pool.quietestFirst()) {
       if (&pool[index] != queues_[firstLane_]) queues_[lane++] = &pool[index];

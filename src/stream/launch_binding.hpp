@@ -18,6 +18,8 @@ class LaunchBinding {
 
   // The launch that used it before must have finished. The program's events are recorded now.
   void bind(const Program& program, Channel& channel);
+  // No packet in flight may refer to these signals, and none is an event's.
+  void rearm(uint32_t first, uint32_t count) const;
   void dropMarkers() { markers_.clear(); }
 
   const hsa_signal_t* signals() const { return signals_.data(); }
@@ -30,7 +32,7 @@ class LaunchBinding {
   uint64_t freeAt = 0;  // the launch's ticket
 
  private:
-  void bindLanes(uint64_t devices);
+  void bindLanes(device::DeviceSet devices);
   void bindEvents(const Program& program, Channel& channel);
 
   std::vector<hsa_signal_t> signals_;  // by number

@@ -91,15 +91,17 @@ void Lowering::lower(const Fill& fill) {
 }
 
 void Lowering::lower(const WordAccesses& words) {
-  writes_ = {};
-  for (const WordAccess& access : words.accesses) {
-    writes_.writes[writes_.count++] = {sideOf(access.word).address, access.value, access.bytes};
-  }
+  writes_ = words.accesses;
   blit_.kernel = device::stateOf<BlitKernels>(*words.device).write;
-  blit_.arguments = as_bytes(std::span(&writes_, 1));
-  blit_.geometry.blocks = {1, 1, 1};
-  blit_.geometry.blockSize = {1, 1, 1};
   writesOutside_ = true;
+}
+
+void Lowering::writeWordList(std::byte* block) const {
+  auto* list = reinterpret_cast<blit::Write*>(block + blit_.kernel->blockBytes(false));
+  new (block) blit::WriteArguments{writes_.size(), list};
+  for (const WordAccess& access : writes_) {
+    *list++ = {sideOf(access.word).address, access.value, access.bytes};
+  }
 }
 
 // Narrow rows share a workgroup, and the grid is no larger than keeps every compute unit full.

@@ -14,18 +14,22 @@ class Lowering {
   explicit Lowering(const Operation& operation) : launch_(std::get_if<KernelLaunch>(&operation)) {
     if (launch_ == nullptr) lowerTransfer(operation);
   }
+  explicit Lowering(const KernelLaunch& launch) : launch_(&launch) {}
   Lowering(const Lowering&) = delete;
   Lowering& operator=(const Lowering&) = delete;
 
   // Whether the arguments hold for one hardware queue only.
   bool needsQueue() const { return launch_->kernel->needsQueue; }
-  size_t blockBytes() const { return launch_->kernel->blockBytes(launch_->cooperative); }
+  size_t blockBytes() const {
+    return launch_->kernel->blockBytes(launch_->cooperative) + writes_.size() * sizeof(blit::Write);
+  }
 
   void writeArguments(std::byte* block, const device::Queue* queue) const {
     launch_->kernel->writeArguments(
         block, launch_->arguments,
         {launch_->geometry, launch_->dynamicGroupBytes, launch_->cooperative,
          queue ? queue->handle : nullptr, *launch_->extras});
+    if (!writes_.empty()) writeWordList(block);
   }
 
   // Its fences suffice after and before other work of the same GPU.
@@ -51,9 +55,11 @@ class Lowering {
   void lower(const Copy& copy);
   void lower(const Fill& fill);
   void lower(const WordAccesses& words);
+  void writeWordList(std::byte* block) const;
   blit::Sweep planSweep(const device::Device& device, const Extent& extent);
 
   const KernelLaunch* launch_;
+  std::span<const WordAccess> writes_;
   // Memory outside the GPU can change, and be looked at, with no call to HIP.
   bool readsOutside_ = false;
   bool writesOutside_ = false;
@@ -63,7 +69,6 @@ class Lowering {
   union {
     blit::CopyArguments copy_;
     blit::FillArguments fill_;
-    blit::WriteArguments writes_;
   };
 };
 

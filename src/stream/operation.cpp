@@ -4,7 +4,6 @@
 
 #include "base/utility.hpp"
 #include "device/quirks.hpp"
-#include "stream/blit_arguments.hpp"
 
 namespace hipshot::stream {
 
@@ -41,13 +40,14 @@ Route routeOf(const Operation& operation) {
           // perhaps the one that is to write it. So the host does the waiting.
           [&](const WordAccesses& words) {
             const bool fitsKernel =
-                words.accesses.size() <= blit::kMaxWrites &&
                 std::ranges::all_of(words.accesses, [&](const WordAccess& access) {
                   return access.kind == WordAccess::Kind::Write && access.word.isMappedForGpu();
                 });
             if (!fitsKernel) return Route{Kind::Host};
-            return Route{Kind::Dispatch, static_cast<uint8_t>(words.device->ordinal), true};
+            return Route{Kind::Dispatch, static_cast<uint8_t>(words.device->ordinal),
+                         words.followsRelease};
           },
+          [](const Conditional&) { return Route{Kind::Branch}; },
       },
       operation);
 }

@@ -17,6 +17,7 @@
 
 namespace hipshot::stream {
 
+class Condition;
 class Event;
 class GraphBuffer;
 
@@ -107,10 +108,11 @@ struct WordAccess {
   Kind kind = Kind::Write;
 };
 
-// Done in order, each after all earlier work is visible to the whole system.
+// Done in order.
 struct WordAccesses {
   device::Device* device = nullptr;
   std::span<const WordAccess> accesses;
+  bool followsRelease = true;  // All earlier work is visible to the whole system first.
 };
 
 // Only graphs have these. Their exec does the bookkeeping, and the GPU nothing.
@@ -122,8 +124,19 @@ struct Free {
   GraphBuffer* buffer = nullptr;
 };
 
+// Only graphs have this too. The bodies belong to its node.
+struct Conditional {
+  enum class Kind : uint8_t { If, While, Switch };
+
+  Condition* condition = nullptr;
+  Kind kind = Kind::If;
+  uint32_t bodyCount = 1;
+
+  bool operator==(const Conditional&) const = default;
+};
+
 using Operation = std::variant<Nothing, KernelLaunch, Copy, Fill, HostCall, EventRecord, EventWait,
-                               WordAccesses, Allocate, Free>;
+                               WordAccesses, Allocate, Free, Conditional>;
 
 // What it takes to carry an operation out.
 struct Route {
@@ -134,6 +147,7 @@ struct Route {
     Host,                 // runOnHost(), once earlier work has finished
     EventRecord,
     EventWait,
+    Branch,  // the choice of the packets that follow
   };
 
   Kind kind = Kind::Nothing;

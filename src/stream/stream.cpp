@@ -75,13 +75,14 @@ Point copyNow(const Copy& copy, Channel& channel, bool wait) {
 Point enqueue(const Operation& operation, hipStream_t stream, Channel& channel, bool wait) {
   const Route route = routeOf(operation);
   switch (route.kind) {
-    case Route::Kind::Nothing: break;
+    case Route::Kind::Nothing:
+    case Route::Kind::Branch: break;
     case Route::Kind::Dispatch:
       if (!route.followsRelease) return channel.dispatch(operation, wait);
       channel.dispatchAfterRelease(operation);
       break;
     case Route::Kind::CooperativeDispatch:
-      takeCooperativeTurn(channel, uint64_t{1} << route.device,
+      takeCooperativeTurn(channel, device::DeviceSet::of(route.device),
                           [&] { channel.dispatch(operation); });
       break;
     case Route::Kind::Host:

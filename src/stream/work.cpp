@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/utility.hpp"
+#include "stream/condition.hpp"
 #include "stream/event.hpp"
 #include "stream/graph_heap.hpp"
 
@@ -26,6 +27,7 @@ void withReferent(const Operation& operation, Use use) {
                  [&](const EventWait& wait) { use(*wait.event); },
                  [&](const Allocate& allocate) { use(*allocate.buffer); },
                  [&](const Free& free) { use(*free.buffer); },
+                 [&](const Conditional& conditional) { use(*conditional.condition); },
                  [](const auto&) {},
              },
              operation);
@@ -62,7 +64,7 @@ Work::~Work() {
 
 bool doTheSame(const Work& one, const Work& other) {
   if (&one == &other) return true;
-  // Only dispatches are costly to replace, so the rest need no comparing.
+  // Only these are costly to replace, so the rest need no comparing.
   return std::visit(
       Overloaded{
           [](const KernelLaunch& a, const KernelLaunch& b) {
@@ -73,6 +75,7 @@ bool doTheSame(const Work& one, const Work& other) {
           },
           [](const Copy& a, const Copy& b) { return a == b; },
           [](const Fill& a, const Fill& b) { return a == b; },
+          [](const Conditional& a, const Conditional& b) { return a == b; },
           [](const auto&, const auto&) { return false; },
       },
       one.operation(), other.operation());

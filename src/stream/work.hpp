@@ -5,9 +5,9 @@
 
 namespace hipshot::stream {
 
-// An operation that owns what it points to: its arguments, and references to its code, event or
-// buffer. It is immutable, so a graph, its clones and its execs share one, and an edit makes
-// another.
+// An operation that owns what it points to: its arguments, and references to its code, event,
+// buffer or condition. It is immutable, so a graph, its clones and its execs share one, and an edit
+// makes another.
 class Work : public RefCounted<Work> {
  public:
   static Ref<const Work> create(const Operation& operation);

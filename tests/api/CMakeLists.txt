@@ -9,20 +9,25 @@ set(HIPSHOT_TEST_GPU "--emulate=gpus=2,seed=1" CACHE STRING
     "What `hipshot run` is told in the API tests; empty for the machine's own GPUs")
 set(HIPSHOT_TEST_FORMATS base 3 4 CACHE STRING "The dispatch formats that the API tests use")
 
+# An emulated GPU is strict for hipshot, with another seed in each format.
+function(api_test_gpu result format)
+  set(gpu ${HIPSHOT_TEST_GPU})
+  if(gpu MATCHES "^--emulate=")
+    list(FIND HIPSHOT_TEST_FORMATS ${format} seed)
+    string(APPEND gpu ,strict,seed=${seed})
+  endif()
+  set(${result} ${gpu} PARENT_SCOPE)
+endfunction()
+
 # Runs a test program on hipshot in each dispatch format and, as the check on the emulator and on the
-# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4. An emulated
-# GPU is strict for hipshot, with another seed in each format.
+# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4.
 function(add_api_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg NEW_IN_6_4 "" "")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE api_test_support)
   set(program -- $<TARGET_FILE:${name}> --rng-seed 1)
   foreach(format IN LISTS HIPSHOT_TEST_FORMATS)
-    set(gpu ${HIPSHOT_TEST_GPU})
-    if(gpu MATCHES "^--emulate=")
-      list(FIND HIPSHOT_TEST_FORMATS ${format} seed)
-      string(APPEND gpu ,strict,seed=${seed})
-    endif()
+    api_test_gpu(gpu ${format})
     add_test(NAME ${name}.format_${format} COMMAND hipshot run ${gpu} ${program})
     set_tests_properties(${name}.format_${format} PROPERTIES
       ENVIRONMENT HIPSHOT_DISPATCH_FORMAT=${format} LABELS api TIMEOUT 300)

@@ -274,10 +274,10 @@ TEST_CASE("argument blocks are aligned and apart, and their slabs go back") {
 
     std::ranges::sort(blocks, {}, &KernargSlabs::Block::address);
     CHECK(std::ranges::adjacent_find(blocks, [&](const auto& low, const auto& high) {
-            return low.address + bytes > high.address;
+            return low.address() + bytes > high.address();
           }) == blocks.end());
     CHECK(std::ranges::all_of(blocks, [&](const auto& block) {
-      return reinterpret_cast<uintptr_t>(block.address) % (bytes == 4096 ? 4096 : 64) == 0;
+      return reinterpret_cast<uintptr_t>(block.address()) % (bytes == 4096 ? 4096 : 64) == 0;
     }));
     for (const auto& block : blocks) access.free(block);
     CHECK(liveSlabs <= 256);

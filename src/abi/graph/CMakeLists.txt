@@ -1,5 +1,6 @@
 target_sources(amdhip64 PRIVATE
   capture.cpp
+  conditional_nodes.cpp
   control_nodes.cpp
   execs.cpp
   generic_nodes.cpp

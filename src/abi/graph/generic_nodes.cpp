@@ -12,6 +12,8 @@ namespace {
           hipErrorNotSupported, "external semaphores are not supported");
   require(type != hipGraphNodeTypeMemAlloc && type != hipGraphNodeTypeMemFree, hipErrorNotSupported,
           "allocation and free nodes cannot be edited");
+  require(type != hipGraphNodeTypeConditional, hipErrorNotSupported,
+          "a conditional node cannot be edited, though the nodes of its bodies can");
   fail(hipErrorInvalidValue, "the call does not take that type of node");
 }
 
@@ -36,6 +38,10 @@ hipError_t hipGraphAddNode(hipGraphNode_t* node, hipGraph_t graph,
         return add(hipGraphAddEventRecordNode, params->eventRecord.event);
       case hipGraphNodeTypeMemAlloc: return add(hipGraphAddMemAllocNode, &params->alloc);
       case hipGraphNodeTypeMemFree: return add(hipGraphAddMemFreeNode, params->free.dptr);
+      case hipGraphNodeTypeConditional:
+        NewNode(node, graph, dependencies, count)
+            .addConditional(reinterpret_cast<hipshotGraphNodeParams*>(params)->conditional);
+        return hipSuccess;
       default: refuse(params->type);
     }
   });

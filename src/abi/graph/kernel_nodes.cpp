@@ -107,9 +107,9 @@ hipError_t hipGraphKernelNodeSetParams(hipGraphNode_t node, const hipKernelNodeP
 hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
                                            const hipKernelNodeParams* params) {
   return call([&] {
-    ExecNode(exec, node, kKernel).edit([&](const stream::Operation& operation) {
-      const auto& older = std::get<KernelLaunch>(operation);
-      return contentOf(deref(params), *older.kernel->device, older.cooperative);
+    const ExecNode target(exec, node, kKernel);
+    target.exec.setLaunch(target.vertex, [&](device::Device& device, bool cooperative) {
+      return PackedLaunch(LaunchApi::Graph, device, LaunchRequest::of(deref(params), cooperative));
     });
   });
 }

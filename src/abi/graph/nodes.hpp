@@ -78,6 +78,7 @@ class NewNode {
 
   graph::Node& add(NodeContent&& content) const;
   void addChild(hipGraph_t child) const;
+  void addConditional(hipConditionalNodeParams& params) const;
 
  private:
   hipGraphNode_t& result_;
@@ -116,17 +117,8 @@ struct ExecNode {
   ExecNode(hipGraphExec_t exec, hipGraphNode_t node, hipGraphNodeType type)
       : ExecNode(exec, nodeOf(node, type)) {}
 
-  // `content` is of the node's type.
-  void set(NodeContent&& content) const {
-    edit([&](const stream::Operation&) { return std::move(content); });
-  }
-
-  // The same with what `contentFor` returns, given the node's present operation.
-  template <class ContentFor>
-  void edit(ContentFor contentFor) const {
-    exec.editWork(vertex,
-                  [&](const stream::Work& older) { return contentFor(older.operation()).work; });
-  }
+  // `content` is of the node's type, which is not a kernel.
+  void set(NodeContent&& content) const { exec.setWork(vertex, *content.work); }
 
   graph::Exec& exec;
   const graph::Vertex vertex;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <span>
 
 #include "random_graph.hpp"
 
@@ -29,6 +30,29 @@ void hostFunction(void* data) {
   compute(step, step.cells, step.salt);
 }
 
+// Up to two more than a node has bodies, so that each way out is taken.
+__host__ __device__ unsigned decide(const Step& step, unsigned* cells, unsigned bodyCount) {
+  compute(step, cells, step.salt);
+  return cells[step.output] / 64 % (bodyCount + 2);
+}
+
+// A loop runs three times at most.
+__host__ __device__ unsigned countRound(unsigned& rounds) { return rounds = (rounds % 3 + 1) % 3; }
+
+__global__ void decideKernel(Step step, hipGraphConditionalHandle handle, unsigned bodyCount) {
+  hipGraphSetConditional(handle, decide(step, step.cells, bodyCount));
+}
+
+__global__ void countRoundKernel(unsigned* rounds, hipGraphConditionalHandle handle) {
+  hipGraphSetConditional(handle, countRound(*rounds));
+}
+
+bool isConditional(Kind kind) {
+  return kind == Kind::If || kind == Kind::While || kind == Kind::Switch;
+}
+
+unsigned defaultOf(const Step& step) { return step.salt % 3; }
+
 bool isKernel(Kind kind) { return kind == Kind::Kernel || kind == Kind::ScratchKernel; }
 
 auto kernelOf(Kind kind) { return kind == Kind::Kernel ? plainKernel : scratchKernel; }
@@ -40,7 +64,7 @@ void addUnique(std::vector<unsigned>& cells, unsigned cell) {
 }  // namespace
 
 RandomGraph::RandomGraph(unsigned seed, const Options& options) : random_(seed), options_(options) {
-  generate(options.nodes, {}, 0);
+  generate(options.nodes, {}, 0, false);
   const size_t cells = nodes_.size() + 1;  // The last is a constant, for copies without an input.
   REQUIRE_OK(hipHostMalloc(cells_.out(), cells * sizeof(unsigned),
                            hipHostMallocCoherent | hipHostMallocPortable));
@@ -60,7 +84,7 @@ RandomGraph::RandomGraph(unsigned seed, const Options& options) : random_(seed),
 
 // Appends one graph's nodes. Returns the cells that are final after it, the nearest first.
 std::vector<unsigned> RandomGraph::generate(size_t count, const std::vector<unsigned>& readable,
-                                            int depth) {
+                                            int depth, bool isInBody) {
   constexpr size_t kMaxReadable = 24;
   const size_t reach = 1 + below(12);
   std::vector<size_t> siblings;
@@ -84,13 +108,20 @@ std::vector<unsigned> RandomGraph::generate(size_t count, const std::vector<unsi
     }
     Node node = {options_.kinds[below(options_.kinds.size())],
                  static_cast<int>(below(options_.gpus)), positions, nearestOf(positions)};
-    if (node.kind == Kind::Child && depth == 2) node.kind = Kind::Kernel;
+    const bool nests = node.kind == Kind::Child || isConditional(node.kind);
+    const bool isForbidden = isInBody && (node.kind == Kind::Host || node.kind == Kind::Record);
+    if (isForbidden || (nests && depth >= (node.kind == Kind::Child ? 2 : 3))) {
+      node.kind = Kind::Kernel;
+    }
+    node.isInBody = isInBody;
     const size_t index = nodes_.size();
     nodes_.push_back(node);
 
     std::vector<unsigned> after = node.readable;
     if (node.kind == Kind::Child) {
-      after = generate(1 + below(8), node.readable, depth + 1);
+      after = generate(1 + below(8), node.readable, depth + 1, isInBody);
+    } else if (isConditional(node.kind)) {
+      after = generateBodies(index, depth + 1);
     } else if (node.kind != Kind::Empty && node.kind != Kind::Record) {
       after.insert(after.begin(), index);
     }
@@ -102,6 +133,27 @@ std::vector<unsigned> RandomGraph::generate(size_t count, const std::vector<unsi
   return nearestOf(all);
 }
 
+// Returns the cells that are final after the conditional node, whichever bodies have run.
+std::vector<unsigned> RandomGraph::generateBodies(size_t index, int depth) {
+  const Kind kind = nodes_[index].kind;
+  nodes_[index].bodyCount = kind == Kind::While ? 1 : 1 + below(kind == Kind::If ? 2 : 4);
+  nodes_[index].hasDecider = below(4) != 0;
+  std::vector<unsigned> before = nodes_[index].readable;
+  before.insert(before.begin(), index);
+  std::vector<unsigned> after = before;
+  for (unsigned count = 0; count < nodes_[index].bodyCount; ++count) {
+    const size_t body = nodes_.size();
+    nodes_.push_back({Kind::Body});
+    // Now and then one has several waves.
+    const size_t size = depth == 1 && below(40) == 0 ? 200 : below(7);
+    const std::vector<unsigned> cells = generate(size, before, size > 7 ? 3 : depth, true);
+    nodes_[body].end = nodes_.size();
+    after.insert(after.begin(), cells.begin(),
+                 cells.begin() + std::min<ptrdiff_t>(3, std::ssize(cells)));
+  }
+  return after;
+}
+
 void RandomGraph::reroll(Node& node) {
   Step& step = node.step;
   step.salt = random_();
@@ -109,7 +161,7 @@ void RandomGraph::reroll(Node& node) {
   std::copy_n(node.readable.begin(), step.inputCount, step.inputs);
   if (node.kind == Kind::Copy) {
     step.inputs[0] = step.inputCount == 0 ? nodes_.size() : step.inputs[below(step.inputCount)];
-    node.toPageable = options_.pageableCopies && below(3) == 0;
+    node.toPageable = options_.pageableCopies && !node.isInBody && below(3) == 0;
   }
   if (isKernel(node.kind) && std::ranges::count(options_.kinds, Kind::ScratchKernel) != 0) {
     node.kind = below(4) == 0 ? Kind::ScratchKernel : Kind::Kernel;
@@ -120,16 +172,47 @@ Graph RandomGraph::build() { return build(0, nodes_.size()); }
 
 Graph RandomGraph::build(size_t first, size_t end) {
   Graph graph = makeGraph();
+  childDepth_ += first != 0;
+  addAll(graph, first, end);
+  childDepth_ -= first != 0;
+  return graph;
+}
+
+std::vector<hipGraphNode_t> RandomGraph::addAll(hipGraph_t graph, size_t first, size_t end) {
   std::vector<hipGraphNode_t> handles;
   for (size_t index = first; index < end; index = nodes_[index].end) {
     std::vector<hipGraphNode_t> after;
     for (const size_t position : nodes_[index].dependencies) after.push_back(handles[position]);
     REQUIRE_OK(hipSetDevice(nodes_[index].gpu));
     handles.push_back(add(graph, index, after));
-    if (original_ == nullptr && first == 0) nodes_[index].handle = handles.back();
+    if (original_ == nullptr && childDepth_ == 0) nodes_[index].handle = handles.back();
   }
   REQUIRE_OK(hipSetDevice(0));
-  return graph;
+  return handles;
+}
+
+hipGraphNode_t RandomGraph::addConditional(hipGraph_t graph, size_t index,
+                                           std::vector<hipGraphNode_t> after) {
+  const Node& node = nodes_[index];
+  const hipGraphConditionalHandle handle = makeCondition(graph, defaultOf(node.step));
+  if (node.hasDecider) {
+    after = {addKernel(graph, after, decideKernel, node.step, handle, node.bodyCount)};
+  }
+  const auto type = static_cast<hipGraphConditionalNodeType>(static_cast<int>(node.kind) -
+                                                             static_cast<int>(Kind::If));
+  const Conditional added = test::addConditional(graph, after, handle, type, node.bodyCount);
+  size_t body = index + 1;
+  for (hipGraph_t inner : added.bodies) {
+    const std::vector<hipGraphNode_t> members = addAll(inner, body + 1, nodes_[body].end);
+    if (node.kind == Kind::While) {
+      // It may run beside the rest of the body, which the loop must wait for all the same.
+      const auto some = std::span(members).first(members.size() / 2);
+      addKernel(inner, {some.begin(), some.end()}, countRoundKernel, node.step.cells + body,
+                handle);
+    }
+    body = nodes_[body].end;
+  }
+  return added.node;
 }
 
 unsigned* RandomGraph::destinationOf(const Node& node) {
@@ -171,6 +254,10 @@ hipGraphNode_t RandomGraph::add(hipGraph_t graph, size_t index,
       const Graph child = build(index + 1, node.end);
       return addWith(hipGraphAddChildGraphNode, hipGraph_t{child});
     }
+    case Kind::If:
+    case Kind::While:
+    case Kind::Switch: return addConditional(graph, index, after);
+    case Kind::Body:
     case Kind::Empty: break;
   }
   return addEmpty(graph, after);
@@ -199,19 +286,20 @@ hipError_t RandomGraph::set(hipGraphExec_t exec, size_t index) {
     case Kind::Record: return hipGraphExecEventRecordNodeSetEvent(exec, node.handle, event_);
     case Kind::Child:
       return hipGraphExecChildGraphNodeSetParams(exec, node.handle, build(index + 1, node.end));
-    case Kind::Empty: break;
+    default: break;
   }
   return hipSuccess;
 }
 
-size_t RandomGraph::randomTopLevelNode() {
+size_t RandomGraph::randomNamedNode() {
   size_t index = below(nodes_.size());
   while (nodes_[index].handle == nullptr) --index;
   return index;
 }
 
 void RandomGraph::editRandomNode(hipGraphExec_t exec) {
-  const size_t index = randomTopLevelNode();
+  const size_t index = randomNamedNode();
+  if (isConditional(nodes_[index].kind)) return;  // Only an update changes one.
   for (size_t inner = index; inner < nodes_[index].end; ++inner) reroll(nodes_[inner]);
   REQUIRE_OK(hipSetDevice(nodes_[index].gpu));
   REQUIRE_OK(set(exec, index));
@@ -219,7 +307,7 @@ void RandomGraph::editRandomNode(hipGraphExec_t exec) {
 }
 
 void RandomGraph::toggleRandomNode(hipGraphExec_t exec) {
-  Node& node = nodes_[randomTopLevelNode()];
+  Node& node = nodes_[randomNamedNode()];
   if (!isKernel(node.kind) && node.kind != Kind::Copy && node.kind != Kind::Fill) return;
   node.enabled = !node.enabled;
   REQUIRE_OK(hipGraphNodeSetEnabled(exec, node.handle, node.enabled));
@@ -236,7 +324,31 @@ void RandomGraph::updateRandomNodes(hipGraphExec_t exec) {
 
 void RandomGraph::launch(hipGraphExec_t exec, hipStream_t stream) {
   REQUIRE_OK(hipGraphLaunch(exec, stream));
-  for (const Node& node : nodes_) {
+  for (Node& node : nodes_) node.condition = defaultOf(node.step);
+  runModel(0, nodes_.size());
+}
+
+void RandomGraph::runModelOfConditional(size_t index) {
+  Node& node = nodes_[index];
+  if (node.hasDecider) node.condition = decide(node.step, modelCells_.data(), node.bodyCount);
+  size_t body = index + 1;
+  if (node.kind == Kind::While) {
+    for (; node.condition != 0; node.condition = countRound(modelCells_[body])) {
+      runModel(body + 1, nodes_[body].end);
+    }
+    return;
+  }
+  const unsigned chosen = node.kind == Kind::If ? node.condition == 0 : node.condition;
+  if (chosen >= node.bodyCount) return;
+  for (unsigned skipped = 0; skipped < chosen; ++skipped) body = nodes_[body].end;
+  runModel(body + 1, nodes_[body].end);
+}
+
+void RandomGraph::runModel(size_t first, size_t end) {
+  for (size_t index = first; index < end; index = nodes_[index].end) {
+    const Node& node = nodes_[index];
+    if (node.kind == Kind::Child) runModel(index + 1, node.end);
+    if (isConditional(node.kind)) runModelOfConditional(index);
     if (!node.enabled) continue;
     const Step& step = node.step;
     unsigned& output = (node.toPageable ? modelPageableCells_ : modelCells_)[step.output];

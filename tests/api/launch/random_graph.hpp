@@ -9,13 +9,26 @@
 #include <random>
 #include <vector>
 
-#include "support.hpp"
+#include "conditionals.hpp"
 
 namespace test {
 
 class RandomGraph {
  public:
-  enum class Kind { Kernel, ScratchKernel, Copy, Fill, Empty, Host, Record, Child };
+  enum class Kind {
+    Kernel,
+    ScratchKernel,
+    Copy,
+    Fill,
+    Empty,
+    Host,
+    Record,
+    Child,
+    If,
+    While,
+    Switch,
+    Body
+  };
 
   struct Options {
     size_t nodes;
@@ -56,20 +69,30 @@ class RandomGraph {
     int gpu;
     std::vector<size_t> dependencies;
     std::vector<unsigned> readable;  // cells that are final when it starts, the nearest first
-    size_t end;                      // past its children, which follow it
+    size_t end;                      // past its children or bodies, which follow it
     Step step;
+    bool isInBody = false;
+    unsigned bodyCount = 0;
+    bool hasDecider = false;  // a kernel that sets its condition, which else keeps its value
+    unsigned condition = 0;   // in the model
     bool toPageable = false;
     bool enabled = true;
-    hipGraphNode_t handle = nullptr;  // in the original, if at its top level
+    hipGraphNode_t handle = nullptr;  // in the original, unless within a child
   };
 
   size_t below(size_t limit) { return random_() % limit; }
-  std::vector<unsigned> generate(size_t count, const std::vector<unsigned>& readable, int depth);
+  std::vector<unsigned> generate(size_t count, const std::vector<unsigned>& readable, int depth,
+                                 bool isInBody);
+  std::vector<unsigned> generateBodies(size_t index, int depth);
   void reroll(Node& node);
   Graph build(size_t first, size_t end);
+  std::vector<hipGraphNode_t> addAll(hipGraph_t graph, size_t first, size_t end);
+  hipGraphNode_t addConditional(hipGraph_t graph, size_t index, std::vector<hipGraphNode_t> after);
+  void runModel(size_t first, size_t end);
+  void runModelOfConditional(size_t index);
   hipGraphNode_t add(hipGraph_t graph, size_t index, const std::vector<hipGraphNode_t>& after);
   hipError_t set(hipGraphExec_t exec, size_t index);
-  size_t randomTopLevelNode();
+  size_t randomNamedNode();
   unsigned* destinationOf(const Node& node);
   hipMemsetParams fillOf(const Node& node);
   hipHostNodeParams hostCallOf(const Node& node);
@@ -84,6 +107,7 @@ class RandomGraph {
   std::deque<Step> hostSteps_;  // each stays as it was for the launches that use it
   Event event_ = makeEvent();
   Graph original_;
+  int childDepth_ = 0;  // of the graph being built
 };
 
 }  // namespace test

@@ -14,6 +14,10 @@ constexpr const char* kOverlapsLaunches = "lets launches of one exec on two stre
 const std::vector kEveryKind = {Kernel, Kernel, Kernel, Kernel, Kernel, ScratchKernel, Copy,
                                 Copy,   Fill,   Empty,  Host,   Record, Child};
 
+// The publisher kernel takes graphs of these, on one GPU.
+const std::vector kNestingKinds = {Kernel, Kernel, Kernel, Kernel, Kernel, Kernel, ScratchKernel,
+                                   Copy,   Fill,   Empty,  Child,  If,     While,  Switch};
+
 // From one node to several waves of batches.
 size_t sizeFor(unsigned seed) { return seed % 8 == 7 ? 700 : 1 + seed * 7 % 60; }
 
@@ -101,4 +105,31 @@ TEST_CASE("random edits and launches match the model across two GPUs") {
   requireGpus(2);
   const unsigned seed = GENERATE(range(400U, 412U));
   editAtRandom(seed, {sizeFor(seed), kEveryKind, 2, seed % 2 == 0});
+}
+
+TEST_CASE("random graphs with nested conditional nodes match a sequential model", "[publishing]") {
+  skipOnStock(kHasNoConditionals);
+  const unsigned seed = GENERATE(range(500U, 540U));
+  launchThrice(seed, {1 + seed % 20, kNestingKinds});
+}
+
+TEST_CASE("random edits of nested conditional nodes match the model", "[publishing]") {
+  skipOnStock(kHasNoConditionals);
+  const unsigned seed = GENERATE(range(600U, 612U));
+  editAtRandom(seed, {1 + seed % 12, kNestingKinds});
+}
+
+TEST_CASE("random edits of large graphs of dispatches match the model", "[publishing]") {
+  skipOnStock(kOverlapsLaunches);
+  const unsigned seed = GENERATE(range(650U, 654U));
+  editAtRandom(seed, {55 + seed % 4 * 60, {Kernel, ScratchKernel, Copy, Fill}});
+}
+
+TEST_CASE("conditional nodes match the model beside host nodes and on two GPUs", "[publishing]") {
+  skipOnStock(kHasNoConditionals);
+  requireGpus(2);
+  const unsigned seed = GENERATE(range(700U, 710U));
+  std::vector kinds = kNestingKinds;
+  kinds.insert(kinds.end(), {Host, Record});
+  editAtRandom(seed, {4 + seed % 12, kinds, 1 + static_cast<int>(seed % 2), seed % 3 == 0});
 }
