@@ -21,12 +21,16 @@ class Walker {
     expect(root.kind == Map);
     bool hasVersion = false;
     for (uint64_t member = 0; member < root.count; ++member) {
-      const std::string_view key = takeKey();
+      const std::string_view key = takeScalar();
       const Item value = takeItem();
-      hasVersion |= key == "amdhsa.version";
-      expect(value.kind == List ||
-             (key != "amdhsa.version" && key != "amdhsa.kernels" && key != "amdhsa.printf"));
-      skipInside(value, 1);
+      if (key == "amdhsa.version") {
+        expect(value.kind == List);
+        for (uint64_t part = 0; part < value.count; ++part) takeScalar();
+        hasVersion = true;
+      } else {
+        expect(value.kind == List || (key != "amdhsa.kernels" && key != "amdhsa.printf"));
+        skipInside(value, 1);
+      }
     }
     expect(hasVersion);
   }
@@ -65,17 +69,17 @@ class Walker {
     return {tag <= 0xdd ? List : Map, takeNumber(2U << (tag & 1))};
   }
 
-  std::string_view takeKey() {
-    const Item key = takeItem();
-    expect(key.kind == Scalar);
-    return textOf(take(key.count));
+  std::string_view takeScalar() {
+    const Item item = takeItem();
+    expect(item.kind == Scalar);
+    return textOf(take(item.count));
   }
 
   void skipInside(Item item, int depth) {
     expect(depth <= kMostDepth);
     if (item.kind == Scalar) return static_cast<void>(take(item.count));
     for (uint64_t i = 0; i < item.count; ++i) {
-      if (item.kind == Map) takeKey();
+      if (item.kind == Map) takeScalar();
       skipInside(takeItem(), depth + 1);
     }
   }

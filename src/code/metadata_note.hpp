@@ -13,8 +13,8 @@ inline constexpr uint32_t kMetadataNoteType = 32;
 
 inline constexpr const char* kDamagedMetadata = "the code object's metadata is damaged";
 
-// Throws hipErrorInvalidImage unless it is MessagePack that comgr can take: a map with a version,
-// in which every key is a scalar and the lists that comgr merges are lists.
+// Throws hipErrorInvalidImage unless it is MessagePack that comgr can take: a map with a version
+// of scalars, in which every key is a scalar and the lists that comgr merges are lists.
 void checkMetadataNote(Bytes note);
 
 // An ELF file of these notes alone. comgr copies the file that it is given, and reads every note.

@@ -186,6 +186,8 @@ TEST_CASE("notes that would crash comgr do not reach it") {
            noteWith(kKernels, "\x91\xd4\x01\x01"),  // an extension type
            noteWith(kKernels, "\xdd\xff\xff\xff\xff"),
            std::string("\x80"),
+           std::string("\x81\xae"
+                       "amdhsa.version\x92\x80\x80"),
        }) {
     CHECK_THROWS_AS(Metadata(std::array{bytesOf(note), bytesOf(note)}), Error);
   }
