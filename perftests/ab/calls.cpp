@@ -60,11 +60,76 @@ Step mapVirtualMemory(hipStream_t /*stream*/) {
   };
 }
 
+template <size_t kBytes>
 Step copyPageable(hipStream_t stream) {
-  return [stream, memory = deviceMemory(kKibibyte), host = std::vector<char>(kKibibyte)]() mutable {
-    HIP_CALL(hipMemcpyAsync, memory.get(), host.data(), kKibibyte, hipMemcpyHostToDevice, stream);
-    HIP_CALL(hipMemcpyAsync, host.data(), memory.get(), kKibibyte, hipMemcpyDeviceToHost, stream);
+  return [stream, memory = deviceMemory(kBytes), host = std::vector<char>(kBytes)]() mutable {
+    HIP_CALL(hipMemcpyAsync, memory.get(), host.data(), kBytes, hipMemcpyHostToDevice, stream);
+    HIP_CALL(hipMemcpyAsync, host.data(), memory.get(), kBytes, hipMemcpyDeviceToHost, stream);
     HIP_CALL(hipStreamSynchronize, stream);
+  };
+}
+
+Step copyRows(hipStream_t stream) {
+  return [stream, to = deviceMemory(kMebibyte), from = deviceMemory(kMebibyte)] {
+    HIP_CALL(hipMemcpy2DAsync, to.get(), 512, from.get(), 256, 100, 30, hipMemcpyDeviceToDevice,
+             stream);
+  };
+}
+
+Step allocateArray(hipStream_t /*stream*/) {
+  return [] {
+    const hipChannelFormatDesc format = {32, 0, 0, 0, hipChannelFormatKindFloat};
+    hipArray_t array = nullptr;
+    HIP_CALL(hipMallocArray, &array, &format, 256, 256, 0);
+    HIP_CALL(hipFreeArray, array);
+  };
+}
+
+Step allocatePinned(hipStream_t /*stream*/) {
+  return [] {
+    void* memory = nullptr;
+    HIP_CALL(hipHostMalloc, &memory, kMebibyte, 0);
+    HIP_CALL(hipHostFree, memory);
+  };
+}
+
+Step registerPages(hipStream_t /*stream*/) {
+  return [host = std::vector<char>(kMebibyte)]() mutable {
+    HIP_CALL(hipHostRegister, host.data(), kMebibyte, 0);
+    HIP_CALL(hipHostUnregister, host.data());
+  };
+}
+
+std::shared_ptr<char> managedMemory() {
+  void* memory = nullptr;
+  HIP_CALL(hipMallocManaged, &memory, kMebibyte, hipMemAttachGlobal);
+  return DeviceMemory(static_cast<char*>(memory));
+}
+
+Step allocateManaged(hipStream_t /*stream*/) {
+  return [] { managedMemory(); };
+}
+
+Step advise(hipStream_t /*stream*/) {
+  return [memory = managedMemory()] {
+    int isSet = 0;
+    HIP_CALL(hipMemAdvise, memory.get(), kMebibyte, hipMemAdviseSetReadMostly, 0);
+    HIP_CALL(hipMemRangeGetAttribute, &isSet, sizeof isSet, hipMemRangeAttributeReadMostly,
+             memory.get(), kMebibyte);
+  };
+}
+
+Step prefetch(hipStream_t stream) {
+  return [stream, memory = managedMemory()] {
+    HIP_CALL(hipMemPrefetchAsync, memory.get(), kMebibyte, 0, stream);
+    HIP_CALL(hipStreamSynchronize, stream);
+  };
+}
+
+Step exportMemory(hipStream_t /*stream*/) {
+  return [memory = deviceMemory(2 * kMebibyte)] {
+    hipIpcMemHandle_t handle{};
+    HIP_CALL(hipIpcGetMemHandle, &handle, memory.get());
   };
 }
 
@@ -103,6 +168,18 @@ Step createStream(hipStream_t /*stream*/) {
   return [] { makeStream(); };
 }
 
+Step createEvent(hipStream_t /*stream*/) {
+  return [] { makeEvent(hipEventDefault); };
+}
+
+Step waitForValue(hipStream_t stream) {
+  void* word = nullptr;
+  HIP_CALL(hipExtMallocWithFlags, &word, sizeof(std::uint64_t), hipMallocSignalMemory);
+  return [stream, memory = std::shared_ptr(DeviceMemory(static_cast<char*>(word)))] {
+    HIP_CALL(hipStreamWaitValue64, stream, memory.get(), 0, hipStreamWaitValueGte, UINT64_MAX);
+  };
+}
+
 Step callHost(hipStream_t stream) {
   return [stream] { HIP_CALL(hipLaunchHostFunc, stream, [](void*) {}, nullptr); };
 }
@@ -135,12 +212,24 @@ constexpr std::pair<std::string_view, Step (*)(hipStream_t)> kCalls[] = {
     {"malloc", allocate},
     {"malloc-async", allocateInStream},
     {"virtual-memory", mapVirtualMemory},
-    {"pageable-copy", copyPageable},
+    {"pageable-copy", copyPageable<kKibibyte>},
+    {"pageable-300k", copyPageable<300 * kKibibyte>},
+    {"pageable-40m", copyPageable<40 * kMebibyte>},
+    {"copy-2d", copyRows},
+    {"array", allocateArray},
+    {"malloc-pinned", allocatePinned},
+    {"register", registerPages},
+    {"malloc-managed", allocateManaged},
+    {"advise", advise},
+    {"prefetch", prefetch},
+    {"ipc-handle", exportMemory},
     {"pointer-query", describePointer},
     {"module-launch", launchFunction},
     {"cooperative", launchCooperatively},
     {"occupancy", askOccupancy},
     {"stream-create", createStream},
+    {"event-create", createEvent},
+    {"wait-value", waitForValue},
     {"host-function", callHost},
     {"write-value", writeValue},
     {"device-query", askDevice},

@@ -8,6 +8,7 @@ target_sources(hipshot_core PRIVATE
   ipc.cpp
   mappings.cpp
   peers.cpp
+  pinned_pages.cpp
   svm.cpp
   virtual_memory.cpp
 )

@@ -124,8 +124,16 @@ Prefetch::Prefetch(const void* address, size_t bytes, int location) {
         "prefetch memory");
 }
 
-Prefetch::~Prefetch() {
+bool Prefetch::endsSoon() {
+  constexpr uint64_t kWaitsPerSecond = 5000;
   hsa_signal_store_screlease(mayStart_.handle(), 0);
+  return hsa_signal_wait_scacquire(ended_.handle(), HSA_SIGNAL_CONDITION_EQ, 0,
+                                   systemTicksPerSecond() / kWaitsPerSecond,
+                                   HSA_WAIT_STATE_ACTIVE) == 0;
+}
+
+Prefetch::~Prefetch() {
+  if (mayStart_.value() != 0) hsa_signal_store_screlease(mayStart_.handle(), 0);
   while (hsa_signal_wait_scacquire(ended_.handle(), HSA_SIGNAL_CONDITION_EQ, 0, UINT64_MAX,
                                    HSA_WAIT_STATE_BLOCKED) != 0) {
   }

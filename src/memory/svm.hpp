@@ -22,12 +22,15 @@ void release(std::byte* address, size_t bytes);
 void advise(const void* address, size_t bytes, hipMemoryAdvise advice, int location);
 Hints hintsOf(const void* address, size_t bytes);
 
-// A move of pages. The driver reports its location from the start, but it waits for the destructor.
+// A move of pages. The driver reports its location from the start, but it waits to be let go.
 class Prefetch {
  public:
   Prefetch(const void* address, size_t bytes, int location);
   // Lets the pages move, and returns when they have.
   ~Prefetch();
+
+  // Lets the pages move, and tells whether they have after a wait that only small moves fit in.
+  bool endsSoon();
 
  private:
   aql::Signal mayStart_{1, aql::Signal::Kind::Interrupt};

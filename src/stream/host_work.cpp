@@ -3,9 +3,11 @@
 #include <cstring>
 #include <list>
 #include <optional>
+#include <utility>
 
 #include "base/utility.hpp"
 #include "code/code_object.hpp"
+#include "memory/pinned_pages.hpp"
 #include "stream/channel_pool.hpp"
 #include "stream/cooperative.hpp"
 #include "stream/lowering.hpp"
@@ -88,21 +90,90 @@ class Mover {
   Channel* channel_ = nullptr;
 };
 
-// Calls visit(x, y, z, piece) for boxes that tile `whole` and fit a staging buffer.
+// Calls `visit` with copies of at most `mostBytes` that tile the whole one.
 template <class Visit>
-void forEachPiece(const Extent& whole, Visit visit) {
-  const size_t width = std::min(whole.width, Staging::kBufferBytes);
-  const size_t height = std::min(whole.height, Staging::kBufferBytes / width);
-  const size_t depth = std::min(whole.depth, Staging::kBufferBytes / (width * height));
+void forEachPiece(const Copy& copy, size_t mostBytes, Visit visit) {
+  const Extent& whole = copy.extent;
+  const size_t width = std::min(whole.width, mostBytes);
+  const size_t height = std::min(whole.height, mostBytes / width);
+  const size_t depth = std::min(whole.depth, mostBytes / (width * height));
   for (size_t z = 0; z < whole.depth; z += depth) {
     for (size_t y = 0; y < whole.height; y += height) {
       for (size_t x = 0; x < whole.width; x += width) {
-        visit(x, y, z,
-              Extent{std::min(width, whole.width - x), std::min(height, whole.height - y),
-                     std::min(depth, whole.depth - z)});
+        Copy piece = copy;
+        piece.to.address = addressIn(copy.to, x, y, z);
+        piece.from.address = addressIn(copy.from, x, y, z);
+        piece.extent = {std::min(width, whole.width - x), std::min(height, whole.height - y),
+                        std::min(depth, whole.depth - z)};
+        visit(piece);
       }
     }
   }
+}
+
+void copyThroughBuffers(const Copy& copy, Channel& channel) {
+  const Staging staging(*copy.device);
+  const Mover in(copy.from, channel);
+  const Mover out(copy.to, channel);
+
+  struct Piece {
+    Region to;
+    Extent extent;
+    size_t buffer;
+    Point arrival;
+  };
+  std::array<Point, 2> emptied;
+  const auto deliver = [&](const Piece& piece) {
+    piece.arrival.wait();
+    emptied[piece.buffer] =
+        out.start(piece.to, staging.buffer(piece.buffer, piece.extent), piece.extent);
+  };
+
+  // A GPU is given the next piece to fetch before the last one is delivered, so that both overlap.
+  std::optional<Piece> fetching;
+  size_t buffer = 0;
+  forEachPiece(copy, Staging::kBufferBytes, [&](const Copy& part) {
+    buffer ^= 1;
+    emptied[buffer].wait();
+    const Piece piece = {part.to, part.extent, buffer,
+                         in.start(staging.buffer(buffer, part.extent), part.from, part.extent)};
+    if (in.isCpu()) return deliver(piece);
+    if (fetching) deliver(*fetching);
+    fetching = piece;
+  });
+  if (fetching) deliver(*fetching);
+  for (const Point& point : emptied) point.wait();
+}
+
+size_t spanOf(const Region& region, const Extent& extent) {
+  return addressIn(region, extent.width, extent.height - 1, extent.depth - 1) - region.address;
+}
+
+// As on stock, more than one buffer's worth is. Pinning would also pay for the gaps between rows.
+bool isWorthPinning(const Copy& copy) {
+  const bool isFromHost = copy.from.reach == Reach::Pageable;
+  const Region& onHost = isFromHost ? copy.from : copy.to;
+  const size_t bytes = copy.extent.width * copy.extent.height * copy.extent.depth;
+  return bytes > Staging::kBufferBytes && onHost.reach == Reach::Pageable &&
+         (isFromHost ? copy.to : copy.from).isMappedForGpu() &&
+         spanOf(onHost, copy.extent) <= 2 * bytes;
+}
+
+// The GPU moves one piece while the driver pins the next.
+void copyByPinning(const Copy& copy, Channel& channel) {
+  constexpr size_t kPieceBytes = size_t{32} << 20;
+  memory::PinnedPages moving;
+  Point moved;
+  forEachPiece(copy, kPieceBytes, [&](Copy piece) {
+    Region& onHost = piece.from.reach == Reach::Pageable ? piece.from : piece.to;
+    memory::PinnedPages pinned(onHost.address, spanOf(onHost, piece.extent), channel.device());
+    if (pinned.address() == nullptr) return copyThroughBuffers(piece, channel);
+    onHost.address = pinned.address();
+    onHost.reach = Reach::Mapped;
+    std::exchange(moved, channel.dispatch(piece, true)).wait();
+    moving = std::move(pinned);
+  });
+  moved.wait();
 }
 
 void run(const Copy& copy, const Channel& client) {
@@ -196,41 +267,7 @@ void runAndPrint(KernelLaunch launch, const std::function<void(const KernelLaunc
 }
 
 void copyInStages(const Copy& copy, Channel& channel) {
-  const Staging staging(*copy.device);
-  const Mover in(copy.from, channel);
-  const Mover out(copy.to, channel);
-
-  struct Piece {
-    Region to;
-    Extent extent;
-    size_t buffer;
-    Point arrival;
-  };
-  std::array<Point, 2> emptied;
-  const auto deliver = [&](const Piece& piece) {
-    piece.arrival.wait();
-    emptied[piece.buffer] =
-        out.start(piece.to, staging.buffer(piece.buffer, piece.extent), piece.extent);
-  };
-
-  // A GPU is given the next piece to fetch before the last one is delivered, so that both overlap.
-  std::optional<Piece> fetching;
-  size_t buffer = 0;
-  forEachPiece(copy.extent, [&](size_t x, size_t y, size_t z, const Extent& extent) {
-    Region from = copy.from;
-    Region to = copy.to;
-    from.address = addressIn(from, x, y, z);
-    to.address = addressIn(to, x, y, z);
-    buffer ^= 1;
-    emptied[buffer].wait();
-    const Piece piece = {to, extent, buffer,
-                         in.start(staging.buffer(buffer, extent), from, extent)};
-    if (in.isCpu()) return deliver(piece);
-    if (fetching) deliver(*fetching);
-    fetching = piece;
-  });
-  if (fetching) deliver(*fetching);
-  for (const Point& point : emptied) point.wait();
+  isWorthPinning(copy) ? copyByPinning(copy, channel) : copyThroughBuffers(copy, channel);
 }
 
 }  // namespace hipshot::stream

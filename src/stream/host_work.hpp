@@ -21,8 +21,8 @@ void runOnHost(const Operation& operation, const Channel& client);
 // prints the buffer.
 void runAndPrint(KernelLaunch launch, const std::function<void(const KernelLaunch&)>& finish);
 
-// Copies through pinned buffers, and returns when that has finished. The kernels of the copy's own
-// GPU go to `channel`, so only the CPU and other GPUs run ahead of its earlier work.
+// Copies through pinned buffers or by pinning, and returns when that has finished. The kernels of
+// the copy's own GPU go to `channel`, so only the CPU and other GPUs run ahead of its earlier work.
 void copyInStages(const Copy& copy, Channel& channel);
 
 }  // namespace hipshot::stream

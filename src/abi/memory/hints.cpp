@@ -111,7 +111,7 @@ Hints hintsOf(const Allocation* allocation, const void* pointer, size_t bytes) {
 // A graph holds no prefetches, so in a capture the pages move at once, as on stock.
 void prefetchIn(stream::Stream& stream, const void* pointer, size_t bytes, int location) {
   auto prefetch = std::make_unique<svm::Prefetch>(pointer, bytes, location);
-  if (stream.captured.capture) return;
+  if (stream.captured.capture || (stream.query() && prefetch->endsSoon())) return;
   const auto finish = [](void* pending) { delete static_cast<svm::Prefetch*>(pending); };
   stream.submit(stream::HostCall{finish, prefetch.get()});
   std::ignore = prefetch.release();
