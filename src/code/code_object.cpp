@@ -44,9 +44,9 @@ CodeObject::CodeObject(device::Device& device, Image image)
     : device_(device),
       image_(std::move(image)),
       metadata_(metadataNotesOf(image_.elf())),
-      printfFormats_(parsePrintfFormats(metadata_.printfEntries())) {
+      printfFormats_(parsePrintfFormats(metadata_.printfEntries)) {
   // ROCr checks the ELF header's target too, but does not say what it is.
-  if (const std::optional<std::string> isaName = metadata_.isaName()) {
+  if (const std::optional<std::string_view> isaName = metadata_.isaName) {
     const std::string_view target = targetIn(*isaName).value_or(*isaName);
     if (suitability(target, device.isa) == 0) refuseTargets(target, device.isa);
   }
@@ -90,7 +90,7 @@ void CodeObject::enterVariables() {
 const Kernel* CodeObject::findKernel(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = kernels_.find(name); known != kernels_.end()) return &known->second;
-  const std::optional<MetadataNode> description = metadata_.findKernel(name);
+  const std::optional<MetadataNode> description = describeKernel(metadata_, name);
   return description ? &kernels_.try_emplace(name, *this, *description).first->second : nullptr;
 }
 

@@ -33,7 +33,7 @@ class CodeObject : public RefCounted<CodeObject> {
 
   // Null if there is none. A kernel's metadata is read when it is first found.
   const Kernel* findKernel(const std::string& name);
-  size_t kernelCount() const { return metadata_.kernelCount(); }
+  size_t kernelCount() const { return metadata_.kernels.size(); }
   // The result's data() is null if there is none.
   std::span<std::byte> findVariable(const std::string& name) const;
 
@@ -76,7 +76,7 @@ class CodeObject : public RefCounted<CodeObject> {
   std::vector<Ref<ManagedVariable>> managed_;
 
   std::mutex mutex_;
-  Metadata metadata_;
+  const MetadataIndex metadata_;
   const PrintfFormats printfFormats_;
   std::unordered_map<std::string, Kernel> kernels_;
 };

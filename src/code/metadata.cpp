@@ -6,8 +6,6 @@
 #include <charconv>
 #include <new>
 
-#include "code/metadata_note.hpp"
-
 namespace hipshot::code {
 namespace {
 
@@ -26,9 +24,8 @@ struct Executable {
 
 }  // namespace
 
-MetadataNode MetadataNode::rootOf(std::span<const Bytes> notes) {
-  for (const Bytes note : notes) checkMetadataNote(note);
-  const std::string elf = elfOfMetadata(notes);
+MetadataNode MetadataNode::parse(Bytes map) {
+  const std::string elf = elfOfMetadata(map);
   const Executable executable;
   check(amd_comgr_set_data(executable.data, elf.size(), elf.data()));
   amd_comgr_metadata_node_t root{};
@@ -92,35 +89,10 @@ MetadataNode MetadataNode::operator[](size_t index) const {
   return MetadataNode(value.handle);
 }
 
-Metadata::Metadata(std::span<const Bytes> notes)
-    : root_(MetadataNode::rootOf(notes)), kernels_(root_.find("amdhsa.kernels")) {}
-
-std::optional<std::string> Metadata::isaName() const {
-  const std::optional<MetadataNode> name = root_.find("amdhsa.target");
-  return name ? std::optional(name->text()) : std::nullopt;
-}
-
-std::optional<MetadataNode> Metadata::findKernel(const std::string& name) {
-  if (!kernels_) return std::nullopt;
-  if (const auto known = positions_.find(name); known != positions_.end()) {
-    return (*kernels_)[known->second];
-  }
-  for (const size_t count = kernels_->size(); indexed_ < count;) {
-    MetadataNode kernel = (*kernels_)[indexed_];
-    const auto entry = positions_.emplace(kernel.text(".name"), indexed_).first;
-    ++indexed_;
-    if (entry->first == name) return kernel;
-  }
-  return std::nullopt;
-}
-
-std::vector<std::string> Metadata::printfEntries() const {
-  std::vector<std::string> entries;
-  if (const std::optional<MetadataNode> list = root_.find("amdhsa.printf")) {
-    entries.resize(list->size());
-    for (size_t i = 0; i < entries.size(); ++i) entries[i] = (*list)[i].text();
-  }
-  return entries;
+std::optional<MetadataNode> describeKernel(const MetadataIndex& index, std::string_view name) {
+  const auto found = index.kernels.find(name);
+  if (found == index.kernels.end()) return std::nullopt;
+  return MetadataNode::parse(found->second);
 }
 
 }  // namespace hipshot::code

@@ -16,20 +16,23 @@ class Walker {
  public:
   explicit Walker(Bytes note) : rest_(note) {}
 
-  void checkRoot() {
-    const Item root = takeItem();
-    expect(root.kind == Map);
+  void addTo(MetadataIndex& index) {
     bool hasVersion = false;
-    for (uint64_t member = 0; member < root.count; ++member) {
+    for (uint64_t members = open(Map); members > 0; --members) {
       const std::string_view key = takeScalar();
-      const Item value = takeItem();
       if (key == "amdhsa.version") {
-        expect(value.kind == List);
-        for (uint64_t part = 0; part < value.count; ++part) takeScalar();
+        for (uint64_t parts = open(List); parts > 0; --parts) takeScalar();
         hasVersion = true;
+      } else if (key == "amdhsa.kernels") {
+        for (uint64_t left = open(List); left > 0; --left) index.kernels.insert(takeKernel());
+      } else if (key == "amdhsa.printf") {
+        for (uint64_t left = open(List); left > 0; --left) {
+          index.printfEntries.emplace_back(takeScalar());
+        }
+      } else if (key == "amdhsa.target") {
+        index.isaName = index.isaName.value_or(takeScalar());
       } else {
-        expect(value.kind == List || (key != "amdhsa.kernels" && key != "amdhsa.printf"));
-        skipInside(value, 1);
+        skipInside(takeItem(), 1);
       }
     }
     expect(hasVersion);
@@ -69,10 +72,26 @@ class Walker {
     return {tag <= 0xdd ? List : Map, takeNumber(2U << (tag & 1))};
   }
 
-  std::string_view takeScalar() {
+  uint64_t open(Kind kind) {
     const Item item = takeItem();
-    expect(item.kind == Scalar);
-    return textOf(take(item.count));
+    expect(item.kind == kind);
+    return item.count;
+  }
+
+  std::string_view takeScalar() { return textOf(take(open(Scalar))); }
+
+  std::pair<std::string_view, Bytes> takeKernel() {
+    const Bytes start = rest_;
+    std::string_view name;
+    for (uint64_t members = open(Map); members > 0; --members) {
+      if (takeScalar() == ".name") {
+        name = takeScalar();
+      } else {
+        skipInside(takeItem(), 3);
+      }
+    }
+    expect(!name.empty());
+    return {name, start.first(start.size() - rest_.size())};
   }
 
   void skipInside(Item item, int depth) {
@@ -94,19 +113,19 @@ std::string_view textOfStruct(const T& value) {
 
 }  // namespace
 
-void checkMetadataNote(Bytes note) { Walker(note).checkRoot(); }
+MetadataIndex::MetadataIndex(std::span<const Bytes> notes) {
+  for (const Bytes note : notes) Walker(note).addTo(*this);
+}
 
-std::string elfOfMetadata(std::span<const Bytes> notes) {
+std::string elfOfMetadata(Bytes note) {
   constexpr size_t kAlignment = 4;
   constexpr size_t kHeaderBytes = sizeof(Elf64_Ehdr) + sizeof(Elf64_Phdr);
   std::string elf(kHeaderBytes, '\0');
-  for (const Bytes note : notes) {
-    const Elf64_Nhdr header = {kMetadataNoteOwner.size(), static_cast<uint32_t>(note.size()),
-                               kMetadataNoteType};
-    for (const std::string_view part : {textOfStruct(header), kMetadataNoteOwner, textOf(note)}) {
-      elf += part;
-      elf.resize(roundUp(elf.size(), kAlignment));
-    }
+  const Elf64_Nhdr noteHeader = {kMetadataNoteOwner.size(), static_cast<uint32_t>(note.size()),
+                                 kMetadataNoteType};
+  for (const std::string_view part : {textOfStruct(noteHeader), kMetadataNoteOwner, textOf(note)}) {
+    elf += part;
+    elf.resize(roundUp(elf.size(), kAlignment));
   }
   const Elf64_Ehdr header = {
       .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},

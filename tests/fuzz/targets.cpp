@@ -24,27 +24,12 @@ void unpack(Bytes input) {
   std::ignore = Image::select(input, gpu).owned();
 }
 
-std::vector<std::string> kernelNamesIn(std::span<const Bytes> notes) {
-  const MetadataNode root = MetadataNode::rootOf(notes);
-  std::vector<std::string> names;
-  if (const std::optional<MetadataNode> kernels = root.find("amdhsa.kernels")) {
-    for (size_t i = 0; i < kernels->size(); ++i) names.push_back((*kernels)[i].text(".name"));
-  }
-  return names;
-}
-
 void readElf(Bytes input) { metadataNotesOf(checkedElf(input)); }
 
-// The note is given twice as well, which makes comgr merge.
 void readMetadata(Bytes input) {
-  for (const std::vector<Bytes>& notes : {std::vector{input}, std::vector{input, input}}) {
-    Metadata metadata(notes);
-    parsePrintfFormats(metadata.printfEntries());
-    metadata.isaName();
-    for (const std::string& name : kernelNamesIn(notes)) {
-      if (!metadata.findKernel(name)) std::abort();
-    }
-  }
+  const MetadataIndex index(std::array{input});
+  parsePrintfFormats(index.printfEntries);
+  for (const auto& [name, map] : index.kernels) MetadataNode::parse(map).text(".name");
 }
 
 void readPrintfBuffer(Bytes input) {
@@ -65,7 +50,8 @@ void loadModule(Bytes input) {
   }
   const auto code = makeRef<CodeObject>(gpu, Image::select(elf, gpu.isa).owned());
   code->allocateManaged();
-  for (const std::string& name : kernelNamesIn(metadataNotesOf(elf))) code->findKernel(name);
+  const MetadataIndex index(metadataNotesOf(elf));
+  for (const auto& [name, map] : index.kernels) code->findKernel(std::string(name));
 }
 
 void (*target)(Bytes) = nullptr;

@@ -142,9 +142,11 @@ const std::string kKernels =
 TEST_CASE("the notes of several linked objects are merged") {
   const std::string first = noteWith(kKernels, "\x91\x81\xa5.name\xa3one");
   const std::string second = noteWith(kKernels, "\x91\x81\xa5.name\xa3two");
-  Metadata metadata(std::array{bytesOf(first), bytesOf(second)});
-  CHECK(metadata.kernelCount() == 2);
-  CHECK(metadata.findKernel("two"));
+  const MetadataIndex metadata(std::array{bytesOf(first), bytesOf(second)});
+  CHECK(metadata.kernels.size() == 2);
+  CHECK_FALSE(describeKernel(metadata, "three"));
+  const std::optional<MetadataNode> two = describeKernel(metadata, "two");
+  CHECK((two && two->text(".name") == "two"));
 }
 
 template <class... Fields>
@@ -175,7 +177,7 @@ TEST_CASE("a hand-written note may have numbers as keys, and no target") {
       "\xa6"
       "custom",
       "\x81\x03\xcd\x01\x20");
-  CHECK_FALSE(Metadata(std::array{bytesOf(note)}).isaName());
+  CHECK_FALSE(MetadataIndex(std::array{bytesOf(note)}).isaName);
 }
 
 TEST_CASE("notes that would crash comgr do not reach it") {
@@ -189,7 +191,7 @@ TEST_CASE("notes that would crash comgr do not reach it") {
            std::string("\x81\xae"
                        "amdhsa.version\x92\x80\x80"),
        }) {
-    CHECK_THROWS_AS(Metadata(std::array{bytesOf(note), bytesOf(note)}), Error);
+    CHECK_THROWS_AS(MetadataIndex(std::array{bytesOf(note), bytesOf(note)}), Error);
   }
 }
 
