@@ -94,6 +94,7 @@ TEST_CASE_METHOD(Scratch, "doctor passes on a sound GPU, and keeps other variabl
                                     ContainsSubstring("HIPSHOT_LOG=off") &&
                                     !ContainsSubstring("secret") &&
                                     ContainsSubstring("edits during launches             ok") &&
+                                    ContainsSubstring("device publication of loops       ok") &&
                                     ContainsSubstring("format 4                          ok"));
 }
 

@@ -114,7 +114,7 @@ class Doctor {
       fmt::print("{}, {}\n", isFault ? "FAILED" : "does not work here", outcome.describe());
     }
     for (const std::string_view line : lines) fmt::print("      {}\n", line);
-    if (isFault && hasStock_) {
+    if (isFault && hasStock_ && probe.runsOnStock) {
       const Completion control = attempt(Runtime::Stock, probe, gpu, share);
       fmt::print("      On stock it {}.\n", control.succeeded() ? "passes" : "fails too");
     }

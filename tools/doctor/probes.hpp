@@ -12,6 +12,7 @@ struct Probe {
   // A probe with settings tries what is not the default, so its failure is news but no fault.
   Environment settings;
   bool needsExtFormats = false;  // Older GPUs are known to stop their queues on those.
+  bool runsOnStock = true;
 };
 
 inline std::vector<Probe> allProbes() {
@@ -21,6 +22,9 @@ inline std::vector<Probe> allProbes() {
       {"order across streams", "streams"},
       {"visibility to and from the host", "visibility"},
       {"edits during launches", "edits"},
+      {.title = "conditional loops", .check = "loops", .runsOnStock = false},
+      {"device publication of loops", "loops", {{"HIPSHOT_PUBLISH", "device"}}},
+      {"device publication of edits", "edits", {{"HIPSHOT_PUBLISH", "device"}}},
       {"base packets", "branches", {{kFormatVariable, "base"}}, true},
       {"format 3", "branches", {{kFormatVariable, "3"}}, true},
       {"format 4", "branches", {{kFormatVariable, "4"}}, true},

@@ -17,12 +17,15 @@ constexpr int kLaunches = 4;
 
 class RandomGraph {
  public:
-  explicit RandomGraph(Trial& trial)
+  // With `loopRounds`, its steps are the body of a loop, and it can be launched once.
+  explicit RandomGraph(Trial& trial, int loopRounds = 0)
       : trial_(trial),
+        runsPerLaunch_(std::max(loopRounds, 1)),
         steps_(trial.makeSteps(1 + trial.below(kMostSteps))),
         enabled_(size(), true) {
     HIP_CALL(hipGraphCreate, &graph_, 0);
-    for (const Step& step : steps_) nodes_.push_back(trial.addNode(graph_, step, nodes_));
+    hipGraph_t body = loopRounds != 0 ? trial.addLoop(graph_, loopRounds) : graph_;
+    for (const Step& step : steps_) nodes_.push_back(trial.addNode(body, step, nodes_));
     HIP_CALL(hipGraphInstantiate, &exec_, graph_, nullptr, nullptr, 0);
   }
 
@@ -30,12 +33,12 @@ class RandomGraph {
 
   void launch(hipStream_t stream) {
     HIP_CALL(hipGraphLaunch, exec_, stream);
-    ++launchesOwed_;
+    runsOwed_ += runsPerLaunch_;
   }
 
   // The host's share is put off, so that launches follow each other closely.
   void expectLaunches() {
-    for (; launchesOwed_ > 0; --launchesOwed_) {
+    for (; runsOwed_ > 0; --runsOwed_) {
       for (size_t index = 0; index < size(); ++index) {
         if (enabled_[index]) trial_.expect(steps_[index]);
       }
@@ -68,17 +71,25 @@ class RandomGraph {
 
  private:
   Trial& trial_;
+  int runsPerLaunch_;
   std::vector<Step> steps_;
   std::vector<bool> enabled_;
   std::vector<hipGraphNode_t> nodes_;
   hipGraph_t graph_ = nullptr;
   hipGraphExec_t exec_ = nullptr;
-  int launchesOwed_ = 0;
+  int runsOwed_ = 0;
 };
 
 void launchBackToBack(Trial& trial, const Streams& streams) {
   RandomGraph graph(trial);
   for (int launch = 0; launch < kLaunches; ++launch) graph.launch(streams[0]);
+  graph.finish(streams[0]);
+  graph.destroy();
+}
+
+void repeatInLoop(Trial& trial, const Streams& streams) {
+  RandomGraph graph(trial, 2 + static_cast<int>(trial.below(kLaunches)));
+  graph.launch(streams[0]);
   graph.finish(streams[0]);
   graph.destroy();
 }
@@ -133,7 +144,7 @@ struct Check {
 constexpr Check kChecks[] = {
     {"chain", launchBackToBack, 2, 0},     {"branches", launchBackToBack, 32, 0},
     {"streams", spreadOverStreams, 16, 0}, {"visibility", rewriteBetweenLaunches, 16, 8},
-    {"edits", editBetweenLaunches, 16, 0},
+    {"edits", editBetweenLaunches, 16, 0}, {"loops", repeatInLoop, 16, 0},
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The self-tests of `hipshot doctor`. They use HIP's public API alone, so they run on stock too.
+// The self-tests of `hipshot doctor`. They use HIP's public API alone, so all but one run on stock
+// too.
 
 #pragma once
 
@@ -9,8 +10,8 @@
 
 namespace hipshot::tools::probe {
 
-// Runs rounds of "chain", "branches", "streams", "visibility" or "edits" on the current GPU, one at
-// least, until the time is up. Returns how much was checked; throws at a failure.
+// Runs rounds of "chain", "branches", "streams", "visibility", "edits" or "loops" on the current
+// GPU, one at least, until the time is up. Returns how much was checked; throws at a failure.
 std::string repeatCheck(std::string_view name, Seconds duration);
 
 }  // namespace hipshot::tools::probe

@@ -1,4 +1,4 @@
-// The self-test's kernel.
+// The self-test's kernels.
 
 #include "mix.hpp"
 
@@ -13,4 +13,9 @@ extern "C" __attribute__((global)) void mix(unsigned* to, const unsigned* first,
   const unsigned word = mixedWord(first, second, salt, index);
   for (unsigned naps = salt % 4; naps != 0; --naps) __builtin_amdgcn_s_sleep(127);
   to[index] = word;
+}
+
+// Ends a round of a loop. It sets the condition as hipGraphSetConditional does.
+extern "C" __attribute__((global)) void countDown(unsigned* roundsLeft, unsigned* condition) {
+  __atomic_store_n(condition, --*roundsLeft, __ATOMIC_RELAXED);
 }

@@ -1,6 +1,7 @@
 #include "trial.hpp"
 
 #include <fmt/format.h>
+#include <hipshot/conditional.h>
 
 #include <algorithm>
 #include <functional>
@@ -23,6 +24,8 @@ Trial::Trial(unsigned rows, unsigned hostRows) : hostRows_(hostRows), rows_(rows
   hipModule_t module = nullptr;
   HIP_CALL(hipModuleLoadData, &module, mixBundle);
   HIP_CALL(hipModuleGetFunction, &kernel_, module, "mix");
+  HIP_CALL(hipModuleGetFunction, &countDown_, module, "countDown");
+  HIP_CALL(hipHostMalloc, &roundsLeft_, sizeof(unsigned), hipHostMallocCoherent);
   for (unsigned row = 0; row < rows; ++row) {
     if (row < hostRows) {
       HIP_CALL(hipHostMalloc, &rows_[row], sizeof(Row),
@@ -98,6 +101,22 @@ hipGraphNode_t Trial::addNode(hipGraph_t graph, const Step& step,
     HIP_CALL(hipGraphAddMemsetNode, &node, graph, after.data(), after.size(), &params);
   }
   return node;
+}
+
+hipGraph_t Trial::addLoop(hipGraph_t graph, unsigned rounds) {
+  hipGraphNodeParams loop = {hipGraphNodeTypeConditional};
+  loop.conditional = {.type = hipGraphCondTypeWhile, .size = 1};
+  HIP_CALL(hipGraphConditionalHandleCreate, &loop.conditional.handle, graph, 1,
+           hipGraphCondAssignDefault);
+  hipGraphNode_t node = nullptr;
+  HIP_CALL(hipGraphAddNode, &node, graph, nullptr, 0, &loop);
+
+  *roundsLeft_ = rounds;
+  auto condition = loop.conditional.handle % (1ULL << HIPSHOT_CONDITION_ADDRESS_BITS);
+  std::array<void*, 2> arguments = {static_cast<void*>(&roundsLeft_), &condition};
+  const hipKernelNodeParams count = {.func = countDown_, .kernelParams = arguments.data()};
+  HIP_CALL(hipGraphAddKernelNode, &node, loop.conditional.phGraph_out[0], nullptr, 0, &count);
+  return loop.conditional.phGraph_out[0];
 }
 
 void Trial::setParams(hipGraphExec_t exec, hipGraphNode_t node, const Step& step) {

@@ -38,6 +38,9 @@ class Trial {
 
   hipGraphNode_t addNode(hipGraph_t graph, const Step& step,
                          const std::vector<hipGraphNode_t>& nodes);
+  // Adds a WHILE node that runs that many rounds, one at least, in the graph's first launch, and
+  // returns its body. The GPU must be idle.
+  hipGraph_t addLoop(hipGraph_t graph, unsigned rounds);
   void setParams(hipGraphExec_t exec, hipGraphNode_t node, const Step& step);
   void enqueue(const Step& step, hipStream_t stream);
 
@@ -60,6 +63,8 @@ class Trial {
   std::vector<unsigned*> rows_;
   std::vector<Row> expected_;
   hipFunction_t kernel_ = nullptr;
+  hipFunction_t countDown_ = nullptr;
+  unsigned* roundsLeft_ = nullptr;
   size_t stepsExpected_ = 0;
 };
 
