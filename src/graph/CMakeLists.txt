@@ -5,6 +5,7 @@ target_sources(hipshot_core PRIVATE
   dot.cpp
   exec.cpp
   graph.cpp
+  held_code.cpp
   memory_plan.cpp
   plan.cpp
   schedule.cpp

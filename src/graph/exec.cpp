@@ -14,17 +14,6 @@ using stream::Work;
 
 constinit HandleTable<Exec, hipGraphExec_t, HandleKind::Exec> handles;
 
-// Deletes the object now, or unprompted once `lastUse` is reached. If it throws, the caller still
-// owns the object.
-template <class T>
-void deleteAfter(stream::Point lastUse, T* object) {
-  if (lastUse.isReached()) {
-    delete object;
-  } else {
-    lastUse.channel->afterReaching(lastUse.ticket, [object] { delete object; });
-  }
-}
-
 // HIP's rules for what an update may change in a node.
 hipGraphExecUpdateResult judgeChange(const Task& older, const Work& newer) {
   if (const auto* launch = std::get_if<stream::KernelLaunch>(&newer.operation())) {

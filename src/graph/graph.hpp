@@ -87,6 +87,8 @@ class Graph {
 
   Graph() = default;
   ~Graph() = default;
+  static void* operator new(size_t bytes) { return recycler::allocate(bytes); }
+  static void operator delete(void* graph) { recycler::free(graph, sizeof(Graph)); }
 
   Node& createNode(hipGraphNodeType type, Ref<const stream::Work> work, uint32_t serial);
   static void adopt(Node& node, OwnedGraph child);

@@ -24,16 +24,19 @@ Plan::Plan(const Topology& topology, std::span<const Node* const> nodes, Ref<con
   if (stream::publishesOnDevice()) resident_ = std::make_unique<stream::ResidentProgram>();
   tasks_.reserve(nodes.size());
   const Work* first = tasks_.emplace_back(std::move(prologue)).work();
-  for (const Node* node : nodes.subspan(1)) {
-    if (node != nullptr && node->work) {
-      tasks_.emplace_back(node->work->operation(), node->work.get());
-    } else {
-      tasks_.emplace_back();
+  // In stretches, so that a node is still in the cache when its arguments are written.
+  constexpr size_t kStretch = 256;
+  for (size_t start = 0; start < nodes.size(); start += kStretch) {
+    for (size_t vertex = tasks_.size(); vertex < std::min(start + kStretch, nodes.size());
+         ++vertex) {
+      const Work* work = nodes[vertex] != nullptr ? nodes[vertex]->work.get() : nullptr;
+      work != nullptr ? tasks_.emplace_back(work->operation(), work) : tasks_.emplace_back();
     }
+    writeArguments(std::span(tasks_).subspan(start), [&](size_t index) -> const stream::Operation& {
+      return (start + index == 0 ? *first : *nodes[start + index]->work).operation();
+    });
   }
-  writeArguments(std::span(tasks_), [&](size_t vertex) -> const stream::Operation& {
-    return (vertex == 0 ? *first : *nodes[vertex]->work).operation();
-  });
+  code_.markTidy();
   refresh();
 }
 
@@ -43,6 +46,7 @@ void Plan::writeArguments(std::span<T> tasks, OperationOf operationOf) {
   {
     TaskSlabs slabs;
     for (Task& task : tasks) {
+      if (const code::Kernel* kernel = task.kernel()) code_.hold(*kernel);
       if (!task.route().dispatches()) continue;
       task.lower([&](const Lowering& lowering) {
         slabs.allocate(task, lowering.blockBytes() * (lowering.needsQueue() ? kQueues : 1));
@@ -165,6 +169,7 @@ aql::Batch& Plan::writableBatch(uint32_t run) {
 
 void Plan::apply(std::span<Change> changes) {
   reclaim();
+  code_.tidy(tasks_, lastLaunch_);
   const FreeArgumentsAtExit freeUnused(changes);
   writeArguments(
       changes, [&](size_t index) -> const stream::Operation& { return *changes[index].operation; });
@@ -180,18 +185,12 @@ void Plan::apply(std::span<Change> changes) {
     needsNewSchedule_ |= route != task.route() || route.kind == Route::Kind::Branch;
     noteEdit(change.vertex);
     change.setEnabled(task.isEnabled());
-    std::swap<Task>(task, change);
+    task.swap(change);
     if (mayBeInFlight && change.isFormed()) {
-      if (!isNeededForCode(change)) change.dropOperation();
+      change.dropOperation();
       retired_.push_back({std::move<Task&>(change), lastLaunch_});
     }
   }
-}
-
-// Tasks retired between two launches are freed together, so one of them can keep their code loaded.
-bool Plan::isNeededForCode(const Task& retired) {
-  const code::Kernel* kernel = retired.kernel();
-  return kernel != nullptr && std::exchange(retiredCode_, &kernel->owner) != &kernel->owner;
 }
 
 void Plan::setEnabled(Vertex vertex, bool enabled) {
@@ -204,7 +203,6 @@ void Plan::setEnabled(Vertex vertex, bool enabled) {
 // miss, so that is done once between launches.
 void Plan::reclaim() {
   if (!std::exchange(mayReclaim_, false)) return;
-  retiredCode_ = nullptr;
   const auto first = retired_.begin() + reclaimed_;
   const auto end = std::find_if(first, retired_.end(),
                                 [](const Retired& task) { return !task.lastUse.isReached(); });
@@ -213,7 +211,6 @@ void Plan::reclaim() {
     TaskSlabs slabs;
     std::for_each(first, end, [&](Task& task) { slabs.free(task); });
   }
-  std::for_each(first, end, [](Task& task) { task.dropOperation(); });
   reclaimed_ = end - retired_.begin();
   if (2 * reclaimed_ >= std::ssize(retired_)) {
     retired_.erase(retired_.begin(), end);
@@ -260,7 +257,7 @@ void Plan::form(uint32_t run) {
     if (Task& task = tasks_[vertex]; step.dispatches() && task.isEnabled()) {
       if (task.route().followsRelease) writer.releaseSystem();
       task.markFormed();
-      task.lower([&](const Lowering& lowering) {
+      task.lower([&](const Lowering& lowering) __attribute__((always_inline)) {
         writer.dispatch(lowering.packet(task.arguments()),
                         lowering.needsQueue() ? lowering.blockBytes() : 0);
       });

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "graph/held_code.hpp"
 #include "graph/schedule.hpp"
 #include "graph/task.hpp"
 #include "stream/channel.hpp"
@@ -61,7 +62,7 @@ class Plan {
   }
 
  private:
-  // A task that an edit replaced. It still has its operation only to keep its code loaded.
+  // The arguments of a task that an edit replaced.
   struct Retired : Task {
     stream::Point lastUse;
   };
@@ -80,7 +81,6 @@ class Plan {
   void markStale(uint32_t run) noexcept;
   void noteEdit(Vertex vertex) noexcept;
   aql::Batch& writableBatch(uint32_t run);
-  bool isNeededForCode(const Task& retired);
   void reclaim();
   void refresh();
   void form(uint32_t run);
@@ -98,13 +98,13 @@ class Plan {
   stream::Program program_;
 
   const Topology& topology_;
+  HeldCode code_;
   GraphVector<Task> tasks_;  // by vertex
   Schedule schedule_;
   GraphVector<RunState> runs_;
   device::DeviceSet unflushedDevices_;
-  GraphVector<Retired> retired_;                   // oldest first
-  ptrdiff_t reclaimed_ = 0;                        // those before it are already freed
-  const code::CodeObject* retiredCode_ = nullptr;  // one that is held since the last launch
+  GraphVector<Retired> retired_;  // oldest first
+  ptrdiff_t reclaimed_ = 0;       // those before it are already freed
 
   FreeArgumentsAtExit<GraphVector<Task>> freeTasks_{tasks_};
   FreeArgumentsAtExit<GraphVector<Retired>> freeRetired_{retired_};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -9,7 +10,8 @@
 
 namespace hipshot::graph {
 
-// Stable storage for one graph's nodes or edges: a few allocations, however many there are.
+// Stable storage for one graph's nodes or edges: a few allocations, however many there are, and
+// none for the first few.
 template <class T>
 class Pool {
  public:
@@ -47,7 +49,7 @@ class Pool {
   }
 
  private:
-  static constexpr size_t kFirstChunkCells = 8;
+  static constexpr size_t kOwnCells = 8;
   static constexpr size_t kMaxChunkCells = 512;
 
   union Cell {
@@ -73,12 +75,13 @@ class Pool {
     nextChunkCells_ = std::min(nextChunkCells_ * 4, kMaxChunkCells);
   }
 
+  std::array<Cell, kOwnCells> ownCells_;
   Cell* newestChunk_ = nullptr;
-  Cell* unused_ = nullptr;
-  Cell* end_ = nullptr;
+  Cell* unused_ = ownCells_.data();
+  Cell* end_ = ownCells_.data() + kOwnCells;
   Cell* firstFree_ = nullptr;
   size_t freeCount_ = 0;
-  size_t nextChunkCells_ = kFirstChunkCells;
+  size_t nextChunkCells_ = 4 * kOwnCells;
 };
 
 }  // namespace hipshot::graph

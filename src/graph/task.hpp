@@ -13,7 +13,7 @@ namespace hipshot::graph {
 //
 // An ordinary kernel launch can be bare: the task then keeps the kernel and the shape but no work,
 // and its block is the only copy of the arguments. Execs often outlive their graphs, and the work
-// would nearly double what a node takes.
+// would nearly double what a node takes. Its owner keeps the kernel loaded.
 class Task {
  public:
   Task() = default;  // does nothing
@@ -34,6 +34,12 @@ class Task {
   }
   ~Task() { dropOperation(); }
 
+  void swap(Task& other) noexcept {
+    std::swap(held_, other.held_);
+    std::swap(block_, other.block_);
+    std::swap(state_, other.state_);
+  }
+
   // Null if it is bare or does nothing.
   const stream::Work* work() const {
     return state_.isBare ? nullptr : static_cast<const stream::Work*>(held_);
@@ -53,7 +59,7 @@ class Task {
 
   // Calls `use` with the lowering of a task that dispatches. A bare one's cannot write arguments.
   template <class Use>
-  void lower(Use use) const {
+  [[gnu::always_inline]] void lower(Use use) const {
     if (!state_.isBare) return use(stream::Lowering(work()->operation()));
     const stream::KernelLaunch launch = {
         .kernel = kernel(),
@@ -66,7 +72,6 @@ class Task {
 
   // Only its arguments remain.
   void dropOperation() noexcept {
-    if (state_.isBare) kernel()->release();
     if (work() != nullptr) work()->release();
     held_ = nullptr;
     state_.isBare = false;
@@ -109,7 +114,6 @@ class Task {
 
   void makeBare(const stream::KernelLaunch& launch) {
     const aql::Geometry& shape = launch.geometry;
-    launch.kernel->retain();
     held_ = launch.kernel;
     state_ = {.blocksX = shape.blocks[0],
               .blocksY = static_cast<uint16_t>(shape.blocks[1]),
@@ -126,13 +130,7 @@ class Task {
     return work() != nullptr ? std::get_if<stream::KernelLaunch>(&work()->operation()) : nullptr;
   }
 
-  void swap(Task& other) noexcept {
-    std::swap(held_, other.held_);
-    std::swap(block_, other.block_);
-    std::swap(state_, other.state_);
-  }
-
-  const void* held_ = nullptr;  // a reference to the work, or to a bare task's kernel
+  const void* held_ = nullptr;  // a reference to the work, or a bare task's kernel
   aql::KernargSlabs::Block block_;
   State state_;
 };

@@ -225,4 +225,15 @@ inline void Point::wait() const {
   if (channel != nullptr) channel->waitUntil([this] { return isReached(); });
 }
 
+// Deletes the object now, or unprompted once `lastUse` is reached. If it throws, the caller still
+// owns the object.
+template <class T>
+void deleteAfter(Point lastUse, T* object) {
+  if (lastUse.isReached()) {
+    delete object;
+  } else {
+    lastUse.channel->afterReaching(lastUse.ticket, [object] { delete object; });
+  }
+}
+
 }  // namespace hipshot::stream

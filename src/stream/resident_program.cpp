@@ -60,7 +60,8 @@ class ScriptWriter {
       : signalValues_(signalValues), mostPackets_(mostPackets), places_(batchCount) {}
 
   void arm(uint32_t first, uint32_t count) {
-    if (count != 0) add(Instruction::Kind::Arm, 0, signalValues_ + first, count);
+    if (count != 0)
+      add(Instruction::Kind::Arm, 0, static_cast<const void*>(signalValues_ + first), count);
   }
 
   void beginBatch(size_t position) {

@@ -19,7 +19,7 @@ find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)
 add_api_test(code_tests cooperative_test.hip launch_test.hip module_test.hip)
 add_dependencies(code_tests code_test_plugin)
-target_link_libraries(code_tests PRIVATE ZLIB::ZLIB zstd::libzstd_shared)
+target_link_libraries(code_tests PRIVATE hsa-runtime64::hsa-runtime64 ZLIB::ZLIB zstd::libzstd_shared)
 target_compile_definitions(code_tests PRIVATE MODULES="${CMAKE_CURRENT_BINARY_DIR}/modules/")
 add_test(NAME code_tests.assertion
          COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:code_tests> "a failed assertion")

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <hip/hip_ext.h>
+#include <hsa/hsa_ven_amd_loader.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -403,6 +404,42 @@ TEST_CASE("unloading kills a module's handles, but not a graph's use of its code
   CHECK(launchOne(function, to, 0) == hipErrorInvalidHandle);
   test::launchAndWait(test::instantiate(graph));
   CHECK(sum.read()[0] == 66);
+}
+
+size_t loadedCodeObjects() {
+  hsa_ven_amd_loader_1_03_pfn_t loader{};
+  REQUIRE(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof loader,
+                                               &loader) == HSA_STATUS_SUCCESS);
+  size_t count = 0;
+  const auto tally = [](hsa_executable_t /*executable*/, void* total) {
+    ++*static_cast<size_t*>(total);
+    return HSA_STATUS_SUCCESS;
+  };
+  REQUIRE(loader.hsa_ven_amd_loader_iterate_executables(tally, &count) == HSA_STATUS_SUCCESS);
+  return count;
+}
+
+TEST_CASE("an exec that is edited from module to module keeps only a few of them loaded") {
+  test::skipOnStock("uses the freed function");
+  constexpr int kModules = 40;
+  const DeviceArray<int> sums(kModules);
+  const size_t before = loadedCodeObjects();
+  const test::Graph graph = test::makeGraph();
+  hipGraphNode_t node = test::addKernel(graph, {}, test::appendDigit, nullptr, 0);
+  const test::Exec exec = test::instantiate(graph);
+  for (int round = 0; round < kModules; ++round) {
+    int* to = sums.data() + round;
+    int extra = 0;
+    void* arguments[] = {static_cast<void*>(&to), &extra};
+    Module module = load("v5");
+    const hipKernelNodeParams params = {.func = functionOf(module, "addUp"),
+                                        .kernelParams = arguments};
+    REQUIRE_OK(hipGraphExecKernelNodeSetParams(exec, node, &params));
+    REQUIRE_OK(hipModuleUnload(module.release()));
+    test::launchAndWait(exec);
+  }
+  CHECK(sums.read() == std::vector(kModules, 65));
+  CHECK(loadedCodeObjects() <= before + kModules / 3);
 }
 
 hipError_t rotateThrice(hipModule_t module, const DeviceArray<unsigned>& values) {
