@@ -70,6 +70,17 @@ GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
   return order;
 }
 
+// By vertex, the longest chain that depends on it and on nothing else.
+GraphVector<uint32_t> chainsAfter(const Topology& topology, std::span<const Vertex> order) {
+  GraphVector<uint32_t> lengths(topology.size());
+  for (size_t position = order.size(); position-- > 0;) {
+    const std::span dependencies = topology.dependenciesOf(order[position]);
+    if (dependencies.size() != 1) continue;
+    lengths[dependencies[0]] = std::max(lengths[dependencies[0]], lengths[order[position]] + 1);
+  }
+  return lengths;
+}
+
 // Assigns lanes and waits, with vector clocks. A step's time is its position in the order, from 1.
 // A clock holds, for each lane, the time of the latest step there that is known to have finished.
 // A wait for what the clock already shows is implied, and dropped.
@@ -184,7 +195,20 @@ class Placer {
         leastCost = cost;
       }
     }
-    return best;
+    return std::get<0>(leastCost) ? idleLaneFor(firstLane).value_or(best) : best;
+  }
+
+  // A chain that shares its lane takes twice as long, so it pays a wait for one that others have
+  // left. Other steps would gain less than their waits cost.
+  std::optional<size_t> idleLaneFor(size_t firstLane) {
+    constexpr uint32_t kLeastChain = 5;
+    constexpr Time kIdleSteps = 2 * kLanesPerDevice;
+    const auto lanes = std::span(lanes_).subspan(firstLane, kLanesPerDevice);
+    const auto idlest = std::ranges::min_element(lanes, {}, &LaneState::last);
+    if (idlest->last + kIdleSteps > now_) return std::nullopt;
+    if (chainAfter_.empty()) chainAfter_ = chainsAfter(topology_, order_);
+    if (chainAfter_[vertexAt(now_)] < kLeastChain) return std::nullopt;
+    return firstLane + (idlest - lanes.begin());
   }
 
   void placeOnLane(Step& step, size_t index, Clock needed) {
@@ -293,6 +317,7 @@ class Placer {
   GraphVector<LaneState> lanes_;  // the home device's first
   GraphVector<Time> clocks_;      // of each vertex once it has finished, of each lane, of the host
   GraphVector<Fork> forks_;       // the innermost last
+  GraphVector<uint32_t> chainAfter_;  // empty until it is needed
   Time now_ = 0;
   Time lastOnHost_ = 0;
   Vertex lastCooperative_ = 0;

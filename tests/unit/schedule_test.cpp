@@ -224,6 +224,18 @@ TEST_CASE("independent chains spread over four lanes, and only start and end wai
   CHECK(schedule.waits.size() == 3 + 3);
 }
 
+TEST_CASE("a chain that shares a lane moves to one that has gone idle") {
+  Sample sample;
+  const Vertex fork = sample.addChain(1);
+  sample.addChain(1);
+  for (int chain = 0; chain < 4; ++chain) sample.addChain(50, {fork});
+  const Schedule schedule = sample.schedule();
+  std::array<int, device::QueuePool::kQueues> dispatches{};
+  for (const Step& step : schedule.steps) dispatches[step.lane.index] += step.dispatches();
+  CHECK(std::ranges::max(dispatches) <= 54);
+  CHECK(schedule.waits.size() <= 8);
+}
+
 TEST_CASE("a fork and join costs two waits, and the join returns to the first lane") {
   Sample sample;
   const Vertex fork = sample.addChain(10);
