@@ -6,7 +6,7 @@ way=$1 source=$2 build=$3 version=$4 rocm_libraries=$5
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-cp -r "$source/tests/package/consumer" "$source/examples/branching_graph.hip" .
+cp -r "$source/tests/package/consumer" "$source/examples" .
 demo=$build/bin/branching_graph
 
 fail() {
@@ -17,7 +17,7 @@ fail() {
 # Usage: configure BUILD_FOLDER [CMAKE_ARGS]
 configure() {
   cmake --log-level=WARNING -C "$build/tests/package/toolchain.cmake" -S consumer -B "$@" \
-    -DDEMO_SOURCE="$scratch/branching_graph.hip"
+    -DDEMO_SOURCE="$scratch/examples/branching_graph.hip"
 }
 
 # Usage: expect TEXT COMMAND...
