@@ -1,11 +1,8 @@
-// Checked calls and owners for the public HIP API.
+// Owners for the public HIP API.
 
 #pragma once
 
 #include <dlfcn.h>
-#include <hip/hip_runtime_api.h>
-// HIP defines this as nothing for host compilers, which breaks the standard library's attributes.
-#undef __noinline__
 
 #include <memory>
 #include <optional>
@@ -14,17 +11,9 @@
 #include <type_traits>
 
 #include "emulator/counters.h"
-
-// Throws std::runtime_error, with the names of the error and the function.
-#define HIP_CALL(function, ...) ::hipshot::perf::check(function(__VA_ARGS__), #function)
+#include "tools/hip_calls.hpp"
 
 namespace hipshot::perf {
-
-inline void check(hipError_t error, const char* function) {
-  if (error != hipSuccess) [[unlikely]] {
-    throw std::runtime_error(std::string(hipGetErrorName(error)) + " from " + function);
-  }
-}
 
 template <auto kDestroy>
 struct Destroyer {
@@ -66,7 +55,7 @@ inline void finish(const Stream& stream) { HIP_CALL(hipStreamSynchronize, stream
 
 // Must precede the destruction of a launched exec: stock can corrupt its heap if only the launch
 // stream was waited for.
-inline void finishAll() { check(hipDeviceSynchronize(), "hipDeviceSynchronize"); }
+inline void finishAll() { tools::checkHip(hipDeviceSynchronize(), "hipDeviceSynchronize"); }
 
 // Nothing on a real GPU.
 inline std::optional<HipshotEmulatorCounters> emulatorCounters() {

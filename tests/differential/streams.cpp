@@ -23,7 +23,7 @@ void poll(hipError_t (*query)(Handle), Handle handle) {
   while ((answer = query(handle)) == hipErrorNotReady) {
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
-  perf::check(answer, "a query");
+  tools::checkHip(answer, "a query");
 }
 
 }  // namespace
