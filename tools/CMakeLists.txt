@@ -14,8 +14,8 @@ add_library(hipshot_launcher STATIC
   ${PROJECT_SOURCE_DIR}/src/device/format_cache.cpp)
 target_include_directories(hipshot_launcher PUBLIC .
                            PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(hipshot_launcher SYSTEM PRIVATE
-  $<TARGET_PROPERTY:hsa-runtime64::hsa-runtime64,INTERFACE_INCLUDE_DIRECTORIES>)
+set(rocr_headers $<TARGET_PROPERTY:hsa-runtime64::hsa-runtime64,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(hipshot_launcher SYSTEM PRIVATE ${rocr_headers})
 target_compile_definitions(hipshot_launcher PRIVATE
   HIPSHOT_RUNTIME_FILE="libamdhip64.so.${HIPSHOT_ABI}"
   HIPSHOT_HAS_EMULATOR=$<BOOL:${HIPSHOT_EMULATOR}> HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
@@ -25,9 +25,12 @@ target_link_libraries(hipshot_launcher PUBLIC fmt::fmt Threads::Threads
 
 add_executable(hipshot
   main.cpp ab/ab.cpp ab/report.cpp doctor/doctor.cpp
-  conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp)
+  conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp
+  explain/explain.cpp explain/graph.cpp explain/picture.cpp explain/table.cpp
+  ../src/aql/packet_text.cpp ../src/base/log.cpp ../src/base/settings.cpp)
 target_compile_definitions(hipshot PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}")
-target_include_directories(hipshot PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(hipshot PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(hipshot SYSTEM PRIVATE ${rocr_headers})
 target_link_libraries(hipshot PRIVATE hipshot_launcher CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 add_library(hipshot-feature-watch MODULE conform/feature_watch.cpp)

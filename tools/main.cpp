@@ -9,6 +9,7 @@
 #include "conform/conform.hpp"
 #include "doctor/doctor.hpp"
 #include "exit_status.hpp"
+#include "explain/explain.hpp"
 #include "runtime.hpp"
 
 namespace hipshot::tools {
@@ -24,7 +25,7 @@ CLI::App& addVerb(CLI::App& app, const char* name, const char* purpose) {
       ->option_text(" ")
       ->description(
           "Use an emulated GPU. --emulate=OPTIONS takes, comma-separated: gpus=N, skip-shaders, "
-          "run=PREFIX, seed=N, small-bar, stats, and gfx90a-ext (the default) or gfx90a");
+          "run=PREFIX, seed=N, small-bar, stats, strict, and gfx90a-ext (the default) or gfx90a");
   return verb;
 }
 
@@ -118,6 +119,15 @@ int dispatch(Words words) {
   ab::Settings comparison;
   addAbOptions(abVerb, comparison);
 
+  CLI::App& explainVerb =
+      addProgramVerb(app, "explain", "Show what each graph of a program asks of the GPU");
+  explain::Settings explanation;
+  explainVerb.add_flag("--packets", explanation.listsPackets, "Also list every packet");
+  explainVerb
+      .add_option("--picture", explanation.picture,
+                  "Draw each graph with its schedule: .svg, .png or .pdf by Graphviz, or .dot")
+      ->type_name("FILE");
+
   CLI::App& doctorVerb =
       addVerb(app, "doctor", "Describe this machine, and test hipshot on its GPUs");
   doctor::Settings examination;
@@ -133,7 +143,7 @@ int dispatch(Words words) {
 
   Words program;
   const CLI::App* programVerb = nullptr;
-  for (const CLI::App* verb : {&runVerb, &abVerb}) {
+  for (const CLI::App* verb : {&runVerb, &abVerb, &explainVerb}) {
     if (!words.empty() && words.front() == verb->get_name()) programVerb = verb;
   }
   if (programVerb != nullptr) program = takeProgram(*programVerb, words);
@@ -142,7 +152,10 @@ int dispatch(Words words) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw std::invalid_argument(fmt::format("{} (see --help)", error.what()));
+    std::string_view reason = error.what();
+    if (constexpr std::string_view kOwnName = "hipshot: "; reason.starts_with(kOwnName))
+      reason.remove_prefix(kOwnName.size());
+    throw std::invalid_argument(fmt::format("{} (see --help)", reason));
   }
   if (app.get_subcommands().empty()) {
     fmt::print(stderr, "{}", app.help());
@@ -167,6 +180,11 @@ int dispatch(Words words) {
     comparison.emulation = emulation;
     comparison.program = program;
     return static_cast<int>(ab::run(comparison));
+  }
+  if (explainVerb) {
+    explanation.emulation = emulation;
+    explanation.program = program;
+    return explain::run(explanation);
   }
   replaceProcess(program, prepareRuntime(stock ? Runtime::Stock : Runtime::Hipshot, emulation));
 }

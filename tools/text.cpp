@@ -7,6 +7,7 @@
 #include <array>
 #include <bit>
 #include <cstdlib>
+#include <fstream>
 
 namespace hipshot::tools {
 namespace {
@@ -66,6 +67,19 @@ std::string withoutSignature(const std::string& symbol) {
     if (name.starts_with(noise)) name.erase(0, noise.size());
   }
   return name;
+}
+
+void writeFile(const std::filesystem::path& path, std::string_view text) {
+  std::ofstream file(path, std::ios::binary);
+  if (!(file << text << std::flush)) {
+    throw std::system_error(errno, std::generic_category(),
+                            fmt::format("cannot write '{}'", path.string()));
+  }
+}
+
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
+  return text;
 }
 
 std::string escaped(std::string_view text, std::string_view special) {

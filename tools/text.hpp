@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,12 @@ std::vector<std::string_view> linesOf(std::string_view text);
 
 // A C++ function's qualified name, from its symbol. Any other name stays as it is.
 std::string withoutSignature(const std::string& symbol);
+
+// Throws std::system_error.
+void writeFile(const std::filesystem::path& path, std::string_view text);
+
+// With a question mark for each control character.
+std::string printable(std::string text);
 
 // Puts a backslash before each of the `special` characters.
 std::string escaped(std::string_view text, std::string_view special);

@@ -8,6 +8,7 @@ target_sources(hipshot_core PRIVATE
   held_code.cpp
   memory_plan.cpp
   plan.cpp
+  report.cpp
   schedule.cpp
   topology.cpp
   user_object.cpp

@@ -79,6 +79,7 @@ Exec::~Exec() = default;
 hipGraphExec_t Exec::instantiate(const Graph& graph, device::Device& current, uint64_t flags) {
   GraphVector<const Node*> nodes;
   std::unique_ptr<Exec> exec(new Exec(graph, nodes, current, flags));
+  exec->plan_.reportIfAsked();
   exec->handle_ = handles.insert(exec.get());
   return exec.release()->handle_;
 }

@@ -49,6 +49,9 @@ class Plan {
   bool picksArgumentsByQueue() const { return picksArgumentsByQueue_; }
   bool copiesPageable() const { return program_.pageableCopies != 0; }
 
+  // For `hipshot explain`; in report.cpp.
+  void reportIfAsked() const;
+
   // What a launch on that queue gives its channel. Asking makes the queues that it will need.
   const stream::Program& programFor(const device::Queue& queue) {
     const stream::Program* starter =

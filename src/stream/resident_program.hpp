@@ -32,6 +32,7 @@ class ResidentProgram {
   // What is replaced stays until `lastLaunch`.
   void update(const Program& program, Point lastLaunch);
 
+  bool hasStarter() const { return publisher_ != nullptr; }
   // Null if the host must publish the program on that queue.
   const Program* starterFor(const device::Queue& queue) {
     return publisher_ != nullptr && publisher_->canServe(queue, laneCount_) ? &starter_ : nullptr;

@@ -32,6 +32,12 @@ TEST_CASE_METHOD(Scratch, "a program's own copy of the runtime is set aside") {
   CHECK_THAT(completion.output, StartsWith(served) && !ContainsSubstring("5eed"));
 }
 
+TEST_CASE_METHOD(Scratch, "a copy that cannot be set aside gets a message") {
+  const Completion completion = hipshot({"run", program("loader_by_path"), "hipInit"});
+  requireExit(completion, 0);
+  CHECK_THAT(completion.output, ContainsSubstring("libamdhip64-nameless.so by its path"));
+}
+
 TEST_CASE_METHOD(Scratch, "dlopen of stock gives hipshot, under any name") {
   const fs::path stock = runtimeLibrary(Runtime::Stock);
   fs::copy(stock, folder / "renamed.so");

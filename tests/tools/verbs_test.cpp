@@ -14,7 +14,8 @@ std::string either(const std::string& onStock, const std::string& onHipshot) {
 }
 
 TEST_CASE_METHOD(Scratch, "every verb has help, which tells of --emulate") {
-  const Completion help = hipshot({GENERATE("run", "ab", "doctor", "conform"), "--help"});
+  const Completion help =
+      hipshot({GENERATE("run", "ab", "explain", "doctor", "conform"), "--help"});
   requireExit(help, 0);
   CHECK_THAT(help.output, ContainsSubstring("--emulate"));
 }

@@ -13,6 +13,7 @@
 #include "feature_watch.hpp"
 #include "report.hpp"
 #include "suite.hpp"
+#include "text.hpp"
 
 namespace hipshot::tools::conform {
 namespace {
@@ -26,14 +27,6 @@ std::string asFileName(const std::string& text) {
   std::ranges::replace_if(name, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');
   if (name == text) return name;
   return fmt::format("{}-{:08x}", name, static_cast<std::uint32_t>(std::hash<std::string>{}(text)));
-}
-
-void writeFile(const fs::path& path, std::string_view text) {
-  std::ofstream file(path, std::ios::binary);
-  if (!(file << text << std::flush)) {
-    throw std::system_error(errno, std::generic_category(),
-                            fmt::format("cannot write '{}'", path.string()));
-  }
 }
 
 class Runner {

@@ -35,6 +35,9 @@ std::vector<std::string> readNames(const std::string& path, const Names& availab
     }
     if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
     std::string name(trimmed(line));
+    if (name.find('\r') != std::string::npos) {
+      throw std::invalid_argument(fmt::format("'{}' ends its lines with CR alone; use LF", path));
+    }
     if (available.contains(name) || !(name.empty() || name.starts_with('#'))) {
       names.push_back(std::move(name));
     }

@@ -1,0 +1,83 @@
+#include "graph.hpp"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "text.hpp"
+
+namespace hipshot::tools::explain {
+namespace {
+
+void expect(std::istream& reports, std::string_view keyword) {
+  if (std::string word; !(reports >> word) || word != keyword) {
+    throw std::runtime_error("a graph's report is cut short; is /tmp full?");
+  }
+}
+
+size_t readNumber(std::istream& reports) {
+  size_t number = 0;
+  reports >> number;
+  return number;
+}
+
+std::vector<unsigned> readList(std::istream& reports) {
+  std::vector<unsigned> list(readNumber(reports));
+  for (unsigned& item : list) reports >> item;
+  return list;
+}
+
+Vertex readVertex(std::istream& reports) {
+  Vertex vertex;
+  expect(reports, "node");
+  reports >> vertex.batch >> vertex.isNode >> vertex.argumentBytes >> vertex.signal;
+  vertex.waits = readList(reports);
+  vertex.dependencies = readList(reports);
+  std::string label(readNumber(reports), '\0');
+  reports.ignore().read(label.data(), std::ssize(label));
+  vertex.label = printable(withoutSignature(label));
+  return vertex;
+}
+
+}  // namespace
+
+std::string Graph::placeOf(const Batch& batch) const {
+  if (batch.role == Role::HostStep) return "host";
+  if (batch.role == Role::Branch) return "branch";
+  return fmt::format("{}queue {}", spansGpus ? fmt::format("GPU {} ", batch.device) : "",
+                     batch.lane);
+}
+
+std::optional<Graph> readGraph(std::istream& reports) {
+  if ((reports >> std::ws).eof()) return std::nullopt;
+  Graph graph;
+  expect(reports, "graph");
+  graph.vertices.resize(readNumber(reports));
+  graph.batches.resize(readNumber(reports));
+  reports >> graph.hostBytes >> graph.gpuPublishes;
+  for (Vertex& vertex : graph.vertices) vertex = readVertex(reports);
+
+  unsigned wave = 1;
+  std::optional<unsigned> firstDevice;
+  for (Batch& batch : graph.batches) {
+    expect(reports, "batch");
+    batch.role = static_cast<Role>(readNumber(reports));
+    reports >> batch.device >> batch.lane;
+    batch.wave = wave;
+    wave += readNumber(reports);
+    reports >> batch.firstVertex;
+    batch.packets.resize(readNumber(reports));
+    for (Packet& packet : batch.packets) {
+      expect(reports, "packet");
+      reports >> packet.vertex;
+      for (uint64_t& word : packet.bytes.words) reports >> word;
+    }
+    if (!batch.isForGpu()) continue;
+    firstDevice = firstDevice.value_or(batch.device);
+    graph.spansGpus |= batch.device != firstDevice;
+  }
+  expect(reports, "end");
+  return graph;
+}
+
+}  // namespace hipshot::tools::explain

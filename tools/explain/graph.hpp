@@ -1,0 +1,58 @@
+// An instantiated graph, as the library reports it in graph/report.hpp.
+
+#pragma once
+
+#include <istream>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "aql/batch.hpp"
+
+namespace hipshot::tools::explain {
+
+using Role = aql::Batch::Role;
+inline constexpr int kNone = -1;
+
+// A node, or a bound of the graph, of a child or of a body.
+struct Vertex {
+  int batch = kNone;
+  bool isNode = false;
+  size_t argumentBytes = 0;
+  unsigned signal = 0;  // completed when it has finished; 0 for none
+  std::vector<unsigned> waits;
+  std::vector<unsigned> dependencies;
+  std::string label;
+};
+
+struct Packet {
+  aql::Packet bytes;
+  int vertex = kNone;  // of a dispatch
+};
+
+struct Batch {
+  Role role = Role::Packets;
+  unsigned device = 0;
+  unsigned lane = 0;
+  unsigned wave = 0;  // from 1
+  unsigned firstVertex = 0;
+  std::vector<Packet> packets;
+
+  bool isForGpu() const { return role == Role::Packets || role == Role::AwaitsEvent; }
+};
+
+struct Graph {
+  std::vector<Vertex> vertices;
+  std::vector<Batch> batches;  // in the order of publication
+  size_t hostBytes = 0;
+  bool gpuPublishes = false;
+  bool spansGpus = false;
+
+  // Such as "queue 2", "GPU 1 queue 0" or "host".
+  std::string placeOf(const Batch& batch) const;
+};
+
+// Nothing at the end of the reports. Throws std::runtime_error if one is cut short.
+std::optional<Graph> readGraph(std::istream& reports);
+
+}  // namespace hipshot::tools::explain

@@ -1,0 +1,125 @@
+#include "table.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "aql/packet_text.hpp"
+
+namespace hipshot::tools::explain {
+namespace {
+
+struct Counts {
+  void add(const Batch& batch) {
+    for (const Packet& packet : batch.packets) {
+      const bool isBarrier = packet.bytes.type() == aql::PacketType::BarrierAnd;
+      ++(isBarrier ? barriers : dispatches);
+      if (!isBarrier) ++formats[aql::kindOf(packet.bytes)];
+      ++fences[packet.bytes.fences().acquire];
+      ++fences[packet.bytes.fences().release];
+      if (packet.bytes.words[aql::Packet::kCompletionWord] != 0) ++signals;
+    }
+  }
+
+  size_t dispatches = 0;
+  size_t barriers = 0;
+  size_t signals = 0;
+  std::map<std::string, size_t> formats;
+  std::map<aql::Scope, size_t> fences;
+};
+
+std::string counted(size_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+std::string whyItStarts(const Graph& graph, size_t index) {
+  const Batch& batch = graph.batches[index];
+  const std::string& first = graph.vertices[batch.firstVertex].label;
+  switch (batch.role) {
+    case Role::HostStep: return fmt::format("the launch pauses for the host: {}", first);
+    case Role::Branch:
+      return graph.vertices[batch.firstVertex].signal != 0
+                 ? "a condition is tested, after: " + first
+                 : "a jump past the other bodies";
+    case Role::AwaitsEvent: return "an event wait, whose event may not be published yet";
+    case Role::Packets: break;
+  }
+  if (index == 0) return "the launch begins";
+  const Batch& before = graph.batches[index - 1];
+  if (before.wave == batch.wave) {
+    return before.device == batch.device ? "work on another queue" : "work on another GPU";
+  }
+  if (!before.isForGpu()) {
+    return before.role == Role::HostStep ? "the host has finished" : "a branch may lead here";
+  }
+  return before.wave == 1 ? "the first wave is kept short, to start the GPU early"
+                          : "a batch of the wave before is full";
+}
+
+std::string formatTotals(const Graph& graph) {
+  Counts counts;
+  std::set<std::pair<unsigned, unsigned>> queues;
+  size_t batches = 0;
+  size_t hostSteps = 0;
+  for (const Batch& batch : graph.batches) {
+    counts.add(batch);
+    if (batch.role == Role::HostStep) ++hostSteps;
+    if (!batch.isForGpu()) continue;
+    ++batches;
+    queues.emplace(batch.device, batch.lane);
+  }
+  size_t argumentBytes = 0;
+  for (const Vertex& vertex : graph.vertices) argumentBytes += vertex.argumentBytes;
+  std::vector<std::string> packets;
+  packets.reserve(counts.formats.size() + 1);
+  for (const auto& [format, count] : counts.formats) {
+    packets.push_back(counted(count, format + " dispatch", format + " dispatches"));
+  }
+  packets.push_back(counted(counts.barriers, "barrier", "barriers"));
+
+  return fmt::format(
+      "  nodes    {}\n"
+      "  queues   {}\n"
+      "  batches  {}, with {} for the host\n"
+      "  packets  {}; {} a signal\n"
+      "  fences   {} of agent scope, {} of system scope\n"
+      "  bytes    {} of packets, {} of arguments, about {} of bookkeeping\n"
+      "  launch   {} the packets into the queues\n",
+      std::ranges::count(graph.vertices, true, &Vertex::isNode), queues.size(), batches,
+      counted(hostSteps, "pause", "pauses"), fmt::join(packets, ", "),
+      counted(counts.signals, "completes", "complete"), counts.fences[aql::Scope::Agent],
+      counts.fences[aql::Scope::System],
+      (counts.dispatches + counts.barriers) * sizeof(aql::Packet), argumentBytes, graph.hostBytes,
+      graph.gpuPublishes ? "a kernel copies" : "the host copies");
+}
+
+}  // namespace
+
+std::string formatTable(const Graph& graph, bool listsPackets) {
+  std::string text = formatTotals(graph) + '\n';
+  const auto addRow = [&](auto number, auto wave, std::string_view place, auto dispatches,
+                          auto barriers, auto fences, std::string_view reason) {
+    text += fmt::format("  {:>5} {:>4}  {:{}} {:>10} {:>8} {:>13}  {}\n", number, wave, place,
+                        graph.spansGpus ? 14 : 7, dispatches, barriers, fences, reason);
+  };
+  addRow("batch", "wave", "on", "dispatches", "barriers", "system fences", "why a new batch");
+  for (size_t index = 0; index < graph.batches.size(); ++index) {
+    const Batch& batch = graph.batches[index];
+    Counts counts;
+    counts.add(batch);
+    addRow(index + 1, batch.wave, graph.placeOf(batch), counts.dispatches, counts.barriers,
+           counts.fences[aql::Scope::System], whyItStarts(graph, index));
+    if (!listsPackets) continue;
+    for (const auto& [bytes, vertex] : batch.packets) {
+      text += fmt::format("          {}{}\n",
+                          vertex != kNone ? graph.vertices[vertex].label + ": " : "",
+                          aql::describe(bytes));
+    }
+  }
+  return text;
+}
+
+}  // namespace hipshot::tools::explain
