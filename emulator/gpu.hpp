@@ -73,7 +73,7 @@ struct Gpu final : shader::Machine {
   uint64_t vramInUse = 0;
   AddressSpace memory{system.svm, index};
   KernelCache kernels{memory, system.options};
-  shader::Cores cores{*this};
+  shader::Cores cores{*this, product.processor};
 };
 
 }  // namespace hipshot::emulator

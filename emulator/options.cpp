@@ -58,16 +58,21 @@ void apply(std::string_view word, Options& options) {
   } else if (word == "gfx90a") {
     options.profile = Profile::Gfx90a;
   } else if (word == "gfx942") {
-    refuse(word, "is not implemented");
+    options.profile = Profile::Gfx942;
   } else {
     refuse(word,
            "is unknown; the options are gpus=N, skip-shaders, run=PREFIX, seed=N, small-bar, "
            "stats, strict, "
-           "gfx90a-ext and gfx90a");
+           "gfx90a-ext, gfx90a and gfx942");
   }
 }
 
 }  // namespace
+
+const char* nameOf(Profile profile) {
+  if (profile == Profile::Gfx942) return "gfx942";
+  return profile == Profile::Gfx90a ? "gfx90a" : "gfx90a-ext";
+}
 
 Options parseOptions(std::string_view text) {
   Options options;

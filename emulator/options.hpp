@@ -16,7 +16,11 @@ inline constexpr unsigned kMaxGpus = 8;
 enum class Profile {
   Gfx90aExt,  // also takes ext dispatch formats 3 and 4, as no real gfx90a does
   Gfx90a,
+  Gfx942,
 };
+
+// The option that chooses it.
+const char* nameOf(Profile profile);
 
 struct Options {
   Profile profile = Profile::Gfx90aExt;

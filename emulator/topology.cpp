@@ -67,6 +67,7 @@ void addCpu(Files& files, const Options& options) {
 
 void addGpu(Files& files, unsigned gpu, const Options& options) {
   const unsigned node = gpu + 1;
+  const Product product = productOf(options.profile);
   const uint64_t firstSimd = 0x80000000 + gpu * 0x1000;
   files[nodePath(node, "gpu_id")] = fmt::format("{}\n", kFirstGpuId + gpu);
   addProperties(files, node, "",
@@ -85,16 +86,16 @@ void addGpu(Files& files, unsigned gpu, const Options& options) {
                  {"cu_per_simd_array", kComputeUnits},
                  {"simd_per_cu", kSimdsPerUnit},
                  {"max_slots_scratch_cu", 32},
-                 {"gfx_target_version", 90010},
+                 {"gfx_target_version", product.targetVersion},
                  {"vendor_id", 0x1002},
-                 {"device_id", 0x740f},
+                 {"device_id", product.pciDevice},
                  {"location_id", node << 8},
                  {"drm_render_minor", kFirstRenderMinor + gpu},
                  {"num_sdma_engines", 2},
                  {"num_sdma_queues_per_engine", 8},
                  {"num_cp_queues", 24},
                  {"max_engine_clk_fcompute", 100},
-                 {"fw_version", productOf(options.profile).firmwareVersion},
+                 {"fw_version", product.firmwareVersion},
                  {"capability", kAqlDoorbells | kSramEcc | kSvmApi},
                  {"sdma_fw_version", 8},
                  {"unique_id", 0xe000'0000'0000'0000 + gpu},
@@ -120,6 +121,10 @@ void addGpu(Files& files, unsigned gpu, const Options& options) {
 
 Product productOf(Profile profile) {
   if (profile == Profile::Gfx90aExt) return {"Emulated gfx90a with ext dispatch", 96, true};
+  // From firmware 177 on, ROCr would expect the queue to give scratch back while it runs.
+  if (profile == Profile::Gfx942) {
+    return {"Emulated gfx942", 150, false, shader::Processor::kGfx942, 90402, 0x74a1};
+  }
   return {"Emulated gfx90a", 92, false};
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "options.hpp"
+#include "shader/dispatch.hpp"
 
 namespace hipshot::emulator {
 
@@ -19,6 +20,9 @@ struct Product {
   const char* name;
   unsigned firmwareVersion;
   bool takesExtDispatch;
+  shader::Processor processor = shader::Processor::kGfx90a;
+  unsigned targetVersion = 90010;
+  unsigned pciDevice = 0x740f;
 };
 
 Product productOf(Profile profile);

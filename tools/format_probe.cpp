@@ -93,7 +93,7 @@ void probeFormat4Once(const Emulation& emulation) {
   std::string description;
   if (emulation) {
     const emulator::Options options = parseEmulatorOptions(*emulation);
-    const char* profile = options.profile == emulator::Profile::Gfx90a ? "gfx90a" : "gfx90a-ext";
+    const char* profile = emulator::nameOf(options.profile);
     plain = fmt::format("{},gpus={}", profile, options.gpus);
     description = describeEmulator(profile);
   } else {

@@ -66,11 +66,12 @@ void Code::decode(Instruction& instruction, AddressSpace& memory) {
   const U64 available = std::min<U64>(sizeof words, range.address + range.size - address);
   std::memcpy(words.data(), memory.readable(address, available), available);
 
-  const auto line = disassemble({reinterpret_cast<U8*>(words.data()), available});
+  const auto line = disassemble(processor_, {reinterpret_cast<U8*>(words.data()), available});
   if (!line) {
     raise(Fault::Kind::kIllegalInstruction, fmt::format("invalid instruction {:#010x}", words[0]));
   }
-  Encoded encoded{line->text, line->text.substr(0, line->text.find(' ')), words[0], words[1]};
+  Encoded encoded{line->text, line->text.substr(0, line->text.find(' ')), words[0], words[1],
+                  processor_};
   for (const char* suffix : {"_e32", "_e64", "_sdwa", "_dpp"}) encoded.strip(suffix);
 
   // Built aside, so that an instruction that faults stays undecoded and faults again.

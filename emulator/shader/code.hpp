@@ -12,11 +12,14 @@ namespace hipshot::emulator::shader {
 // unknown instruction on a path not taken does any harm. Instructions never move.
 class Code {
  public:
+  explicit Code(Processor processor) : processor_(processor) {}
+
   // Possibly not decoded yet.
   Instruction* at(U64 address);
   void decode(Instruction& instruction, AddressSpace& memory);
 
  private:
+  const Processor processor_;
   std::unordered_map<U64, Instruction> instructions_;
 };
 

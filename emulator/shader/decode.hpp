@@ -9,6 +9,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "dispatch.hpp"
 #include "instruction.hpp"
 
 namespace hipshot::emulator::shader {
@@ -18,6 +19,7 @@ struct Encoded {
   std::string name;  // the mnemonic, less any _e32, _e64, _sdwa or _dpp
   U32 first = 0;
   U32 second = 0;  // the encoding's second word, or a literal
+  Processor processor = Processor::kGfx90a;
 
   // The operand that a 9-bit source code stands for.
   Operand source(U32 code, Type type) const;

@@ -10,21 +10,24 @@
 namespace hipshot::emulator::shader {
 namespace {
 
-LLVMDisasmContextRef createContext() {
+LLVMDisasmContextRef createContext(Processor processor) {
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTargetMC();
   LLVMInitializeAMDGPUDisassembler();
-  return LLVMCreateDisasmCPU("amdgcn-amd-amdhsa", "gfx90a", nullptr, 0, nullptr, nullptr);
+  const char* name = processor == Processor::kGfx942 ? "gfx942" : "gfx90a";
+  return LLVMCreateDisasmCPU("amdgcn-amd-amdhsa", name, nullptr, 0, nullptr, nullptr);
 }
 
 }  // namespace
 
-std::optional<Disassembly> disassemble(std::span<uint8_t> bytes) {
+std::optional<Disassembly> disassemble(Processor processor, std::span<uint8_t> bytes) {
   // Never disposed of: kernels can still run while the process exits.
-  static LLVMDisasmContextRef context = createContext();
+  static std::array<LLVMDisasmContextRef, 2> contexts{};
   static std::mutex mutex;
 
   const std::lock_guard lock(mutex);
+  LLVMDisasmContextRef& context = contexts.at(static_cast<size_t>(processor));
+  if (context == nullptr) context = createContext(processor);
   std::array<char, 256> text{};
   const size_t size =
       LLVMDisasmInstruction(context, bytes.data(), bytes.size(), 0, text.data(), text.size());

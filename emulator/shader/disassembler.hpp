@@ -1,10 +1,12 @@
-// LLVM's gfx90a disassembler.
+// LLVM's disassembler.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
+
+#include "dispatch.hpp"
 
 namespace hipshot::emulator::shader {
 
@@ -14,6 +16,6 @@ struct Disassembly {
 };
 
 // The first instruction in `bytes`, if it is valid. Any thread may call this.
-std::optional<Disassembly> disassemble(std::span<uint8_t> bytes);
+std::optional<Disassembly> disassemble(Processor processor, std::span<uint8_t> bytes);
 
 }  // namespace hipshot::emulator::shader

@@ -91,15 +91,16 @@ class DefaultFloatEnvironment {
 
 struct Cores::State {
   Machine& machine;
+  const Processor processor;
   // A launch keeps the code that it started with.
-  std::shared_ptr<Code> code = std::make_shared<Code>();
+  std::shared_ptr<Code> code = std::make_shared<Code>(processor);
   std::atomic<bool> codeIsStale = false;
   std::vector<std::unique_ptr<Workgroup>> idle;
   GridBarriers gridBarriers;
   U64 instructionCount = 0;
 };
 
-Cores::Cores(Machine& machine) : state_(new State{machine}) {}
+Cores::Cores(Machine& machine, Processor processor) : state_(new State{machine, processor}) {}
 Cores::~Cores() = default;
 void Cores::invalidateCode() { state_->codeIsStale = true; }
 uint64_t Cores::instructionCount() const { return state_->instructionCount; }
@@ -145,7 +146,7 @@ class Dispatch::Scheduler {
 
   void prepare() {
     if (cores_.codeIsStale && cores_.codeIsStale.exchange(false)) {
-      cores_.code = std::make_shared<Code>();
+      cores_.code = std::make_shared<Code>(cores_.processor);
     }
     if (code_ != cores_.code) code_ = cores_.code;
     std::memcpy(&kernel_, memory_.readable(launch_.descriptor, sizeof kernel_), sizeof kernel_);

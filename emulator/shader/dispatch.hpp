@@ -19,6 +19,8 @@ inline constexpr uint64_t kScratchAperture = uint64_t{2} << 48;
 inline constexpr uint32_t kComputeUnits = 4;
 inline constexpr uint32_t kWavesPerComputeUnit = 32;
 
+enum class Processor { kGfx90a, kGfx942 };
+
 // GPU addresses [address, address + size), which the host reaches at `host`.
 struct MappedRange {
   uint64_t address = 0;
@@ -98,7 +100,8 @@ enum class Progress {
 // Lifetime:  the machine outlives the cores, and the cores outlive their dispatches.
 class Cores {
  public:
-  explicit Cores(Machine& machine);  // cheap: LLVM is set up for the first instruction
+  // Cheap: LLVM is set up for the first instruction.
+  explicit Cores(Machine& machine, Processor processor = Processor::kGfx90a);
   ~Cores();
 
   // Code memory may have been rewritten: launches that start from now on decode afresh.

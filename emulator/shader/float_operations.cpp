@@ -229,7 +229,8 @@ float dotProductOfHalves(U32 a, U32 b, float c) {
 void defineMultiplyAdds(VectorTable& table) {
   table.define<dotProductOfHalves>("v_dot2_f32_f16 v_dot2c_f32_f16");
   table.define<fusedMultiplyAdd<Half>>("v_fma_f16 v_fma_legacy_f16");
-  table.define<fusedMultiplyAdd<float>>("v_fma_f32 v_fmac_f32 v_fma_mix_f32");
+  table.define<fusedMultiplyAdd<float>>(
+      "v_fma_f32 v_fmac_f32 v_fma_mix_f32 v_fmaak_f32 v_fmamk_f32");
   table.define<fusedMultiplyAdd<double>>("v_fma_f64 v_fmac_f64");
   table.define<[](float a, float b, float c) { return static_cast<Half>(std::fma(a, b, c)); }>(
       "v_fma_mixlo_f16 v_fma_mixhi_f16");

@@ -83,10 +83,11 @@ struct Operand {
 
 // How a memory instruction forms each lane's address, before its offset is added.
 enum class Addressing : U8 {
-  kFlat,    // a 64-bit vector
-  kBased,   // a 64-bit scalar plus a 32-bit vector
-  kLds,     // a 32-bit vector
-  kBuffer,  // through a descriptor: the private segment's, or a raw buffer's
+  kFlat,     // a 64-bit vector
+  kBased,    // a 64-bit scalar plus a 32-bit vector
+  kLds,      // a 32-bit vector
+  kScratch,  // a 32-bit scalar plus a 32-bit vector, in the work-item's stack
+  kBuffer,   // through a descriptor: the private segment's, or a raw buffer's
 };
 
 // Bits of the MODE register.

@@ -56,6 +56,7 @@ void defineSums(VectorTable& table) {
       "v_subbrev_co_u32");
   table.define<[](U32 a, U32 b, U32 c) { return a + b + c; }>("v_add3_u32");
   table.define<[](U32 a, U32 b, U32 c) { return shiftLeft(a, b) + c; }>("v_lshl_add_u32");
+  table.define<[](U64 a, U32 b, U64 c) { return (a << b % 8) + c; }>("v_lshl_add_u64");
   table.define<[](U32 a, U32 b, U32 c) { return shiftLeft(a + b, c); }>("v_add_lshl_u32");
   table.define<[](U32 a, U32 b, U32 c) { return (a ^ b) + c; }>("v_xad_u32");
   table.define<[](U32 a, U32 b, U32 c) { return greater(a, b) - lesser(a, b) + c; }>("v_sad_u32");
@@ -145,6 +146,7 @@ U32 countLowerLanes(U32 mask, U32 start, LaneIndex lane) {
 
 void defineBitOperations(VectorTable& table) {
   table.define<identity<U32>>("v_mov_b32");
+  table.define<identity<U64>>("v_mov_b64");
   table.define<[](U32 a, U32 b, bool second) { return second ? b : a; }>("v_cndmask_b32");
   table.define<bitNot<U32>>("v_not_b32");
   table.define<bitAnd<U32>>("v_and_b32");

@@ -128,6 +128,14 @@ void defineAll(MatrixTable& table) {
   define<double, double, 4, 4, 4>(table, "f64", "f64");
 }
 
+// The table has gfx90a's names. gfx942 writes v_mfma_f32_32x32x4bf16_1k as
+// v_mfma_f32_32x32x4_2b_bf16, and has no narrower kind of bfloat product.
+void respellForGfx90a(Encoded& encoded) {
+  for (const char* blocks : {"_2b", "_4b", "_16b"}) encoded.strip(blocks);
+  encoded.name.erase(encoded.name.rfind('_'), 1);
+  if (encoded.name.ends_with("bf16")) encoded.name += "_1k";
+}
+
 }  // namespace
 
 void decodeMatrix(Encoded& encoded, Instruction& instruction) {
@@ -135,6 +143,7 @@ void decodeMatrix(Encoded& encoded, Instruction& instruction) {
   const U32 second = encoded.second;
   // A block of A, or some lanes of B, would stand in for the others.
   if (field(first, 8, 7) != 0 || field(second, 29, 3) != 0) encoded.unimplemented();
+  if (encoded.processor == Processor::kGfx942) respellForGfx90a(encoded);
   const MatrixOperation& operation = permanent<MatrixTable, defineAll>().at(encoded);
   instruction.execute = operation.execute;
   for (U32 index = 0; index < 3; ++index) {

@@ -311,7 +311,7 @@ void defineMemoryOperations(MemoryTable& table) {
   defineImageOperations(table);
   defineAtomics<U32, float>(table);
   defineAtomics<U64, double>(table);
-  table.insert("atomic_pk_add_f16", {atomic<U32, addHalves>, 4});
+  table.insert("atomic_pk_add_f16 ds_pk_add_f16", {atomic<U32, addHalves>, 4});
   table.insert("ds_bpermute_b32", {permuteBackward});
   table.insert("ds_permute_b32", {permuteForward});
   table.insert("ds_swizzle_b32", {swizzle});
@@ -323,7 +323,7 @@ void defineMemoryOperations(MemoryTable& table) {
   table.insert("s_load_dwordx8", {loadScalars<8>});
   table.insert("s_load_dwordx16", {loadScalars<16>});
   table.insert("s_memrealtime s_memtime", {readClock});
-  table.insert("wbinvl1 wbinvl1_vol invl2 s_dcache_inv s_dcache_inv_vol s_dcache_wb", {fence});
+  table.insert("inv wbinvl1 wbinvl1_vol invl2 s_dcache_inv s_dcache_inv_vol s_dcache_wb", {fence});
   table.insert("wbl2", {releaseToSystem});
 }
 

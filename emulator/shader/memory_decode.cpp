@@ -76,20 +76,34 @@ void decodeFlat(Encoded& encoded, Instruction& instruction) {
   const U32 first = encoded.first;
   const U32 second = encoded.second;
   const U32 segment = field(first, 14, 2);
-  // Compilers reach scratch through a buffer on gfx90a. Bit 13 is a load straight into LDS.
-  if (segment == kScratchSegment || field(first, 13) != 0) encoded.unimplemented();
-  decodeData(encoded, instruction, field(second, 24, 8), field(first, 16) != 0);
+  // Compilers reach scratch through a buffer on gfx90a, where bit 13 is a load straight into LDS.
+  // On gfx942 it says that a scratch address has a vector part.
+  const bool isScratch = segment == kScratchSegment;
+  const bool isGfx942 = encoded.processor == Processor::kGfx942;
+  if (isScratch ? !isGfx942 : field(first, 13) != 0) encoded.unimplemented();
+  // There, a load is also atomic if it has the scope of the GPU (sc1).
+  const bool loadsAtomically =
+      isGfx942 && field(first, 25) != 0 && encoded.name.find("_load_") != std::string::npos;
+  decodeData(encoded, instruction, field(second, 24, 8), field(first, 16) != 0 || loadsAtomically);
 
   const bool hasScalar = segment != kFlatSegment && field(second, 16, 7) != kNoScalar;
   instruction.offsets[0] = signExtend(segment == kFlatSegment ? field(first, 0, 12) : first, 13);
   if (hasScalar) instruction.scalarAddress = Operand::scalar(field(second, 16, 7));
-  instruction.vectorAddress = Operand::vector(field(second, 0, 8));
+  if (!isScratch || field(first, 13) != 0) {
+    instruction.vectorAddress = Operand::vector(field(second, 0, 8));
+  }
   instruction.addressing = hasScalar ? Addressing::kBased : Addressing::kFlat;
+  if (isScratch) instruction.addressing = Addressing::kScratch;
 }
 
 void decodeBuffer(Encoded& encoded, Instruction& instruction) {
   const U32 first = encoded.first;
   const U32 second = encoded.second;
+  // On gfx942 a write-back reaches the system only with sc0. Without, it is a plain fence.
+  if (encoded.processor == Processor::kGfx942 && encoded.name == "buffer_wbl2" &&
+      field(first, 14) == 0) {
+    encoded.name = "buffer_inv";
+  }
   // An index, or a load straight into LDS.
   if (field(first, 13) != 0 || field(first, 16) != 0) encoded.unimplemented();
   decodeData(encoded, instruction, field(second, 8, 8), field(first, 14) != 0);

@@ -36,6 +36,9 @@ U64 bufferBase(const Wave& wave, const Instruction& instruction) {
   if (instruction.addressing == Addressing::kBased) {
     base = wave.read<U64>(instruction.scalarAddress) + offset;
     wrapping = 0;
+  } else if (instruction.addressing == Addressing::kScratch) {
+    base = kScratchAperture;
+    wrapping += wave.read<U32>(instruction.scalarAddress);
   } else if (namesRawBuffer(wave, instruction)) {
     base = bufferBase(wave, instruction) + wave.read<U32>(instruction.scalarOffset) + offset;
     wrapping = 0;

@@ -214,6 +214,7 @@ void sendMessage(Wave& wave, const Instruction& instruction) {
 struct RegisterBits {
   static constexpr U32 kMode = 1;
   static constexpr U32 kHardwareId = 4;
+  static constexpr U32 kDie = 20;  // gfx942's XCC_ID
 
   explicit RegisterBits(const Instruction& instruction) {
     const auto immediate = static_cast<U32>(instruction.sources[1].constant);
@@ -233,8 +234,13 @@ struct RegisterBits {
 
 void getRegister(Wave& wave, const Instruction& instruction) {
   const RegisterBits bits(instruction);
-  if (bits.id != RegisterBits::kMode && bits.id != RegisterBits::kHardwareId) bits.unimplemented();
-  const U32 value = bits.id == RegisterBits::kMode ? wave.mode : wave.hardwareId;
+  U32 value = 0;
+  switch (bits.id) {
+    case RegisterBits::kMode: value = wave.mode; break;
+    case RegisterBits::kHardwareId: value = wave.hardwareId; break;
+    case RegisterBits::kDie: break;
+    default: bits.unimplemented();
+  }
   wave.scalars[instruction.result.index] = (value & bits.mask) >> bits.offset;
 }
 

@@ -30,6 +30,7 @@ Bytes bestEntry(Bytes bundle, const device::Isa& gpu) {
   uint64_t bestSize = 0;
   int bestScore = 0;
   bool hasSpirv = false;
+  bool isWhole = true;
   std::string offered;
   const auto entries = header.read<uint64_t>();
   requireSound(entries <= kMostEntries, "the offload bundle claims more than 1,024 entries");
@@ -42,6 +43,7 @@ Bytes bestEntry(Bytes bundle, const device::Isa& gpu) {
     hasSpirv |= id.find("spirv") != std::string_view::npos;
     const std::optional<std::string_view> target = targetIn(id);
     if (!target) continue;
+    isWhole &= fitsWithin(offset, size, bundle.size());
     offered.append(offered.empty() ? "" : ", ").append(*target);
     if (const int score = suitability(*target, gpu); score > bestScore) {
       bestOffset = offset;
@@ -49,7 +51,11 @@ Bytes bestEntry(Bytes bundle, const device::Isa& gpu) {
       bestScore = score;
     }
   }
-  if (bestScore > 0) return slice(bundle, bestOffset, bestSize);
+  if (bestScore > 0) {
+    const Bytes best = slice(bundle, bestOffset, bestSize);
+    requireSound(isWhole, "the offload bundle is cut short");
+    return best;
+  }
   if (hasSpirv) refuseSpirv(gpu);
   refuseTargets(offered.empty() ? "no GPU" : offered, gpu);
 }

@@ -1,6 +1,11 @@
+# These tests also run on the emulated gfx942, whose scratch, fences and grid barrier differ.
+if(HIPSHOT_EMULATOR AND NOT gfx942 IN_LIST CMAKE_HIP_ARCHITECTURES)
+  list(APPEND CMAKE_HIP_ARCHITECTURES gfx942)
+  set_target_properties(api_test_support PROPERTIES HIP_ARCHITECTURES "${CMAKE_HIP_ARCHITECTURES}")
+endif()
+
 separate_arguments(hip_flags UNIX_COMMAND "${CMAKE_HIP_FLAGS}")
 list(TRANSFORM CMAKE_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE our_gpus)
-list(GET our_gpus 0 first_gpu)
 
 # Compiles module.hip to modules/NAME with the options that follow.
 function(add_test_module name)
@@ -27,12 +32,21 @@ add_test(NAME code_tests.damage
          COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:code_tests> [damage])
 set_tests_properties(code_tests.assertion code_tests.damage PROPERTIES TIMEOUT 300)
 
+if(HIPSHOT_EMULATOR)
+  set(program -- $<TARGET_FILE:code_tests>)
+  add_test(NAME code_tests.gfx942 COMMAND hipshot run --emulate=gfx942,gpus=2,strict ${program})
+  add_test(NAME code_tests.gfx942_stock COMMAND hipshot run --stock --emulate=gfx942,gpus=2 ${program})
+  set_tests_properties(code_tests.gfx942 code_tests.gfx942_stock PROPERTIES TIMEOUT 300)
+endif()
+
 add_test_module(v4 ${our_gpus} -mcode-object-version=4 -fno-offload-uniform-block)
 add_test_module(v5 ${our_gpus} -mcode-object-version=5 -fno-offload-uniform-block)
 add_test_module(v6 ${our_gpus} -mcode-object-version=6 -fno-offload-uniform-block)
 add_test_module(unoptimised ${our_gpus} -O0 -fno-offload-uniform-block)
 add_test_module(compressed --offload-arch=gfx900 ${our_gpus} --offload-compress)
-add_test_module(bare ${first_gpu} --no-gpu-bundle-output)
+foreach(gpu IN LISTS CMAKE_HIP_ARCHITECTURES)
+  add_test_module(bare-${gpu} --offload-arch=${gpu} --no-gpu-bundle-output)
+endforeach()
 add_test_module(foreign --offload-arch=gfx900 --no-gpu-bundle-output)
 add_test_module(buffered_printf ${our_gpus} -mprintf-kind=buffered)
 # Told that it is for gfx942, the device library builds its grid barrier of atomics.

@@ -72,6 +72,32 @@ TEST_CASE("cooperative grids of different sizes keep their places in two streams
   }
 }
 
+// Two that were each given part of the GPU would wait at their barriers for ever.
+TEST_CASE("cooperative grids of unrelated streams run one after the other") {
+  test::skipOnStock("6.3 does not capture a cooperative launch");
+  const bool isInGraph = GENERATE(false, true);
+  const DeviceArray values(counting(5));
+  const test::Stream held = test::makeStream();
+  const test::Stream other = test::makeStream();
+  test::Graph graph;
+  REQUIRE_OK(hipStreamBeginCapture(other, hipStreamCaptureModeGlobal));
+  launchRotation(values, 2, other);
+  REQUIRE_OK(hipStreamEndCapture(other, graph.out()));
+  const test::Exec exec = test::instantiate(graph);
+
+  test::Gate gate(held);
+  launchRotation(values, 1, held);
+  if (isInGraph) {
+    REQUIRE_OK(hipGraphLaunch(exec, other));
+  } else {
+    launchRotation(values, 2, other);
+  }
+  CHECK(hipStreamQuery(other) == hipErrorNotReady);
+  gate.open();
+  REQUIRE_OK(hipDeviceSynchronize());
+  CHECK(values.read() == rotated(rotated(counting(5), 1), 2));
+}
+
 TEST_CASE("a captured cooperative grid mixes with eager ones") {
   test::skipOnStock("6.3 does not capture a cooperative launch");
   const DeviceArray values(counting(5));

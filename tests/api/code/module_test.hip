@@ -28,15 +28,24 @@ using test::DeviceArray;
 using Module = test::Owned<hipModule_t, hipModuleUnload>;
 using Triple = std::array<unsigned, 3>;
 
+// "bare" is a code object outside any bundle, so there is one for each kind of GPU.
+std::string pathOf(const std::string& name) {
+  if (name != "bare") return MODULES + name;
+  hipDeviceProp_t properties{};
+  REQUIRE_OK(hipGetDeviceProperties(&properties, 0));
+  const std::string target = properties.gcnArchName;
+  return MODULES "bare-" + target.substr(0, target.find(':'));
+}
+
 std::string contentOf(const std::string& name) {
-  std::ifstream file(MODULES + name, std::ios::binary);
+  std::ifstream file(pathOf(name), std::ios::binary);
   REQUIRE(file.is_open());
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
 Module load(const std::string& name) {
   Module module;
-  REQUIRE_OK(hipModuleLoad(module.out(), (MODULES + name).c_str()));
+  REQUIRE_OK(hipModuleLoad(module.out(), pathOf(name).c_str()));
   return module;
 }
 

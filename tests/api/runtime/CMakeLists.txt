@@ -31,6 +31,7 @@ endfunction()
 
 add_description_test(default "${HIPSHOT_TEST_GPU}")
 if(HIPSHOT_EMULATOR)
+  add_description_test(gfx942 --emulate=gfx942,gpus=2 HSA_XNACK=1)
   add_description_test(reordered --emulate=gpus=3 HIP_VISIBLE_DEVICES=2,0,2 CUDA_VISIBLE_DEVICES=1)
   add_description_test(cut_short --emulate=gpus=3 CUDA_VISIBLE_DEVICES=1,7,0)
 endif()

@@ -6,6 +6,7 @@
 // It needs the types of the header above.
 #include <hip/hip_deprecated.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
@@ -22,6 +23,23 @@ void show(const char* what, int which, Query query) {
               result == hipSuccess ? static_cast<long long>(value) : 0);
 }
 
+// Without images, stock reports uninitialised numbers as the limits of textures and surfaces.
+bool hasImages(int gpu) {
+  int has = 0;
+  return hipDeviceGetAttribute(&has, hipDeviceAttributeImageSupport, gpu) == hipSuccess && has != 0;
+}
+
+// The bytes of the properties that hold those limits.
+constexpr std::array<size_t, 2> imageLimitsIn(const hipDeviceProp_tR0600& /*form*/) {
+  return {offsetof(hipDeviceProp_tR0600, maxTexture1D),
+          offsetof(hipDeviceProp_tR0600, surfaceAlignment)};
+}
+
+constexpr std::array<size_t, 2> imageLimitsIn(const hipDeviceProp_tR0000& /*form*/) {
+  return {offsetof(hipDeviceProp_tR0000, maxTexture1D),
+          offsetof(hipDeviceProp_tR0000, hdpMemFlushCntl)};
+}
+
 template <class Properties>
 void showProperties(const char* form, hipError_t (*get)(Properties*, int), int gpu) {
   Properties properties{};
@@ -30,7 +48,9 @@ void showProperties(const char* form, hipError_t (*get)(Properties*, int), int g
   for (unsigned** address : {&properties.hdpMemFlushCntl, &properties.hdpRegFlushCntl}) {
     *address = reinterpret_cast<unsigned*>(static_cast<uintptr_t>(*address != nullptr));
   }
-  const auto words = std::bit_cast<std::array<int, sizeof(Properties) / sizeof(int)>>(properties);
+  auto words = std::bit_cast<std::array<int, sizeof(Properties) / sizeof(int)>>(properties);
+  const auto [first, end] = imageLimitsIn(properties);
+  if (!hasImages(gpu)) std::fill(&words[first / sizeof(int)], &words[end / sizeof(int)], 0);
   for (size_t word = 0; word < words.size(); ++word) {
     if (words[word] != 0) std::printf("%s byte %zu: %d\n", form, word * sizeof(int), words[word]);
   }
@@ -41,7 +61,9 @@ void showAttributes(int first, int last, int gpu) {
     const auto attribute = static_cast<hipDeviceAttribute_t>(number);
     const bool isAddress = attribute == hipDeviceAttributeHdpMemFlushCntl ||
                            attribute == hipDeviceAttributeHdpRegFlushCntl;
-    if (isAddress) continue;
+    const bool isImageLimit = attribute >= hipDeviceAttributeMaxSurface1D &&
+                              attribute <= hipDeviceAttributeMaxTextureCubemapLayered;
+    if (isAddress || (isImageLimit && !hasImages(gpu))) continue;
     show<int>("attribute", number,
               [&](int* value) { return hipDeviceGetAttribute(value, attribute, gpu); });
   }
