@@ -21,7 +21,7 @@ using Words = std::vector<std::string>;
 // next word.
 CLI::App& addVerb(CLI::App& app, const char* name, const char* purpose) {
   CLI::App& verb = *app.add_subcommand(name, purpose);
-  verb.add_flag("--emulate{gfx90a-ext}")
+  verb.add_flag("--emulate")
       ->option_text(" ")
       ->description(
           "Use an emulated GPU. --emulate=OPTIONS takes, comma-separated: gpus=N, skip-shaders, "
@@ -39,7 +39,9 @@ CLI::App& addProgramVerb(CLI::App& app, const char* name, const char* purpose) {
 Emulation emulationOf(const CLI::App& verb) {
   const CLI::Option& flag = *verb.get_option("--emulate");
   if (flag.count() == 0) return std::nullopt;
-  return fmt::format("{}", fmt::join(flag.results(), ","));
+  Words options = flag.results();
+  std::ranges::replace(options, "true", "gfx90a-ext");  // what the parser makes of the bare flag
+  return fmt::format("{}", fmt::join(options, ","));
 }
 
 // Removes and returns the words from the verb's program on. They bypass the parser, which would
@@ -201,7 +203,11 @@ int statusOf(const std::exception& error) {
 }  // namespace hipshot::tools
 
 int main(int argc, char** argv) try {
-  return hipshot::tools::dispatch({argv + 1, argv + argc});
+  const int status = hipshot::tools::dispatch({argv + 1, argv + argc});
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    throw std::runtime_error("cannot write to standard output");
+  }
+  return status;
 } catch (const std::exception& error) {
   std::fflush(stdout);
   std::fprintf(stderr, "hipshot: %s\n", error.what());

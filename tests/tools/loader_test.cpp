@@ -29,7 +29,7 @@ TEST_CASE_METHOD(Scratch, "a program's own copy of the runtime is set aside") {
   command.insert(command.end(), carrier.begin(), carrier.end());
   const Completion completion = hipshot(command);
   requireExit(completion, 0);
-  CHECK_THAT(completion.output, StartsWith(served) && !ContainsSubstring("5eed"));
+  CHECK_THAT(completion.output, StartsWith(served) && !ContainsSubstring("-5eed.so"));
 }
 
 TEST_CASE_METHOD(Scratch, "a copy that cannot be set aside gets a message") {

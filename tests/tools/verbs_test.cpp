@@ -36,6 +36,11 @@ TEST_CASE_METHOD(Scratch, "a verb refuses bad values before anything runs") {
   CHECK_FALSE(fs::exists(folder / "ran"));
 }
 
+TEST_CASE_METHOD(Scratch, "a report that cannot be written is a failure") {
+  requireExit(run({"sh", "-c", R"("$0" ab --runs 1 --json true >/dev/full)", program("hipshot")}),
+              125);
+}
+
 TEST_CASE_METHOD(Scratch, "ab alternates between the runtimes") {
   const Completion completion =
       hipshot({"ab", "-n", "3", "sh", "-c", either("printf s", "printf h") + " >>order"});
