@@ -99,7 +99,8 @@ class HandleTable {
   uint64_t grow() {
     require(used_ < kSlots, hipErrorOutOfMemory, "too many live handles of one kind");
     if (used_ % kPageSlots == 0) {
-      pages_[used_ / kPageSlots].store(new Slot[kPageSlots](), std::memory_order_release);
+      Slot* page = used_ == 0 ? firstPage_.data() : new Slot[kPageSlots]();
+      pages_[used_ / kPageSlots].store(page, std::memory_order_release);
     }
     return used_++;
   }
@@ -118,6 +119,8 @@ class HandleTable {
   SpinLock lock_;
   uint64_t used_ = 0;
   uint64_t firstFree_ = 0;
+  // Clearing a page would cost a program's first call 16 page faults.
+  std::array<Slot, kPageSlots> firstPage_{};
 };
 
 }  // namespace hipshot
