@@ -21,6 +21,7 @@ namespace {
 // Null for pageable memory, whose hints only the driver can keep.
 Allocation* allocationHolding(const void* pointer, size_t bytes) {
   require(pointer != nullptr && bytes != 0, "the range is empty");
+  require(bytes <= PTRDIFF_MAX, "the range is larger than the address space");
   Allocation* allocation = memory::find(pointer);
   require(allocation != nullptr ? bytes <= allocation->bytes - allocation->offsetOf(pointer)
                                 : svm::isSupported(),
@@ -83,7 +84,8 @@ void getAttribute(void* data, size_t dataBytes, hipMemRangeAttribute attribute,
                   const Allocation* allocation, const Hints& hints) {
   int& result = deref(static_cast<int*>(data));
   const bool isList = attribute == hipMemRangeAttributeAccessedBy;
-  require(isList ? dataBytes != 0 && dataBytes % sizeof(int) == 0 : dataBytes == sizeof(int),
+  require(isList ? dataBytes != 0 && dataBytes <= INT_MAX && dataBytes % sizeof(int) == 0
+                 : dataBytes == sizeof(int),
           "the result's size does not suit the attribute");
   const bool takesAdvice = isMovable(allocation) || allocation->isManaged();
   require(takesAdvice || attribute == hipMemRangeAttributeCoherencyMode,

@@ -139,6 +139,7 @@ hipError_t hipMemUnmap(void* ptr, size_t size) {
 hipError_t hipMemSetAccess(void* ptr, size_t size, const hipMemAccessDesc* desc, size_t count) {
   return call([&] {
     require(size != 0 && desc != nullptr && count != 0, "the range or the list is empty");
+    require(count <= PTRDIFF_MAX / sizeof *desc, "no list is that long");
     const std::span access(desc, count);
     for (const hipMemAccessDesc& wanted : access) {
       deviceAt(wanted.location);

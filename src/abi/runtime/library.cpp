@@ -57,6 +57,6 @@ extern "C" size_t amd_dbgapi_get_build_id() { return 0; }
 // The library holds no precompiled header for hiprtc.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" void __hipGetPCH(const char** header, unsigned* size) {
-  *header = nullptr;
-  *size = 0;
+  if (header != nullptr) *header = nullptr;
+  if (size != nullptr) *size = 0;
 }

@@ -137,7 +137,11 @@ hipResourceDesc boundResource(const textureReference* reference) {
 }  // namespace
 
 hipError_t hipGetTextureReference(const textureReference** reference, const void* symbol) {
-  return call([&] { deref(reference) = static_cast<const textureReference*>(symbol); });
+  return call([&] {
+    const textureReference*& result = deref(reference);
+    references().twinOf(static_cast<const textureReference*>(symbol));
+    result = static_cast<const textureReference*>(symbol);
+  });
 }
 
 hipError_t hipModuleGetTexRef(textureReference** reference, hipModule_t module, const char* name) {

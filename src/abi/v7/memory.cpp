@@ -145,6 +145,7 @@ hipError_t hipMemcpyBatchAsync(void** dsts, void** srcs, size_t* sizes, size_t c
       require(dsts != nullptr && srcs != nullptr && sizes != nullptr &&
                   (attributeCount == 0 || (attributes != nullptr && starts != nullptr)),
               "a required pointer is null");
+      require(attributeCount <= count, "there are more attributes than copies");
       if (begun < attributeCount) {
         require(starts[begun] >= index && starts[begun] < count && starts[0] == 0,
                 "the attributes' indices do not rise from zero within the batch");
