@@ -150,7 +150,7 @@ const void* variableSymbol() { return &sweptVariable; }
 
 textureReference* textureSymbol() { return &sweptTexture; }
 
-const char* modulePath() { return MODULES "bare"; }
+const char* modulePath() { return MODULES "v5"; }
 
 const void* moduleImage() {
   static const std::string image = [] {
