@@ -35,41 +35,44 @@ void Accesses::beginSlice(const Actor& actor, AddressSpace& memory) {
   memory_ = &memory;
   hasReleased_ = false;
   touchCount_ = 0;
+  ++slice_;
 }
 
 void Accesses::observe(uint64_t address, uint64_t size, Access access) {
   forEachPage(address, size, [&](uint64_t first, uint64_t count) {
     Touch* touch = touchAt(first);
     if (touch == nullptr) return;  // the access faults
-    ByteSet& bytes = touch->bytes(access);
-    if (access == Access::kWrite && bytes.isEmpty() &&
-        std::ranges::any_of(touch->page->history, [&](const Record& record) {
-          return record.access == Access::kWrite && !isOrdered(record.actor);
-        })) {
-      touch->beforeWrites.assign(touch->host, touch->host + kPageBytes);
-    }
-    bytes.add(first % kPageBytes, count);
+    touch->bytes(access).add(first % kPageBytes, count);
   });
 }
 
-// A page that has dropped out of `recent_` gets a second touch, which does no harm.
 Accesses::Touch* Accesses::touchAt(uint64_t address) {
-  const uint64_t page = address - address % kPageBytes;
-  uint32_t& recent = recent_[page / kPageBytes % recent_.size()];
-  if (recent < touchCount_ && touches_[recent].address == page) return &touches_[recent];
+  const uint64_t pageAddress = address - address % kPageBytes;
+  Recent& recent = recent_[pageAddress / kPageBytes % recent_.size()];
+  if (recent.slice == slice_ && recent.address == pageAddress) return recent.touch;
 
   const std::byte* host = memory_->locate<std::byte>(address);
   if (host == nullptr) return nullptr;
+  Page& page = pages_[pageOf(host)];
+  if (std::exchange(page.slice, slice_) != slice_) page.touch = &addTouch(page, address, host);
+  recent = {slice_, pageAddress, page.touch};
+  return page.touch;
+}
+
+Accesses::Touch& Accesses::addTouch(Page& page, uint64_t address, const std::byte* host) {
   if (touchCount_ == touches_.size()) touches_.emplace_back();
-  recent = touchCount_++;
-  Touch& fresh = touches_[recent];
-  fresh.address = page;
+  Touch& fresh = touches_[touchCount_++];
+  fresh.address = address - address % kPageBytes;
   fresh.host = pageOf(host);
-  fresh.page = &pages_[fresh.host];
+  fresh.page = &page;
   fresh.coherence = memory_->coherenceAt(address);
   for (ByteSet& bytes : fresh.byAccess) bytes.clear();
-  fresh.beforeWrites.clear();
-  return &fresh;
+  const bool needsOldValues = fresh.coherence == Coherence::CoarseHost ||
+                              std::ranges::any_of(page.history, [&](const Record& record) {
+                                return record.access == Access::kWrite && !isOrdered(record.actor);
+                              });
+  fresh.before.assign(fresh.host, fresh.host + (needsOldValues ? kPageBytes : 0));
+  return fresh;
 }
 
 // What the slice learnt counts for all of its accesses, also those that came first.
@@ -140,9 +143,8 @@ void Accesses::checkWrites(Touch& touch) {
   if (written.isEmpty()) return;
   for (const Record& record : touch.page->history) {
     if (record.access == Access::kAtomicWrite || isOrdered(record.actor)) continue;
-    if (record.access == Access::kWrite && touch.beforeWrites.empty()) continue;
     const auto byte = record.bytes.firstShared(written, [&](unsigned offset) {
-      return record.access == Access::kRead || touch.beforeWrites[offset] != touch.host[offset];
+      return record.access == Access::kRead || touch.before[offset] != touch.host[offset];
     });
     if (byte) reportRace("writes", touch.address + *byte, record);
   }
@@ -150,27 +152,26 @@ void Accesses::checkWrites(Touch& touch) {
 
 // The host's stores are invisible, but their effect is not: bytes that no GPU wrote have changed.
 void Accesses::checkCached(Touch& touch) {
-  const ByteSet& read = touch.bytes(Access::kRead);
   const uint32_t gpu = ordering_.cacheOf(actor_.strand);
   std::unique_ptr<Cached>& cached = touch.page->cached;
-  if (gpu != kNoGpu && !read.isEmpty()) {
-    const uint64_t acquires = ordering_.systemAcquiresOf(gpu);
-    if (!cached) cached = std::make_unique<Cached>();
-    if (std::exchange(cached->gpu, gpu) != gpu) cached->bytes.clear();
-    if (std::exchange(cached->systemAcquires, acquires) != acquires) cached->bytes.clear();
-    touch.removeWrittenFrom(cached->bytes);
-    const auto changed = read.firstShared(
-        cached->bytes, [&](unsigned byte) { return cached->values[byte] != touch.host[byte]; });
-    if (changed) {
-      findings_.report(kStaleRead, actor_.site,
-                       fmt::format("reads {:#x}, which the host wrote, with no acquire at system "
-                                   "scope between them",
-                                   touch.address + *changed));
-    }
-    cached->bytes.add(read);
-    read.forEach([&](unsigned byte) { cached->values[byte] = touch.host[byte]; });
-  } else if (cached) {
-    touch.removeWrittenFrom(cached->bytes);
+  if (gpu == kNoGpu) return cached.reset();
+  if (!cached) cached = std::make_unique<Cached>();
+  const uint64_t acquires = ordering_.systemAcquiresOf(gpu);
+  if (std::exchange(cached->gpu, gpu) != gpu) cached->bytes.clear();
+  if (std::exchange(cached->systemAcquires, acquires) != acquires) cached->bytes.clear();
+
+  const auto changed = touch.bytes(Access::kRead).firstShared(cached->bytes, [&](unsigned byte) {
+    return cached->values[byte] != touch.before[byte];
+  });
+  if (changed) {
+    findings_.report(kStaleRead, actor_.site,
+                     fmt::format("reads {:#x}, which the host wrote, with no acquire at system "
+                                 "scope between them",
+                                 touch.address + *changed));
+  }
+  for (const ByteSet& bytes : touch.byAccess) {
+    cached->bytes.add(bytes);
+    bytes.forEach([&](unsigned byte) { cached->values[byte] = touch.host[byte]; });
   }
 }
 

@@ -39,7 +39,8 @@ class Accesses final : public shader::Observer {
     ByteSet bytes;
   };
 
-  // What one GPU has read from a page of coarse host memory since its last system acquire.
+  // What one GPU has read and written in a page of coarse host memory since its last system
+  // acquire.
   struct Cached {
     uint32_t gpu = 0;
     uint64_t systemAcquires = 0;
@@ -47,9 +48,13 @@ class Accesses final : public shader::Observer {
     std::array<std::byte, kPageBytes> values{};
   };
 
+  struct Touch;
+
   struct Page {
+    uint64_t slice = 0;  // the latest to touch it
+    Touch* touch = nullptr;
     std::vector<Record> history;
-    std::unique_ptr<Cached> cached;  // for the GPU that read last
+    std::unique_ptr<Cached> cached;  // for the GPU that came last
   };
 
   // What the slice has done to one page.
@@ -59,20 +64,24 @@ class Accesses final : public shader::Observer {
       return !bytes(shader::Access::kWrite).isEmpty() ||
              !bytes(shader::Access::kAtomicWrite).isEmpty();
     }
-    void removeWrittenFrom(ByteSet& set) {
-      set.remove(bytes(shader::Access::kWrite));
-      set.remove(bytes(shader::Access::kAtomicWrite));
-    }
 
     uint64_t address;  // of the page, on the GPU
     const std::byte* host;
     Page* page;
     Coherence coherence;
     std::array<ByteSet, 4> byAccess;
-    std::vector<std::byte> beforeWrites;  // only if unordered work has written to the page
+    std::vector<std::byte> before;  // the page as the slice found it, if a check needs that
   };
 
+  struct Recent {
+    uint64_t slice = 0;
+    uint64_t address = 0;  // of a page, on the GPU
+    Touch* touch = nullptr;
+  };
+
+  // Null if the address is not mapped.
   Touch* touchAt(uint64_t address);
+  Touch& addTouch(Page& page, uint64_t address, const std::byte* host);
   bool isOrdered(const Actor& earlier) const;
   bool isVisible(const Actor& writer) const;
   void synchronize(Touch& touch);
@@ -87,13 +96,13 @@ class Accesses final : public shader::Observer {
   Findings& findings_;
   std::map<const std::byte*, Page> pages_;
 
+  uint64_t slice_ = 0;
   Actor actor_;
   AddressSpace* memory_ = nullptr;
   bool hasReleased_ = false;
   std::deque<Touch> touches_;  // the first `touchCount_`; the rest are kept for later slices
   size_t touchCount_ = 0;
-  // By GPU page. An entry counts only if it is below `touchCount_` and has that page's address.
-  std::array<uint32_t, 4093> recent_{};
+  std::array<Recent, 1021> recent_{};  // prime, since allocations are aligned to powers of two
 };
 
 }  // namespace hipshot::emulator::strict

@@ -255,7 +255,8 @@ TEST_CASE_METHOD(Strict, "the host's write to cached memory needs a system acqui
   const auto acquire = GENERATE(kAgent, kSystem);
   uint32_t* memory = isCoherent ? words : coarseShared<uint32_t>(2);
   const Packet readIt = kernel("copyWord", memory, 0);
-  CHECK(findingsOf({{first, {readIt, readIt}}}).empty());
+  const Packet cacheIt = GENERATE(false, true) ? readIt : kernel("store", memory, 7);
+  CHECK(findingsOf({{first, {cacheIt, cacheIt}}}).empty());
   memory[0] = 9;
   CHECK_THAT(findingsOf({{first, {fenced(readIt, acquire, kAgent)}}}),
              Matches(isCoherent || acquire == kSystem
