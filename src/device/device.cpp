@@ -71,13 +71,14 @@ Device::Device(int ordinal, hsa_agent_t agent)
 void Device::flushGraphKernargs() const {
   if (!hasLargeBar) return;
   _mm_sfence();
-  volatile std::byte* probe = flushProbe_.get();
-  *probe = std::byte{0};
+  // Any number of threads may be here, so the accesses are atomic as well as volatile.
+  volatile auto* probe = reinterpret_cast<uint8_t*>(flushProbe_.get());
+  __atomic_store_n(probe, 0, __ATOMIC_RELAXED);
   _mm_mfence();
-  [[maybe_unused]] const std::byte readBack = *probe;
+  __atomic_load_n(probe, __ATOMIC_RELAXED);
   if (hdpFlush_ != nullptr) {
-    *hdpFlush_ = 1;
-    [[maybe_unused]] const uint32_t flushed = *hdpFlush_;
+    __atomic_store_n(hdpFlush_, 1, __ATOMIC_RELAXED);
+    __atomic_load_n(hdpFlush_, __ATOMIC_RELAXED);
   }
 }
 
