@@ -1,5 +1,7 @@
 #include "base/recycler.hpp"
 
+#include <sanitizer/asan_interface.h>
+
 #include <array>
 #include <bit>
 #include <limits>
@@ -44,6 +46,7 @@ void* allocate(size_t bytes) {
   {
     const std::scoped_lock hold(lock);
     if (FreeBlock*& first = freeBlocks[size.index]) {
+      ASAN_UNPOISON_MEMORY_REGION(first, size.bytes);
       heldBytes -= size.bytes;
       return std::exchange(first, first->next);
     }
@@ -58,6 +61,8 @@ void free(void* block, size_t bytes) noexcept {
     if (heldBytes + size.bytes <= kMaxBytes) {
       heldBytes += size.bytes;
       freeBlocks[size.index] = new (block) FreeBlock{freeBlocks[size.index]};
+      // The link stays readable, for the leak checker to follow.
+      ASAN_POISON_MEMORY_REGION(freeBlocks[size.index] + 1, size.bytes - sizeof(FreeBlock));
       return;
     }
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sanitizer/asan_interface.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -37,6 +39,7 @@ class Pool {
     if (firstFree_ != nullptr) {
       cell = std::exchange(firstFree_, firstFree_->next);
       --freeCount_;
+      ASAN_UNPOISON_MEMORY_REGION(cell, sizeof(Cell));
     } else {
       ++unused_;
     }
@@ -64,6 +67,7 @@ class Pool {
   void release(Cell* cell) {
     cell->next = std::exchange(firstFree_, cell);
     ++freeCount_;
+    ASAN_POISON_MEMORY_REGION(&cell->next + 1, sizeof(Cell) - sizeof(void*));
   }
 
   void grow() {
