@@ -83,7 +83,7 @@ static inline int hipshotHasConditionalNodes(void) {
   return hipshotFindConditionalHandleCreate() != NULL;
 }
 
-/* Makes a condition for one node of `graph`, or of a graph within it or around it. Without
+/* Makes a condition for one node of `graph`, or of another with the same outermost graph. Without
  * conditional nodes the answer is hipErrorNotSupported. */
 static inline hipError_t hipGraphConditionalHandleCreate(
     hipGraphConditionalHandle* handle, hipGraph_t graph,
@@ -125,6 +125,38 @@ template <class = void>
 hipError_t hipGraphExecNodeSetParams(hipGraphExec_t exec, hipGraphNode_t node,
                                      hipshotGraphNodeParams* params) {
   return hipGraphExecNodeSetParams(exec, node, (hipGraphNodeParams*)params);
+}
+
+/* Programs that add a node to a capture use CUDA 12's longer query. */
+template <class = void>
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus* status,
+                                   unsigned long long* id, hipGraph_t* graph,
+                                   const hipGraphNode_t** dependencies = nullptr,
+                                   size_t* count = nullptr) {
+  return hipStreamGetCaptureInfo_v2(stream, status, id, graph, dependencies, count);
+}
+
+/* CUDA 13's forms have an argument for edge data. HIP's edges have none, so it must be null. */
+template <class = void>
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus* status,
+                                   unsigned long long* id, hipGraph_t* graph,
+                                   const hipGraphNode_t** dependencies,
+                                   decltype(nullptr) /*edgeData*/, size_t* count) {
+  return hipStreamGetCaptureInfo_v2(stream, status, id, graph, dependencies, count);
+}
+
+template <class = void>
+hipError_t hipStreamUpdateCaptureDependencies(hipStream_t stream, hipGraphNode_t* dependencies,
+                                              decltype(nullptr) /*edgeData*/, size_t count,
+                                              unsigned int flags) {
+  return hipStreamUpdateCaptureDependencies(stream, dependencies, count, flags);
+}
+
+template <class = void>
+hipError_t hipGraphAddNode(hipGraphNode_t* node, hipGraph_t graph,
+                           const hipGraphNode_t* dependencies, decltype(nullptr) /*edgeData*/,
+                           size_t count, hipshotGraphNodeParams* params) {
+  return hipGraphAddNode(node, graph, dependencies, count, params);
 }
 
 #define hipGraphNodeParams hipshotGraphNodeParams

@@ -261,9 +261,11 @@ void begin(Stream& origin, hipStreamCaptureMode mode, Graph* graph,
   ++detail::inProgress;
 }
 
-hipGraph_t end(Stream& origin) {
+hipGraph_t end(Stream& origin, bool takesGraph) {
   const std::scoped_lock lock(captureLock);
   Session* session = sessionOf(origin);
+  require(takesGraph || (session != nullptr && !session->ownTarget),
+          "the pointer to the graph may be null only after hipStreamBeginCaptureToGraph");
   require(session != nullptr, hipErrorIllegalState, "the stream is not capturing");
   require(session->origin == &origin, hipErrorStreamCaptureUnmatched,
           "the capture began in another stream");

@@ -19,7 +19,8 @@ namespace hipshot::graph::capture {
 void begin(stream::Stream& origin, hipStreamCaptureMode mode, Graph* graph,
            std::span<const hipGraphNode_t> frontier);
 // The caller owns the graph. Invalidation and unjoined work throw, but end the capture too.
-hipGraph_t end(stream::Stream& origin);
+// Unless it `takesGraph`, the capture must be into a graph that it gave.
+hipGraph_t end(stream::Stream& origin, bool takesGraph);
 
 struct Info {
   hipStreamCaptureStatus status = hipStreamCaptureStatusNone;

@@ -58,7 +58,7 @@ Conditions::Conditions(const Topology& topology, std::span<const Node* const> no
   // An exec keeps only its nodes' conditions alive, and a kernel might set any other.
   for (const Topology::Scope& scope : topology.scopes()) {
     if (scope.graph == nullptr) continue;
-    for (const auto& [handle, held] : Graph::find(scope.graph)->conditions()) {
+    for (const Graph::HeldCondition& held : Graph::find(scope.graph)->conditions()) {
       require(std::ranges::binary_search(conditions_, held.condition.get(), {}, kAddress),
               "a conditional handle of the graph has no node");
     }

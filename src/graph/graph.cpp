@@ -1,6 +1,7 @@
 #include "graph/graph.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "base/handle_table.hpp"
 #include "graph/memory_plan.hpp"
@@ -10,6 +11,9 @@ namespace {
 
 constinit HandleTable<Graph, hipGraph_t, HandleKind::Graph> graphHandles;
 constinit HandleTable<Node, hipGraphNode_t, HandleKind::Node> nodeHandles;
+
+// Guards every graph's `allConditions_`, since different threads may change the graphs within one.
+constinit std::mutex conditionsLock;
 
 template <class T>
 bool hasDuplicates(std::span<const T> items) {
@@ -33,7 +37,7 @@ Graph* Graph::find(hipGraph_t handle) { return graphHandles.find(handle); }
 
 OwnedGraph Graph::create() {
   OwnedGraph graph(new Graph);
-  graph->handle_ = graphHandles.insert(graph.get());
+  graph->outermost_ = graph->handle_ = graphHandles.insert(graph.get());
   return graph;
 }
 
@@ -44,6 +48,7 @@ void DestroyGraph::operator()(Graph* graph) const noexcept {
   while (graph != nullptr) {
     destroyLater(graph->nextBody_);
     if (graph->handle_ != nullptr) graphHandles.erase(graph->handle_);
+    if (!graph->conditions_.empty()) graph->withdrawConditions();
     nodeHandles.eraseAll(graph->nodes_, [](const Node& node) { return node.handle; });
     for (Node* node = graph->nodes_.first(); node != nullptr;) {
       destroyLater(node->child);
@@ -96,13 +101,13 @@ Node& Graph::createNode(hipGraphNodeType type, Ref<const stream::Work> work, uin
 }
 
 Node& Graph::addChildNode(const Graph& child, std::span<const hipGraphNode_t> dependencies) {
-  OwnedGraph copy = child.clone();
+  OwnedGraph copy = child.cloneWithin(this);
   Node& node = addNode(hipGraphNodeTypeGraph, nullptr, dependencies);
   adopt(node, std::move(copy));
   return node;
 }
 
-void Graph::replaceChild(Node& node, const Graph& child) { adopt(node, child.clone()); }
+void Graph::replaceChild(Node& node, const Graph& child) { adopt(node, child.cloneWithin(this)); }
 
 void Graph::adopt(Node& node, OwnedGraph child) {
   for (Graph* body = child.get(); body != nullptr; body = body->nextBody_) body->parent_ = &node;
@@ -110,10 +115,13 @@ void Graph::adopt(Node& node, OwnedGraph child) {
 }
 
 // Returns the first, which owns the rest.
-OwnedGraph Graph::createBodies(size_t count) {
-  OwnedGraph first = create();
-  for (Graph* last = first.get(); --count > 0; last = last->nextBody_) {
-    last->nextBody_ = create().release();
+OwnedGraph Graph::createBodies(size_t count) const {
+  OwnedGraph first;
+  while (count-- > 0) {
+    OwnedGraph body = create();
+    body->outermost_ = outermost_;
+    body->nextBody_ = first.release();
+    first = std::move(body);
   }
   return first;
 }
@@ -133,19 +141,26 @@ Node& Graph::addConditionalNode(uint64_t condition, stream::Conditional::Kind ki
 }
 
 void Graph::addCondition(Ref<stream::Condition> condition) {
-  Graph* outermost = this;
-  while (outermost->parent_ != nullptr) outermost = outermost->parent_->graph;
   const uint64_t handle = condition->handle();
-  outermost->conditions_[handle] = {std::move(condition)};
+  std::list<HeldCondition> added = {{std::move(condition)}};
+  const std::scoped_lock lock(conditionsLock);
+  added.front().entry = find(outermost_)->allConditions_.emplace(handle, &added.front());
+  conditions_.splice(conditions_.end(), added);
 }
 
-// A child graph has brought its own along.
-Graph::HeldCondition& Graph::conditionWith(uint64_t handle) {
-  for (Graph* graph = this;; graph = graph->parent_->graph) {
-    const auto found = graph->conditions_.find(handle);
-    if (found != graph->conditions_.end()) return found->second;
-    require(graph->parent_ != nullptr, "the conditional handle is not one of this graph's");
-  }
+Graph::HeldCondition& Graph::conditionWith(uint64_t handle) const {
+  const std::scoped_lock lock(conditionsLock);
+  const ConditionsByHandle& all = find(outermost_)->allConditions_;
+  const auto found = all.find(handle);
+  require(found != all.end(), "the conditional handle is not one of this graph's");
+  return *found->second;
+}
+
+void Graph::withdrawConditions() noexcept {
+  Graph* outermost = find(outermost_);
+  if (outermost == nullptr) return;
+  const std::scoped_lock lock(conditionsLock);
+  for (const HeldCondition& held : conditions_) outermost->allConditions_.erase(held.entry);
 }
 
 void Graph::destroyNode(Node& node) {
@@ -212,10 +227,11 @@ void Graph::unlink(Edge& edge) {
   edgePool_.destroy(edge);
 }
 
-OwnedGraph Graph::clone() const {
+// The clone is for a node of `outer`, unless that is null.
+OwnedGraph Graph::cloneWithin(const Graph* outer) const {
   require(!hasMemoryNodes_, hipErrorNotSupported,
           "a graph with memory nodes cannot be cloned or nested");
-  OwnedGraph root = create();
+  OwnedGraph root = outer != nullptr ? outer->createBodies(1) : create();
   std::vector<std::pair<Graph*, const Graph*>> pending = {{root.get(), this}};
   while (!pending.empty()) {
     const auto [copy, original] = pending.back();
@@ -225,7 +241,7 @@ OwnedGraph Graph::clone() const {
     for (const Node& node : original->nodes_) {
       if (node.child != nullptr) {
         const auto* conditional = node.operation<stream::Conditional>();
-        adopt(*copied, createBodies(conditional != nullptr ? conditional->bodyCount : 1));
+        adopt(*copied, copy->createBodies(conditional != nullptr ? conditional->bodyCount : 1));
       }
       Graph* bodyCopy = copied->child;
       for (const Graph* body = node.child; body != nullptr; body = body->nextBody_) {
@@ -241,7 +257,7 @@ OwnedGraph Graph::clone() const {
 void Graph::copyNodesFrom(const Graph& original) {
   original_ = original.handle_;
   userObjects = original.userObjects;
-  for (const auto& [handle, held] : original.conditions_) conditions_[handle] = {held.condition};
+  for (const HeldCondition& held : original.conditions_) addCondition(held.condition);
   copies_.reserve(original.nodes_.size());
   std::vector<Node*> copyInSlot(original.slotCount());
   for (const Node& node : original.nodes_) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <list>
 #include <map>
 #include <memory>
 #include <span>
@@ -55,12 +56,15 @@ class Graph {
                            std::span<const hipGraphNode_t> dependencies);
   void destroyNode(Node& node);
 
+  struct HeldCondition;
+  using ConditionsByHandle = std::multimap<uint64_t, HeldCondition*>;
   struct HeldCondition {
     Ref<stream::Condition> condition;
-    hipGraphNode_t node = nullptr;  // the last that was made for it
+    ConditionsByHandle::iterator entry;  // in the outermost graph
+    hipGraphNode_t node = nullptr;       // the last that was made for it
   };
-  // By handle. The outermost graph keeps those that are added to any within it.
-  const std::map<uint64_t, HeldCondition>& conditions() const { return conditions_; }
+  // Those made for this graph. Any graph with the same outermost one may have their nodes.
+  const std::list<HeldCondition>& conditions() const { return conditions_; }
   void addCondition(Ref<stream::Condition> condition);
 
   // The spans are equally long.
@@ -70,7 +74,7 @@ class Graph {
   // Throws unless the handle is one of this graph's nodes.
   Node& member(hipGraphNode_t handle) const;
 
-  OwnedGraph clone() const;
+  OwnedGraph clone() const { return cloneWithin(nullptr); }
   // The live copy of `original` in this clone of its graph, or null.
   Node* findCopyOf(const Node& original) const;
 
@@ -92,14 +96,17 @@ class Graph {
 
   Node& createNode(hipGraphNodeType type, Ref<const stream::Work> work, uint32_t serial);
   static void adopt(Node& node, OwnedGraph child);
-  static OwnedGraph createBodies(size_t count);
-  HeldCondition& conditionWith(uint64_t handle);
+  OwnedGraph createBodies(size_t count) const;
+  OwnedGraph cloneWithin(const Graph* outer) const;
+  HeldCondition& conditionWith(uint64_t handle) const;
+  void withdrawConditions() noexcept;
   void copyNodesFrom(const Graph& original);
   static Edge* findEdge(const Node& from, const Node& to);
   void link(Node& from, Node& to);
   void unlink(Edge& edge);
 
   hipGraph_t handle_ = nullptr;
+  hipGraph_t outermost_ = nullptr;  // a handle, since that graph is destroyed first
   const Node* parent_ = nullptr;
   Graph* nextBody_ = nullptr;  // owned
   IntrusiveList<Node, &Node::siblings> nodes_;
@@ -110,7 +117,8 @@ class Graph {
   size_t edgeCount_ = 0;
   size_t rootCount_ = 0;
   bool hasMemoryNodes_ = false;
-  std::map<uint64_t, HeldCondition> conditions_;
+  std::list<HeldCondition> conditions_;
+  ConditionsByHandle allConditions_;  // of an outermost graph and all within it
 
   hipGraph_t original_ = nullptr;   // of a clone
   std::vector<CopiedNode> copies_;  // of a clone, by serial

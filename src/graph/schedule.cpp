@@ -21,7 +21,8 @@ constexpr uint32_t kLanesPerDevice = device::QueuePool::kQueues;
 // Level by level, so that branches advance together. A launch can stall at a host step or an event
 // wait, and publishes nothing past it meanwhile, so those come as late as they can. Copies among
 // the roots keep their turn: stock makes them during the call, and programs rely on that for an
-// edge. A conditional node stalls too, and all within it comes before whatever else is waiting.
+// edge. A conditional node can stall for any length of time, so it comes later still, and all
+// within it comes before the next that is waiting.
 GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
   const size_t size = topology.size();
   GraphVector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
@@ -43,14 +44,15 @@ GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
   order.reserve(size);
   order.push_back(topology.root().entry);
   GraphVector<Vertex> late;
-  // For each open conditional node, the part of `late` that waits outside it.
+  GraphVector<Vertex> forks;
+  // For each open conditional node, the part of `forks` that waits outside it.
   GraphVector<std::pair<size_t, size_t>> outside;
-  for (size_t next = 0, nextLate = 0; next < order.size(); ++next) {
+  for (size_t next = 0, nextLate = 0, nextFork = 0; next < order.size(); ++next) {
     if (routes[order[next]].kind == Kind::Branch) {
-      outside.emplace_back(std::exchange(nextLate, late.size()), late.size());
+      outside.emplace_back(std::exchange(nextFork, forks.size()), forks.size());
     } else if (topology.boundOf(order[next]) == Bound::Merge) {
-      nextLate = outside.back().first;
-      late.resize(outside.back().second);
+      nextFork = outside.back().first;
+      forks.resize(outside.back().second);
       outside.pop_back();
     }
     for (uint32_t i = firstDependent[order[next]]; i < firstDependent[order[next] + 1]; ++i) {
@@ -58,12 +60,15 @@ GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
       if (--unmet[dependent] != 0) continue;
       const bool isRootCopy = next == 0 && topology.typeOf(dependent) == hipGraphNodeTypeMemcpy;
       const Kind kind = routes[dependent].kind;
-      const bool canStall =
-          (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait || kind == Kind::Branch;
-      (canStall ? late : order).push_back(dependent);
+      const bool canStall = (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait;
+      GraphVector<Vertex>& queue = canStall ? late : order;
+      (kind == Kind::Branch ? forks : queue).push_back(dependent);
     }
-    if (next + 1 == order.size() && nextLate < late.size()) {
+    if (next + 1 != order.size()) continue;
+    if (nextLate < late.size()) {
       order.push_back(late[nextLate++]);
+    } else if (nextFork < forks.size()) {
+      order.push_back(forks[nextFork++]);
     }
   }
   require(order.size() == size, "the graph has a cycle");

@@ -43,8 +43,9 @@ hipError_t hipStreamBeginCaptureToGraph(hipStream_t stream, hipGraph_t graph,
 
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
   return call([&] {
-    hipGraph_t& captured = deref(graph) = nullptr;
-    captured = capture::end(streamOf(stream));
+    if (graph != nullptr) *graph = nullptr;
+    hipGraph_t captured = capture::end(streamOf(stream), graph != nullptr);
+    if (graph != nullptr) *graph = captured;
   });
 }
 

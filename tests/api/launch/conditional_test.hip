@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <fstream>
 #include <string>
+#include <thread>
 
 #include "../graph/graphs.hpp"
 #include "chain.hpp"
@@ -252,6 +253,132 @@ TEST_CASE("a conditional node can be added to a capture, and its body captured",
   CHECK(digits.value() == inOrder({1, 2, 2, 2, 3}));
 }
 
+TEST_CASE("the calls around a capture take CUDA's forms", "[publishing]") {
+  skipOnStock(kHasNoConditionals);
+  const Digits digits;
+  const Stream stream = makeStream();
+  REQUIRE_OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  digits.append(stream, 1);
+  hipStreamCaptureStatus status{};
+  hipGraph_t captured = nullptr;
+  const hipGraphNode_t* frontier = nullptr;
+  size_t size = 0;
+  if (GENERATE(12, 13) == 12) {
+    REQUIRE_OK(hipStreamGetCaptureInfo(stream, &status, nullptr, &captured, &frontier, &size));
+  } else {
+    REQUIRE_OK(
+        hipStreamGetCaptureInfo(stream, &status, nullptr, &captured, &frontier, nullptr, &size));
+  }
+  hipGraphNodeParams params = conditionalParams(makeCondition(captured, 1), kIf, 1);
+  hipGraphNode_t node = nullptr;
+  REQUIRE_OK(hipGraphAddNode(&node, captured, frontier, nullptr, size, &params));
+  REQUIRE_OK(hipStreamUpdateCaptureDependencies(stream, &node, nullptr, 1,
+                                                hipStreamSetCaptureDependencies));
+  digits.append(stream, 3);
+  // A graph that only the capture has must not be lost.
+  CHECK(hipStreamEndCapture(stream, nullptr) == hipErrorInvalidValue);
+  const Graph graph = endCapture(stream);
+  CHECK(dependenciesOf(node).size() == 1);
+
+  REQUIRE_OK(hipStreamBeginCaptureToGraph(stream, params.conditional.phGraph_out[0], nullptr,
+                                          nullptr, 0, hipStreamCaptureModeGlobal));
+  digits.append(stream, 2);
+  REQUIRE_OK(hipStreamEndCapture(stream, nullptr));
+  run(graph);
+  CHECK(digits.value() == inOrder({1, 2, 3}));
+}
+
+TEST_CASE("a launch waits for a pageable copy beside a loop, but not for the loop") {
+  skipOnStock(kHasNoConditionals);
+  const Digits flag;
+  const Digits digits;
+  unsigned pageable = 0;
+  const Graph graph = makeGraph();
+  const Handle handle = makeCondition(graph, 1);
+  addKernel(addConditional(graph, {}, handle, kWhile).bodies[0], {}, repeatWhileZero,
+            flag.address(), handle);
+  hipGraphNode_t digit = addDigit(graph, {}, digits, 7);
+  hipGraphNode_t copy = nullptr;
+  REQUIRE_OK(hipGraphAddMemcpyNode1D(&copy, graph, &digit, 1, &pageable, digits.address(),
+                                     sizeof pageable, hipMemcpyDefault));
+  const Exec exec = instantiate(graph);
+  const Stream stream = makeStream();
+  REQUIRE_OK(hipGraphLaunch(exec, stream));
+  CHECK(pageable == 7);
+  CHECK(hipStreamQuery(stream) == hipErrorNotReady);
+  __atomic_store_n(flag.address(), 1, __ATOMIC_RELEASE);
+  REQUIRE_OK(hipStreamSynchronize(stream));
+}
+
+TEST_CASE("a body's handles go with it") {
+  skipOnStock(kHasNoConditionals);
+  const Digits digits;
+  const Graph graph = makeGraph();
+  const Handle outer = makeCondition(graph, 1);
+  const auto build = [&](unsigned digit) {
+    const Conditional choice = addConditional(graph, {}, outer, kIf);
+    const Handle inner = makeCondition(choice.bodies[0], 1);
+    addDigit(addConditional(choice.bodies[0], {}, inner, kIf).bodies[0], {}, digits, digit);
+    return std::pair(choice.node, inner);
+  };
+  const auto [first, stale] = build(1);
+  REQUIRE_OK(hipGraphDestroyNode(first));
+  CHECK(tryToAdd(graph, conditionalParams(stale, kIf, 1)) == hipErrorInvalidValue);
+  build(2);
+  run(graph);
+  CHECK(digits.value() == 2);
+}
+
+TEST_CASE("a child graph brings its handles along, and takes them away") {
+  skipOnStock(kHasNoConditionals);
+  const Digits digits;
+  const Graph child = makeGraph();
+  const Handle handle = makeCondition(child, 1);
+  const Graph graph = makeGraph();
+  hipGraphNode_t twin = addChild(graph, {}, child);
+  hipGraphNode_t node = addChild(graph, {}, child);
+  REQUIRE_OK(hipGraphDestroyNode(twin));
+  const Conditional choice = addConditional(childOf(node), {}, handle, kIf);
+  addDigit(choice.bodies[0], {}, digits, 4);
+  run(graph);
+  CHECK(digits.value() == 4);
+
+  REQUIRE_OK(hipGraphDestroyNode(node));
+  CHECK(tryToAdd(graph, conditionalParams(handle, kIf, 1)) == hipErrorInvalidValue);
+}
+
+TEST_CASE("a cycle through a conditional node, or within its body, is refused") {
+  skipOnStock(kHasNoConditionals);
+  const Graph graph = makeGraph();
+  const Conditional loop = addConditional(graph, {}, makeCondition(graph, 0), kWhile);
+  const bool isWithin = GENERATE(false, true);
+  hipGraph_t cyclic = isWithin ? loop.bodies[0] : hipGraph_t{graph};
+  hipGraphNode_t first = isWithin ? addEmpty(cyclic, {}) : loop.node;
+  hipGraphNode_t second = addEmpty(cyclic, {first});
+  addEmpty(cyclic, {});
+  CHECK(tryToInstantiate(graph) == hipSuccess);
+  REQUIRE_OK(hipGraphAddDependencies(cyclic, &second, &first, 1));
+  CHECK(tryToInstantiate(graph) == hipErrorInvalidValue);
+}
+
+TEST_CASE("two threads can fill two bodies with conditional nodes") {
+  skipOnStock(kHasNoConditionals);
+  constexpr unsigned kNodes = 2000;
+  const Graph graph = makeGraph();
+  const Conditional choice = addConditional(graph, {}, makeCondition(graph, 0), kIf, 2);
+  const auto fill = [](hipGraph_t body) {
+    Handle handle = 0;
+    for (unsigned count = 0; count < kNodes; ++count) {
+      if (hipGraphConditionalHandleCreate(&handle, body) != hipSuccess) return;
+      if (tryToAdd(body, conditionalParams(handle, kIf, 1)) != hipSuccess) return;
+    }
+  };
+  std::thread other(fill, choice.bodies[1]);
+  fill(choice.bodies[0]);
+  other.join();
+  for (hipGraph_t body : choice.bodies) CHECK(nodesOf(body).size() == kNodes);
+}
+
 TEST_CASE("conditional nodes nest a thousand deep", "[publishing]") {
   skipOnStock(kHasNoConditionals);
   const Digits digits;
@@ -265,6 +392,18 @@ TEST_CASE("conditional nodes nest a thousand deep", "[publishing]") {
   REQUIRE_OK(hipGraphClone(clone.out(), graph));
   run(clone);
   CHECK(digits.value() == 5);
+}
+
+// A walk to the outermost graph at each level would take minutes.
+TEST_CASE("adding a conditional node costs the same at any depth") {
+  skipOnStock(kHasNoConditionals);
+  const Graph graph = makeGraph();
+  hipGraph_t innermost = graph;
+  for (int depth = 0; depth < 100'000; ++depth) {
+    innermost = addConditional(innermost, {}, makeCondition(innermost, 1), kIf).bodies[0];
+  }
+  addConditional(innermost, {}, makeCondition(graph, 1), kIf);
+  CHECK(nodesOf(innermost).size() == 1);
 }
 
 TEST_CASE("an update takes new handles and defaults, but no other type or size", "[publishing]") {
