@@ -229,7 +229,7 @@ void Plan::refresh() {
     const Work* work = tasks_[schedule_.events[i].vertex].work();
     if (program_.events[i].work.get() != work) program_.events[i].work = Ref(work);
   }
-  if (resident_ && !picksArgumentsByQueue_) {
+  if (mayBeResident()) {
     unflushedDevices_ |= DeviceSet::of(home());
     resident_->update(program_, lastLaunch_);
   }

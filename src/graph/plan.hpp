@@ -54,8 +54,7 @@ class Plan {
 
   // What a launch on that queue gives its channel. Asking makes the queues that it will need.
   const stream::Program& programFor(const device::Queue& queue) {
-    const stream::Program* starter =
-        resident_ && !picksArgumentsByQueue_ ? resident_->starterFor(queue) : nullptr;
+    const stream::Program* starter = mayBeResident() ? resident_->starterFor(queue) : nullptr;
     return starter != nullptr ? *starter : program_;
   }
 
@@ -75,6 +74,12 @@ class Plan {
     bool isStale = false;
     uint32_t nextStale = Step::kNone;
   };
+
+  // The publisher kernel patches no arguments. It may also wait for room in a ring, and a
+  // cooperative grid in that ring could be waiting for the kernel's place on the GPU.
+  bool mayBeResident() const {
+    return resident_ && !picksArgumentsByQueue_ && cooperativeDevices_.isEmpty();
+  }
 
   template <class T, class OperationOf>
   void writeArguments(std::span<T> tasks, OperationOf operationOf);
