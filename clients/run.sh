@@ -51,6 +51,8 @@ check_api() {
     ctest --test-dir "$build/tests/api" --output-on-failure --no-tests=error
 }
 
+check_speed() { time_llama "$build"; }
+
 # shellcheck source=clients/llama.sh
 source "$here/llama.sh"
 # shellcheck source=clients/libraries.sh

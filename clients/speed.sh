@@ -9,7 +9,7 @@ median() { cut -d ' ' -f "$2" "$1" | sort -g | sed -n "$((rounds / 2 + 1))p"; }
 
 tokens_per_second() {
   on "$1" skip-shaders llama-bench --model deep.gguf --n-gpu-layers 99 --n-prompt 0 --n-gen 512 \
-    --threads 1 --repetitions 3 --output jsonl 2>logs/llama-bench.log |
+    --threads 1 --repetitions 5 --output jsonl 2>logs/llama-bench.log |
     sed -E 's/.*"avg_ts": ([0-9.]+).*/\1/'
 }
 
@@ -30,11 +30,11 @@ row() {
   }"
 }
 
-check_speed() {
+# Usage: time_llama BUILD_FOLDER
+time_llama() {
   tiny-llama small.gguf --type f32
   tiny-llama deep.gguf --layers 32 --heads 2
-  local round runtime emulator
-  emulator=$(dirname "$(command -v hipshot)")/../lib/libhipshot-emulator-gpu.so
+  local round runtime emulator=$1/lib/libhipshot-emulator-gpu.so
   rm -f ./*.samples
   for ((round = 0; round < rounds; ++round)); do
     for runtime in stock hipshot; do
@@ -45,6 +45,7 @@ check_speed() {
     first_token hipshot run --emulate=skip-shaders -- >>start-hipshot.samples
     # What is not the runtime's: llama.cpp itself, which finds no GPU, and the emulator's libraries.
     first_token env LD_PRELOAD="$emulator" >>start-neither.samples
+    first_token env LD_PRELOAD="$emulator:libamd_comgr.so.3" >>start-comgr.samples
   done
 
   printf '%-44s %8s %8s %7s %7s\n' "Host overhead, not GPU speed; median of $rounds" \
@@ -59,5 +60,6 @@ check_speed() {
     row "Share of start-up, ${units[column]} above $rest" \
       $(($(median start-stock.samples $column) - rest)) \
       $(($(median start-hipshot.samples $column) - rest)) 'stock / hipshot' 4
+    echo "  of which merely loading comgr: $(($(median start-comgr.samples $column) - rest))"
   done
 }
