@@ -149,18 +149,19 @@ class Checker {
     return end;
   }
 
-  // ROCr allocates up to the end of the last segment, and copies the others into that.
+  // ROCr allocates up to the end of the last segment, and copies the others into that. It
+  // finds the base by looking address 0 up, which Debian's build asserts to be in the first.
   void checkSegment(const GElf_Phdr& segment) {
     if (segment.p_type != PT_LOAD) return;
     requireWithinLimit(segment.p_vaddr, segment.p_memsz);
-    requireSound(segment.p_filesz <= segment.p_memsz && segment.p_vaddr >= loadedEnd_,
+    requireSound(segment.p_filesz <= segment.p_memsz && segment.p_vaddr >= loadedEnd_ &&
+                     (loadedEnd_ != 0 || (segment.p_vaddr == 0 && segment.p_memsz != 0)),
                  "a segment of the code object is damaged");
-    loadedStart_ = std::min(loadedStart_, segment.p_vaddr);
     loadedEnd_ = segment.p_vaddr + segment.p_memsz;
   }
 
   bool isLoaded(uint64_t address, uint64_t size) const {
-    return address >= loadedStart_ && fitsWithin(address, size, loadedEnd_);
+    return fitsWithin(address, size, loadedEnd_);
   }
 
   void checkSection(const Section& section) const {
@@ -194,7 +195,8 @@ class Checker {
     const Section& section = file_.sections[symbol.st_shndx];
     const uint64_t size =
         name.ends_with(".kd") ? std::max(symbol.st_size, kDescriptorBytes) : symbol.st_size;
-    return (section.sh_flags & SHF_ALLOC) != 0 &&
+    return (section.sh_flags & SHF_ALLOC) != 0 && section.sh_addralign < UINT32_MAX &&
+           isLoaded(symbol.st_value, 1) &&
            fitsWithin(symbol.st_value - section.sh_addr, size, section.sh_size);
   }
 
@@ -224,7 +226,6 @@ class Checker {
 
   const ElfFile file_;
   const Bytes elf_;
-  uint64_t loadedStart_ = UINT64_MAX;
   uint64_t loadedEnd_ = 0;
 };
 

@@ -435,13 +435,15 @@ TEST_CASE("external memory is the buffer behind its descriptor, for as long as i
   REQUIRE_OK(hipDestroyExternalMemory(external));
   append(mapped, 5);
   CHECK(read(range + kMiB, 1) == Words{test::withDigit(4, 5)});
-  if (!test::runsOnStock()) {  // which copies from the buffer's start, and checks neither
+  // Stock copies from the buffer's start and checks neither. It also frees the buffer as its own,
+  // which aborts a ROCr that is built with assertions.
+  if (!test::runsOnStock()) {
     CHECK(read(mapped, 1) == Words{test::withDigit(4, 5)});
     CHECK(hipDestroyExternalMemory(external) == hipErrorInvalidValue);
     handle.size = 2 * kBytes;
     CHECK(hipImportExternalMemory(&external, &handle) == hipErrorInvalidValue);
+    REQUIRE_OK(hipFree(mapped));
   }
-  REQUIRE_OK(hipFree(mapped));
   close(handle.handle.fd);
   CHECK(hipImportExternalMemory(&external, &handle) != hipSuccess);
   REQUIRE_OK(hipMemUnmap(range, kBytes));

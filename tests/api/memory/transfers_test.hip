@@ -231,6 +231,7 @@ TEST_CASE("pageable memory may be reused as soon as an asynchronous copy from it
 }
 
 TEST_CASE("an overlapping copy within pinned memory moves what was there before") {
+  test::skipOnStock("6.4 overwrites bytes that it has yet to read");
   Random random(7);
   Memory memory(Kind::Pinned, random.bytes(kSmall));
   REQUIRE_OK(hipMemcpy(memory.data + 5, memory.data, 9000, hipMemcpyHostToHost));
