@@ -1,12 +1,16 @@
 # Random programs against a model. Where both runtimes match it on one program, they match each other.
 
 find_package(CLI11 REQUIRED)
+add_library(mix_kernels STATIC kernels.hip)
+target_include_directories(mix_kernels PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(mix_kernels INTERFACE hip_headers fmt::fmt CLI11::CLI11 Threads::Threads)
+# Optimising the programs that use it would take longer than running them.
+target_compile_options(mix_kernels INTERFACE -O1)
+
 add_executable(random-programs
-  capture.cpp cells.cpp dag.cpp graph_life.cpp kernels.hip main.cpp misuse.cpp program.cpp
+  capture.cpp cells.cpp dag.cpp graph_life.cpp main.cpp misuse.cpp program.cpp
   script.cpp streams.cpp work.cpp writer.cpp)
-target_include_directories(random-programs PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(random-programs PRIVATE hip_headers fmt::fmt CLI11::CLI11 Threads::Threads)
-target_compile_options(random-programs PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+target_link_libraries(random-programs PRIVATE mix_kernels)
 
 # Usage: add_program_test(NAME "OPTIONS OF hipshot run" ENVIRONMENT ARGUMENTS...)
 function(add_program_test name options environment)
@@ -16,9 +20,13 @@ function(add_program_test name options environment)
     ENVIRONMENT "HIPSHOT_LOG=off;${environment}" TIMEOUT 300)
 endfunction()
 
+set(gpu ${HIPSHOT_TEST_GPU})
+if(gpu MATCHES "^--emulate=")
+  string(APPEND gpu ,strict)
+endif()
 set(first 0)
 foreach(format IN LISTS HIPSHOT_TEST_FORMATS)
-  add_program_test(format_${format} "${HIPSHOT_TEST_GPU}" HIPSHOT_DISPATCH_FORMAT=${format}
+  add_program_test(format_${format} "${gpu}" HIPSHOT_DISPATCH_FORMAT=${format}
                    --first ${first} --count 300)
   math(EXPR first "${first} + 300")
 endforeach()

@@ -2,12 +2,41 @@
 
 #include <fmt/format.h>
 
-#include <atomic>
+#include <condition_variable>
+#include <mutex>
 #include <thread>
 
 #include "perftests/hip_handles.hpp"
 
 namespace hipshot::differential {
+namespace {
+
+// How far one thread has come. The thread sanitizer sees a mutex, where it would not see atomics in
+// a program built without it. One lock for all threads would hide the library's races from it.
+class Progress {
+ public:
+  static constexpr uint32_t kGaveUp = UINT32_MAX;
+
+  void reach(uint32_t position) {
+    const std::scoped_lock lock(mutex_);
+    position_ = position;
+    moved_.notify_all();
+  }
+
+  // False if the thread gave up.
+  bool await(uint32_t position) {
+    std::unique_lock lock(mutex_);
+    moved_.wait(lock, [&] { return position_ >= position; });
+    return position_ != kGaveUp;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable moved_;
+  uint32_t position_ = 0;
+};
+
+}  // namespace
 
 void Script::add(size_t thread, int gpu, Objects objects, std::string text,
                  std::function<void()> run) {
@@ -24,37 +53,28 @@ void Script::add(size_t thread, int gpu, Objects objects, std::string text,
 }
 
 std::optional<std::string> Script::run() const {
-  // Threads meet only where a step must wait: a lock of our own around every step would order them,
-  // and hide the library's races from the thread sanitizer.
-  constexpr uint32_t kGaveUp = UINT32_MAX;
-  std::array<std::atomic<uint32_t>, kMaxThreads> finished{};
+  std::array<Progress, kMaxThreads> progress;
   std::array<std::optional<std::string>, kMaxThreads> failures;
 
-  const auto mayStart = [&](const Step& step) {
-    for (size_t other = 0; other < kMaxThreads; ++other) {
-      if (step.after[other] == 0) continue;
-      uint32_t seen = 0;
-      while ((seen = finished[other]) < step.after[other]) finished[other].wait(seen);
-      if (seen == kGaveUp) return false;
-    }
-    return true;
-  };
   const auto runThread = [&](size_t thread) {
-    for (size_t index = 0; index < steps_.size() && finished[thread] != kGaveUp; ++index) {
+    Positions awaited{};
+    for (size_t index = 0; index < steps_.size(); ++index) {
       const Step& step = steps_[index];
       if (step.thread != thread) continue;
-      uint32_t position = kGaveUp;
+      for (size_t other = 0; other < kMaxThreads; ++other) {
+        if (step.after[other] <= awaited[other]) continue;
+        awaited[other] = step.after[other];
+        if (!progress[other].await(awaited[other]))
+          return progress[thread].reach(Progress::kGaveUp);
+      }
       try {
-        if (mayStart(step)) {
-          HIP_CALL(hipSetDevice, step.gpu);
-          step.run();
-          position = index + 1;
-        }
+        HIP_CALL(hipSetDevice, step.gpu);
+        step.run();
       } catch (const std::exception& error) {
         failures[thread] = fmt::format("step {} ({}): {}", index, step.text, error.what());
+        return progress[thread].reach(Progress::kGaveUp);
       }
-      finished[thread] = position;
-      finished[thread].notify_all();
+      progress[thread].reach(index + 1);
     }
   };
 

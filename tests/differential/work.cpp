@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "kernel_call.hpp"
+
 namespace hipshot::differential {
 namespace {
 
@@ -10,20 +12,6 @@ using Kind = Work::Kind;
 constexpr size_t kWord = sizeof(unsigned);
 
 void applyOnHost(void* mix) { static_cast<const Mix*>(mix)->apply(); }
-
-struct KernelCall {
-  KernelCall(const Mix& mix, bool usesScratch) : mix(mix) { params.func = mixKernel(usesScratch); }
-  KernelCall(const KernelCall&) = delete;
-
-  void launch(hipStream_t stream) const {
-    HIP_CALL(hipLaunchKernel, params.func, params.gridDim, params.blockDim, params.kernelParams, 0,
-             stream);
-  }
-
-  Mix mix;
-  void* argument = &mix;
-  hipKernelNodeParams params = {.blockDim = 1, .gridDim = 1, .kernelParams = &argument};
-};
 
 Mix redirected(Mix mix, void* output) {
   mix.output = static_cast<unsigned*>(output);
@@ -73,7 +61,7 @@ void Work::enqueue(hipStream_t stream) const {
     case Kind::Staged: {
       void* word = nullptr;
       HIP_CALL(hipMallocAsync, &word, kWord, stream);
-      KernelCall(redirected(mix, word), false).launch(stream);
+      KernelCall(redirected(mix, word)).launch(stream);
       HIP_CALL(hipMemcpyAsync, mix.output, word, kWord, hipMemcpyDefault, stream);
       return HIP_CALL(hipFreeAsync, word, stream);
     }
@@ -117,7 +105,7 @@ NodeHandles Work::addTo(hipGraph_t graph, std::span<const hipGraphNode_t> after)
   word.poolProps.location = {hipMemLocationTypeDevice, gpu};
   NodeHandles ends;
   HIP_CALL(hipGraphAddMemAllocNode, &ends.first, graph, after.data(), after.size(), &word);
-  const KernelCall call(redirected(mix, word.dptr), false);
+  const KernelCall call(redirected(mix, word.dptr));
   hipGraphNode_t kernel = nullptr;
   HIP_CALL(hipGraphAddKernelNode, &kernel, graph, &ends.first, 1, &call.params);
   HIP_CALL(hipGraphAddMemcpyNode1D, &node, graph, &kernel, 1, mix.output, word.dptr, kWord,
