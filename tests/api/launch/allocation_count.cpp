@@ -2,24 +2,23 @@
 
 #include "allocation_count.hpp"
 
-#include <cerrno>
+#include <dlfcn.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier): glibc's names for its allocator.
-extern "C" {
-void* __libc_malloc(size_t bytes);
-void* __libc_calloc(size_t count, size_t bytes);
-void* __libc_realloc(void* memory, size_t bytes);
-void* __libc_memalign(size_t alignment, size_t bytes);
-}
-// NOLINTEND(bugprone-reserved-identifier)
+#include <atomic>
+#include <cstdlib>
 
 namespace {
 
 thread_local size_t allocations = 0;
 
-void* counted(void* memory) {
+// Counts a call, and passes it on to the definition that `kHook` hides, which may be a sanitizer's.
+template <auto kHook>
+auto counted(const char* name, auto... arguments) {
+  // Without a guard: a sanitizer's start-up comes here before it can serve one.
+  static std::atomic<decltype(kHook)> hidden;
+  if (hidden == nullptr) hidden = reinterpret_cast<decltype(kHook)>(dlsym(RTLD_NEXT, name));
   ++allocations;
-  return memory;
+  return hidden.load()(arguments...);
 }
 
 }  // namespace
@@ -27,14 +26,17 @@ void* counted(void* memory) {
 size_t test::heapAllocations() { return allocations; }
 
 extern "C" {
-void* malloc(size_t bytes) { return counted(__libc_malloc(bytes)); }
-void* calloc(size_t count, size_t bytes) { return counted(__libc_calloc(count, bytes)); }
-void* realloc(void* memory, size_t bytes) { return counted(__libc_realloc(memory, bytes)); }
-void* aligned_alloc(size_t alignment, size_t bytes) {
-  return counted(__libc_memalign(alignment, bytes));
+void* malloc(size_t bytes) noexcept { return counted<malloc>("malloc", bytes); }
+void* calloc(size_t count, size_t bytes) noexcept {
+  return counted<calloc>("calloc", count, bytes);
 }
-int posix_memalign(void** memory, size_t alignment, size_t bytes) {
-  *memory = aligned_alloc(alignment, bytes);
-  return *memory != nullptr ? 0 : ENOMEM;
+void* realloc(void* memory, size_t bytes) noexcept {
+  return counted<realloc>("realloc", memory, bytes);
+}
+void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
+  return counted<aligned_alloc>("aligned_alloc", alignment, bytes);
+}
+int posix_memalign(void** memory, size_t alignment, size_t bytes) noexcept {
+  return counted<posix_memalign>("posix_memalign", memory, alignment, bytes);
 }
 }

@@ -1,5 +1,7 @@
 // Allocation, pointer queries, peer access and the stream-ordered pool.
 
+#include <hsa/hsa_ext_amd.h>
+
 #include <catch2/generators/catch_generators.hpp>
 #include <thread>
 
@@ -252,8 +254,12 @@ TEST_CASE("the pool gives a large block back unprompted, once its stream has fre
   const test::Stream stream = test::makeStream();
   test::Gate gate(stream);
   void* block = allocateOn(stream, size_t{100} << 20);
-  // Queries take a free block for unknown memory, and those of sizes would trim the pool.
-  const auto isKept = [&] { return hipMemPrefetchAsync(block, 1, 0) == hipSuccess; };
+  // HIP's queries of sizes would trim the pool, and its other calls must not be given freed memory.
+  const auto isKept = [&] {
+    hsa_amd_pointer_info_t info = {.size = sizeof info};
+    REQUIRE(hsa_amd_pointer_info(block, &info, nullptr, nullptr, nullptr) == HSA_STATUS_SUCCESS);
+    return info.type != HSA_EXT_POINTER_TYPE_UNKNOWN;
+  };
   REQUIRE_OK(hipFreeAsync(block, stream));
   CHECK(isKept());
   gate.open();
