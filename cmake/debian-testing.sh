@@ -27,9 +27,10 @@ mirror=$(debian_mirror) ||
   fail "add a Debian mirror to apt's sources, or install ROCm and build with plain CMake"
 
 mkdir -p "$state"/{lists,archives}/partial
+: >"$state/status"  # Nothing is installed. Apt puts its locks beside this file.
 echo "deb [signed-by=$keyring] $mirror $suite main" >"$state/sources.list"
 apt=(apt-get -qq -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=-
-  -o Dir::State="$state" -o Dir::State::status=/dev/null -o Dir::Cache="$state"
+  -o Dir::State="$state" -o Dir::State::status="$state/status" -o Dir::Cache="$state"
   -o APT::Sandbox::User="$(id -un)")
 "${apt[@]}" update --error-on=any
 cd "$state"
