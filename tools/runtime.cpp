@@ -14,6 +14,8 @@
 namespace hipshot::tools {
 namespace {
 
+constexpr const char* kRingVariable = "ROC_AQL_QUEUE_SIZE";
+
 namespace fs = std::filesystem;
 
 constexpr std::string_view kPreloadSeparators = " :";
@@ -128,7 +130,12 @@ Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
   dropLibraries(preloads, kRuntimeStem);
   if (emulation) {
     dropLibraries(preloads, kEmulatorLibrary);
-    parseEmulatorOptions(*emulation);
+    // A ring's size is the runtime's choice, so the emulator cannot take this liberty itself.
+    const emulator::Options options = parseEmulatorOptions(*emulation);
+    if (options.strict && options.seed.value_or(0) % 2 == 1 &&
+        std::getenv(kRingVariable) == nullptr) {
+      environment[kRingVariable] = "64";
+    }
     environment[emulator::kOptionsVariable] = *emulation;
     preloads.push_back(preloadEntry(installedLibrary(kEmulatorLibrary)));
   }

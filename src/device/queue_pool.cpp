@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/settings.hpp"
 #include "device/device.hpp"
 #include "device/fault.hpp"
 
@@ -23,6 +24,14 @@ struct OtherPools {
 };
 
 }  // namespace
+
+uint32_t QueuePool::ringPackets() {
+  static const uint32_t packets =
+      64U << chosenSetting("ROC_AQL_QUEUE_SIZE", {"64", "128", "256", "512", "1024", "2048", "4096",
+                                                  "8192", "16384", "32768", "65536", "131072"})
+                 .value_or(8);
+  return packets;
+}
 
 QueuePool& QueuePool::of(Device& device, Kind kind) {
   switch (kind) {
@@ -90,7 +99,7 @@ Queue& QueuePool::create(uint32_t index) {
   const hsa_queue_type32_t type =
       kind_ == Kind::Cooperative ? HSA_QUEUE_TYPE_COOPERATIVE : HSA_QUEUE_TYPE_MULTI;
   hsa_queue_t* queue = nullptr;
-  check(hsa_queue_create(device_.agent, kRingPackets, type, onQueueError, &device_, UINT32_MAX,
+  check(hsa_queue_create(device_.agent, ringPackets(), type, onQueueError, &device_, UINT32_MAX,
                          UINT32_MAX, &queue),
         "create a queue");
   std::unique_ptr<hsa_queue_t, decltype(&hsa_queue_destroy)> unfinished(queue, hsa_queue_destroy);

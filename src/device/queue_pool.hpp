@@ -35,7 +35,8 @@ struct alignas(64) Queue {
 class QueuePool {
  public:
   static constexpr uint32_t kQueues = 4;
-  static constexpr uint32_t kRingPackets = 16384;
+  // The size of each ring: a power of two from 64.
+  static uint32_t ringPackets();
 
   enum class Kind : uint8_t {
     Normal,

@@ -339,8 +339,9 @@ void formRuns(const Topology& topology, std::span<const Route> routes,
   };
   std::array<OpenRun, Program::kMaxLanes> storage;
   std::span<OpenRun> wave(storage.data(), 0);
-  const size_t runLimit =
-      std::clamp<size_t>(order.size() / 3, Schedule::kLeastRunPackets, Schedule::kMostRunPackets);
+  const size_t runLimit = std::min<size_t>(
+      std::clamp<size_t>(order.size() / 3, Schedule::kLeastRunPackets, Schedule::kMostRunPackets),
+      device::QueuePool::ringPackets() / 4);
   std::optional<uint32_t> firstWavePackets = 0;  // until it ends
   const auto endWave = [&] {
     if (wave.empty()) return;

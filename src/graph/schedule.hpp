@@ -42,7 +42,7 @@ struct Run {
 struct Schedule {
   // The GPU starts on a short first wave while the rest are copied. Long batches copy faster and
   // short ones are formed again faster after an edit, so later batches take a third of the graph,
-  // within these bounds.
+  // within these bounds, and never more than a quarter of a ring.
   static constexpr uint32_t kFirstWavePackets = 16;
   static constexpr uint32_t kLeastRunPackets = 128;
   static constexpr uint32_t kMostRunPackets = 1000;  // A copy then fits one slab of arguments.

@@ -194,7 +194,6 @@ Progress Channel::advance(Cursor& cursor, const Program::Pauses& pauses,
   // The first chunk is one wave, so that the GPU starts at once. It takes a thousand times as long
   // to run a packet as we take to copy one, so the next can be far longer.
   constexpr size_t kGrowth = 512;
-  constexpr size_t kMaxChunkPackets = device::QueuePool::kRingPackets / 2;
   size_t wanted = 1;
   const auto canStartWave = [&](const Batch* batch) {
     if (batch == nullptr) return false;
@@ -218,7 +217,9 @@ Progress Channel::advance(Cursor& cursor, const Program::Pauses& pauses,
     }
     if (!chunk.tryPublish(binding.signals())) return Progress::Polling;
     cursor = end;
-    wanted = std::clamp(chunk.packets() * kGrowth, wanted, kMaxChunkPackets);
+    if (cursor.get() == nullptr) break;
+    wanted =
+        std::clamp<size_t>(chunk.packets() * kGrowth, wanted, device::QueuePool::ringPackets() / 2);
   }
   return Progress::Done;
 }

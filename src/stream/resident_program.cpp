@@ -206,7 +206,7 @@ void ResidentProgram::storeBatches(const Program& program, Point lastLaunch) {
 
 std::vector<Instruction> ResidentProgram::writeScript(const Program& program) const {
   ScriptWriter writer(batches_.size(), reinterpret_cast<int64_t**>(signalValues_.address()),
-                      device::QueuePool::kRingPackets / 2);
+                      device::QueuePool::ringPackets() / 2);
   writer.arm(0, program.signalCount);
   const auto packetsOfWave = [this](const Batch* batch, size_t position) {
     size_t packets = batches_[position].count;

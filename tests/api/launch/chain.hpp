@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdlib>
+
 #include "support.hpp"
 
 namespace test {
@@ -13,6 +15,11 @@ inline std::vector<hipGraphNode_t> addChain(hipGraph_t graph, unsigned* value, u
     after = {nodes.back()};
   }
   return nodes;
+}
+
+// For counts that hold only while rings have their usual room. Strict mode shrinks them by seed.
+inline void requireDefaultRings() {
+  if (std::getenv("ROC_AQL_QUEUE_SIZE") != nullptr) SKIP("the rings have another size");
 }
 
 constexpr unsigned afterChain(unsigned value, unsigned length, unsigned launches = 1) {

@@ -174,6 +174,7 @@ TEST_CASE("a loop costs one more packet a round, and on the device no interrupt"
 
 TEST_CASE("the device publishes a long chain for one kernel in each half ring", "[publishing]") {
   if (!publishesOnDevice()) SKIP("the host publishes");
+  requireDefaultRings();
   const auto [length, kernels] =
       GENERATE(table<unsigned, unsigned>({{64, 0}, {65, 1}, {8192, 1}, {20'000, 3}}));
   const DeviceArray<unsigned> value;

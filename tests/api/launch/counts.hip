@@ -139,6 +139,7 @@ TEST_CASE("barriers appear only where queues meet") {
 }
 
 TEST_CASE("a relaunch allocates nothing") {
+  requireDefaultRings();
   skipOnStock("allocates commands at each launch");
   const int chains = GENERATE(1, 4);
   const DeviceArray<unsigned> values(chains);
