@@ -1,6 +1,6 @@
 # Finds the ROCm that hipshot is built against: ROCr, comgr, HIP's headers and the device compiler.
 
-set(ROCM_PATH "$ENV{ROCM_PATH}" CACHE PATH "Prefix of ROCm 6.3 or later")
+set(ROCM_PATH "$ENV{ROCM_PATH}" CACHE PATH "Prefix of ROCm 6.4 or later")
 list(APPEND CMAKE_PREFIX_PATH ${ROCM_PATH} /opt/rocm)
 
 find_package(hsa-runtime64 1.14 REQUIRED)
@@ -20,8 +20,11 @@ endif()
 # The library has the ABI of its headers.
 file(STRINGS ${hip_include_dir}/hip/hip_version.h major REGEX "define HIP_VERSION_MAJOR ")
 string(REGEX MATCH "[0-9]+" HIPSHOT_ABI "${major}")
-if(NOT HIPSHOT_ABI MATCHES "^[67]$")
-  message(FATAL_ERROR "The headers in ${hip_include_dir} are HIP ${HIPSHOT_ABI}'s; 6 or 7 is needed")
+file(STRINGS ${hip_include_dir}/hip/hip_version.h minor REGEX "define HIP_VERSION_MINOR ")
+string(REGEX MATCH "[0-9]+" minor "${minor}")
+if("${HIPSHOT_ABI}.${minor}" VERSION_LESS 6.4 OR HIPSHOT_ABI GREATER 7)
+  message(FATAL_ERROR
+    "The headers in ${hip_include_dir} are HIP ${HIPSHOT_ABI}.${minor}'s; 6.4 or 7 is needed")
 endif()
 
 # HIP's types and prototypes, without any library.
