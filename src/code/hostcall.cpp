@@ -11,6 +11,7 @@
 #include "base/log.hpp"
 #include "base/utility.hpp"
 #include "code/device_printf.hpp"
+#include "device/properties.hpp"
 
 namespace hipshot::code {
 namespace {
@@ -38,19 +39,6 @@ struct alignas(64) Buffer {
   std::atomic<uint64_t> readyStack;
   uint64_t indexMask;
 };
-
-bool hasAtomicsToHost(const device::Device& device) {
-  const auto query = [&](hsa_amd_agent_memory_pool_info_t attribute, void* value) {
-    check(hsa_amd_agent_memory_pool_get_info(device.agent, device.hostPools.fineGrained, attribute,
-                                             value),
-          "query the link to the host");
-  };
-  uint32_t hops = 0;
-  query(HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS, &hops);
-  std::vector<hsa_amd_memory_pool_link_info_t> links(hops);
-  if (hops > 0) query(HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO, links.data());
-  return std::ranges::all_of(links, &hsa_amd_memory_pool_link_info_t::atomic_support_64bit);
-}
 
 // A call to printf arrives in parts. The first slot of each describes it, and the answer there is
 // what the lane builds the next one's description from.
@@ -120,7 +108,7 @@ class MemoryLender {
 class Server {
  public:
   explicit Server(device::Device& device) : device_(device), lender_(device) {
-    if (!hasAtomicsToHost(device)) {
+    if (!device::Link::between(device, device.hostPools.fineGrained).hasAtomics) {
       report(
           fmt::format("GPU {} lacks PCIe atomics, so a kernel that calls printf, assert or "
                       "malloc will fault",
