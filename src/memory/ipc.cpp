@@ -28,9 +28,17 @@ IpcHandle exportMemory(const void* pointer) {
 
 std::byte* importMemory(const IpcHandle& handle, device::Device& device, hipMemPool_t pool) {
   require(handle.offset < handle.bytes, "that is not a handle of shared memory");
+  // Given no GPUs, ROCr maps it for the owner's peers, and succeeds although `device` is none.
+  device::DeviceSet visitors;
+  std::vector<hsa_agent_t> agents = {device.agent};
+  for (const device::Device* visitor : device::all()) {
+    if (!canVisit(*visitor, device)) continue;
+    visitors |= device::DeviceSet::of(*visitor);
+    agents.push_back(visitor->agent);
+  }
   void* address = nullptr;
-  require(hsa_amd_ipc_memory_attach(&handle.memory, handle.bytes, 0, nullptr, &address) ==
-              HSA_STATUS_SUCCESS,
+  require(hsa_amd_ipc_memory_attach(&handle.memory, handle.bytes, agents.size(), agents.data(),
+                                    &address) == HSA_STATUS_SUCCESS,
           hipErrorInvalidDevicePointer, "the shared memory is gone, or cannot be mapped");
   try {
     Allocation& allocation = enter({.kind = Kind::Imported,
@@ -38,9 +46,7 @@ std::byte* importMemory(const IpcHandle& handle, device::Device& device, hipMemP
                                     .address = static_cast<std::byte*>(address),
                                     .bytes = handle.bytes,
                                     .pool = pool});
-    for (const device::Device* visitor : device::all()) {
-      if (canVisit(*visitor, device)) allocation.peers.add(device::DeviceSet::of(*visitor));
-    }
+    allocation.peers.add(visitors);
     return allocation.address + handle.offset;
   } catch (...) {
     hsa_amd_ipc_memory_detach(address);

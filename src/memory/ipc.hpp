@@ -22,8 +22,8 @@ struct IpcHandle {
 bool isExportable(const Allocation& allocation);
 IpcHandle exportMemory(const void* pointer);
 
-// Maps the whole allocation for every GPU, and returns the address of the handle's place.
-// release() undoes it.
+// Maps the whole allocation for `device` and its peers, and returns the address of the handle's
+// place. release() undoes it.
 std::byte* importMemory(const IpcHandle& handle, device::Device& device,
                         hipMemPool_t pool = nullptr);
 
