@@ -1,6 +1,7 @@
 #include "code/occupancy.hpp"
 
 #include "base/utility.hpp"
+#include "device/quirks.hpp"
 
 namespace hipshot::code {
 namespace {
@@ -41,10 +42,10 @@ uint32_t wavesPerSimd(const Kernel& kernel) {
 }
 
 uint32_t blocksThatLdsAllows(const Kernel& kernel, size_t dynamicGroupBytes) {
-  constexpr size_t kGranule = 512;
+  const size_t granule = device::groupMemoryGranule(kernel.device->isa);
   const uint32_t available = kernel.device->maxGroupBytes;
   if (dynamicGroupBytes > available) return 0;
-  const size_t used = roundUp(kernel.groupBytes + dynamicGroupBytes, kGranule);
+  const size_t used = roundUp(kernel.groupBytes + dynamicGroupBytes, granule);
   return used == 0 ? UINT32_MAX : available / used;
 }
 

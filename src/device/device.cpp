@@ -21,13 +21,10 @@ uint32_t groupSegmentBytes(hsa_agent_t gpu) {
   return 0;
 }
 
-aql::KernargSlabs::Source kernargSource(const Device& device, bool inDeviceMemory) {
-  const auto allocate = [&device, inDeviceMemory](size_t bytes) {
-    return (inDeviceMemory ? allocateRaw(device.pools.coarseGrained, bytes)
-                           : allocateRaw(device.hostPools.kernarg, bytes, {&device.agent, 1}))
-        .release();
-  };
-  return {allocate, FreeRawMemory{}};
+void* allocateKernargs(const Device& device, hsa_amd_memory_pool_t pool, size_t bytes) {
+  const bool isOwn = pool.handle == device.pools.coarseGrained.handle;
+  return allocateRaw(pool, bytes, {&device.agent, isOwn ? 0U : 1U}, kernargMemoryFlags(device.isa))
+      .release();
 }
 
 aql::DispatchEncoder makeEncoder(const Device& device) {
@@ -37,7 +34,7 @@ aql::DispatchEncoder makeEncoder(const Device& device) {
              : defaultDispatchFormat(device.isa, cachedFormat4Support(device.agent) == true);
   if (format != aql::DispatchFormat::Ext4) return {format, nullptr};
   // One descriptor of defaults serves every dispatch, for the life of the process.
-  void* memory = kernargSource(device, false).allocate(sizeof(aql::LaunchDescriptor));
+  void* memory = allocateKernargs(device, device.hostPools.kernarg, sizeof(aql::LaunchDescriptor));
   return {format, new (memory) aql::LaunchDescriptor};
 }
 
@@ -56,30 +53,39 @@ Device::Device(int ordinal, hsa_agent_t agent)
       acquireBetweenKernels(device::acquireBetweenKernels(isa)),
       encoder(makeEncoder(*this)),
       queues(*this),
-      eagerKernargs(kernargSource(*this, false)),
-      graphKernargs(kernargSource(*this, hasLargeBar)) {
-  if (!hasLargeBar) return;
-  flushProbe_ = allocateRaw(pools.coarseGrained, 1);
-  if (hasUsableHdpFlush(isa)) {
+      eagerKernargs(
+          {[this](size_t bytes) { return allocateKernargs(*this, hostPools.kernarg, bytes); },
+           FreeRawMemory{}}),
+      graphKernargs(
+          {[this](size_t bytes) { return allocateGraphKernargs(bytes); }, FreeRawMemory{}}) {
+  if (hasLargeBar && hasUsableHdpFlush(isa)) {
     hdpFlush_ =
         agentInfo<hsa_amd_hdp_flush_t>(agent, HSA_AMD_AGENT_INFO_HDP_FLUSH).HDP_MEM_FLUSH_CNTL;
   }
 }
 
+// It runs under the slabs' lock.
+void* Device::allocateGraphKernargs(size_t bytes) {
+  if (!hasLargeBar) return allocateKernargs(*this, hostPools.coarseGrained, bytes);
+  if (flushProbe_ == nullptr) flushProbe_ = allocateRaw(pools.coarseGrained, 1).release();
+  return allocateKernargs(*this, pools.coarseGrained, bytes);
+}
+
 // Writes through the BAR are posted: they can still be on their way when the GPU starts. A read
-// from the same device cannot pass them.
+// from the same device cannot pass them. The flush register itself is never read: Linux's driver
+// has found that to cause trouble on some machines.
 void Device::flushGraphKernargs() const {
-  if (!hasLargeBar) return;
-  _mm_sfence();
   // Any number of threads may be here, so the accesses are atomic as well as volatile.
-  volatile auto* probe = reinterpret_cast<uint8_t*>(flushProbe_.get());
+  volatile auto* probe = reinterpret_cast<uint8_t*>(flushProbe_.load());
+  if (probe == nullptr) return;
+  _mm_sfence();
   __atomic_store_n(probe, 0, __ATOMIC_RELAXED);
+  if (hdpFlush_ != nullptr) {
+    _mm_sfence();
+    __atomic_store_n(hdpFlush_, 1, __ATOMIC_RELAXED);
+  }
   _mm_mfence();
   __atomic_load_n(probe, __ATOMIC_RELAXED);
-  if (hdpFlush_ != nullptr) {
-    __atomic_store_n(hdpFlush_, 1, __ATOMIC_RELAXED);
-    __atomic_load_n(hdpFlush_, __ATOMIC_RELAXED);
-  }
 }
 
 }  // namespace hipshot::device

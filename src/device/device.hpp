@@ -37,10 +37,11 @@ class Device {
 
   QueuePool queues;
 
-  // Arguments that are used once sit in host memory, which needs no flush.
+  // Arguments that are used once sit in uncached host memory, which needs no flush or fence.
   aql::KernargSlabs eagerKernargs;
-  // Those of graphs sit in device memory where the BAR allows it. A thread that writes some calls
-  // _mm_sfence(), and someone calls flushGraphKernargs() before they are launched.
+  // Those of graphs, and of cooperative grids, sit in memory that the GPU caches: its own where the
+  // BAR allows it. A thread that writes some calls _mm_sfence(), someone calls flushGraphKernargs()
+  // before they are launched, and the launch acquires at system scope.
   aql::KernargSlabs graphKernargs;
   void flushGraphKernargs() const;
 
@@ -53,8 +54,12 @@ class Device {
   void recordFault(hipError_t code, const std::string& cause) const;
 
  private:
+  void* allocateGraphKernargs(size_t bytes);
+
   volatile uint32_t* hdpFlush_ = nullptr;
-  RawMemory flushProbe_;  // device memory, whose read-back follows all earlier BAR writes
+  // Device memory, whose read-back follows all earlier BAR writes. It comes with the first
+  // arguments there, so that a GPU which others have filled cannot keep HIP from starting.
+  std::atomic<std::byte*> flushProbe_ = nullptr;
 };
 
 // Every wait calls it, so that none outlasts a fault.

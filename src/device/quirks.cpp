@@ -1,5 +1,6 @@
 #include "device/quirks.hpp"
 
+#include "base/hsa.hpp"
 #include "base/settings.hpp"
 
 namespace hipshot::device {
@@ -23,6 +24,12 @@ aql::Scope acquireBetweenKernels(const Isa& isa) {
   return agentIsEnough ? aql::Scope::Agent : aql::Scope::System;
 }
 
+// Newer command processors fault when they preload arguments from pages that are not executable.
+// ROCr goes to the driver for each executable allocation, so older GPUs are spared it.
+uint32_t kernargMemoryFlags(const Isa& isa) {
+  return isa.isAtLeast(12, 5) ? HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG : 0;
+}
+
 bool hasUsableHdpFlush(const Isa& isa) {
   if (isa.major == 9) return isa.minor > 0 || isa.stepping == 8 || isa.stepping == 10;
   return isa.isAtLeast(10, 3);
@@ -31,6 +38,8 @@ bool hasUsableHdpFlush(const Isa& isa) {
 bool gridBarrierNeedsWaveSyncUnit(const Isa& isa) {
   return isa.major == 9 ? isa.minor < 4 : isa.major < 11;
 }
+
+uint32_t groupMemoryGranule(const Isa& isa) { return isa.processor == "gfx950" ? 1280 : 512; }
 
 uint32_t maxPrivateBytes(const Isa& isa) {
   if (isa.major >= 12) return 2'097'080;

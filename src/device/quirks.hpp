@@ -18,12 +18,18 @@ aql::DispatchFormat defaultDispatchFormat(const Isa& isa, bool takesFormat4);
 // The acquire fence between dependent kernels. Agent scope is known to be enough on some families.
 aql::Scope acquireBetweenKernels(const Isa& isa);
 
+// For allocating the memory that kernel arguments lie in.
+uint32_t kernargMemoryFlags(const Isa& isa);
+
 // Whether writing the HDP flush register pushes the host's BAR writes out to device memory.
 bool hasUsableHdpFlush(const Isa& isa);
 
 // Whether AMD's device library makes a cooperative grid's barrier of the global wave sync (GWS)
 // unit, which only a special queue has, rather than of atomics.
 bool gridBarrierNeedsWaveSyncUnit(const Isa& isa);
+
+// A workgroup's LDS is a multiple of this many bytes.
+uint32_t groupMemoryGranule(const Isa& isa);
 
 // The most scratch that a work-item can have.
 uint32_t maxPrivateBytes(const Isa& isa);

@@ -37,9 +37,9 @@ bool canReach(hsa_agent_t agent, hsa_amd_memory_pool_t pool) {
 }
 
 RawMemory allocateRaw(hsa_amd_memory_pool_t pool, size_t bytes,
-                      std::span<const hsa_agent_t> visitors) {
+                      std::span<const hsa_agent_t> visitors, uint32_t flags) {
   void* address = nullptr;
-  check(hsa_amd_memory_pool_allocate(pool, bytes, 0, &address), "allocate memory");
+  check(hsa_amd_memory_pool_allocate(pool, bytes, flags, &address), "allocate memory");
   RawMemory memory(static_cast<std::byte*>(address));
   if (!visitors.empty()) {
     check(hsa_amd_agents_allow_access(visitors.size(), visitors.data(), nullptr, address),

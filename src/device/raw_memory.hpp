@@ -28,8 +28,8 @@ struct FreeRawMemory {
 };
 using RawMemory = std::unique_ptr<std::byte, FreeRawMemory>;
 
-// Page-aligned memory that the pool's owner and `visitors` can use.
+// Page-aligned memory that the pool's owner and `visitors` can use. `flags` are ROCr's.
 RawMemory allocateRaw(hsa_amd_memory_pool_t pool, size_t bytes,
-                      std::span<const hsa_agent_t> visitors = {});
+                      std::span<const hsa_agent_t> visitors = {}, uint32_t flags = 0);
 
 }  // namespace hipshot::device

@@ -20,6 +20,10 @@ hsa_amd_memory_pool_t poolFor(const device::Pools& pools, unsigned flags) {
   }
 }
 
+hsa_amd_memory_pool_t coherentPool(const device::Pools& pools, bool isUncached) {
+  return isUncached ? either(pools.extendedScope, pools.fineGrained) : pools.fineGrained;
+}
+
 // ROCr rounds sizes up before it checks them, so the largest would wrap.
 void requireRoom(hsa_amd_memory_pool_t pool, size_t bytes) {
   require(bytes <= poolInfo<size_t>(pool, HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE),
@@ -40,9 +44,7 @@ Allocation& allocateOnDevice(Kind kind, device::Device& device, size_t bytes, un
   requireRoom(pool, bytes);
   const uint32_t placement =
       flags == hipDeviceMallocContiguous ? HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG : 0;
-  void* address = nullptr;
-  check(hsa_amd_memory_pool_allocate(pool, bytes, placement, &address), "allocate device memory");
-  Allocation& allocation = adopt(device::RawMemory(static_cast<std::byte*>(address)),
+  Allocation& allocation = adopt(device::allocateRaw(pool, bytes, {}, placement),
                                  {.kind = kind, .device = &device, .bytes = bytes, .flags = flags});
   try {
     mapForEnabledPeers(allocation);
@@ -57,7 +59,7 @@ Allocation& allocateOnHost(Kind kind, device::Device& device, size_t bytes, unsi
   const device::Pools& pools = device.hostPools;
   const hsa_amd_memory_pool_t pool = (flags & hipHostMallocNonCoherent) != 0
                                          ? either(pools.coarseGrained, pools.fineGrained)
-                                         : pools.fineGrained;
+                                         : coherentPool(pools, (flags & kHostMallocUncached) != 0);
   requireRoom(pool, bytes);
   return adopt(device::allocateRaw(pool, bytes, device::allAgents()),
                {.kind = kind, .device = &device, .bytes = bytes, .flags = flags});
@@ -76,7 +78,8 @@ Allocation& allocateManaged(device::Device& device, size_t bytes) {
 
 Allocation& registerHostMemory(device::Device& device, void* address, size_t bytes,
                                unsigned flags) {
-  const hsa_amd_memory_pool_t pool = device.hostPools.fineGrained;
+  const hsa_amd_memory_pool_t pool =
+      coherentPool(device.hostPools, (flags & kHostRegisterUncached) != 0);
   void* forGpus = nullptr;
   require(bytes <= poolInfo<size_t>(pool, HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE) &&
               hsa_amd_memory_lock_to_pool(address, bytes, nullptr, 0, pool, 0, &forGpus) ==

@@ -9,6 +9,15 @@ namespace hipshot::memory {
 // Of the rows of pitched memory.
 inline constexpr size_t kPitchAlignment = 256;
 
+// Flags for host memory that no GPU caches. ROCm 6 has none.
+#if HIP_VERSION_MAJOR >= 7
+inline constexpr unsigned kHostMallocUncached = hipHostMallocUncached;
+inline constexpr unsigned kHostRegisterUncached = hipExtHostRegisterUncached;
+#else
+inline constexpr unsigned kHostMallocUncached = 0;
+inline constexpr unsigned kHostRegisterUncached = 0;
+#endif
+
 // `flags` is one of hipDeviceMallocDefault, Finegrained, Uncached and Contiguous.
 Allocation& allocateOnDevice(Kind kind, device::Device& device, size_t bytes, unsigned flags = 0);
 

@@ -64,6 +64,32 @@ Point Channel::dispatchWithData(Copy copy, bool settle) {
   return submit(Lowering(operation), block, settle);
 }
 
+// The grid's barrier lies among its arguments. In uncached host memory it would need PCIe atomics,
+// which not every machine has, and each look at it would cross the bus.
+void Channel::dispatchCooperative(const Operation& operation) {
+  const Lowering lowering(operation);
+  const auto lock = admit();
+  std::list<KernargChunk> added(1);
+  {
+    aql::KernargSlabs::Access slabs(device_.graphKernargs);
+    while (!cooperativeKernargs_.empty() && hasReached(cooperativeKernargs_.front().freeAt)) {
+      slabs.free(cooperativeKernargs_.front().block);
+      cooperativeKernargs_.pop_front();
+    }
+    added.front() = {slabs.allocate(lowering.blockBytes()), issued_ + 1};
+  }
+  std::byte* block = added.front().block.address();
+  cooperativeKernargs_.splice(cooperativeKernargs_.end(), added);
+  lowering.writeArguments(block, queue_.load(std::memory_order_relaxed));
+  device_.flushGraphKernargs();
+
+  aql::Packet packet = lowering.packet(block);
+  packet.widen({Scope::System, Scope::System});  // The block is the host's before and after.
+  publishWithTicket(packet);
+  openTail();
+  tailIsSettled_ = true;
+}
+
 Point Channel::submit(const Lowering& lowering, std::byte* block, bool settle) {
   lowering.writeArguments(block, queue_.load(std::memory_order_relaxed));
   aql::Packet packet = lowering.packet(block);

@@ -66,6 +66,8 @@ class Channel {
   Point dispatchAfterRelease(const Operation& operation);
   // A copy from pageable memory, which is read before the call returns.
   Point dispatchWithData(Copy copy, bool settle);
+  // For a grid whose barrier is made of atomics. It settles.
+  void dispatchCooperative(const Operation& operation);
   // `work` must be routed to the host.
   void callOnHost(Ref<const Work> work);
   Ref<Marker> record(aql::Scope release);
@@ -201,6 +203,7 @@ class Channel {
   bool owesTicket_ = false;  // a full chunk is freed by the next ticket
   aql::KernargSlabs::Block kernargChunk_;
   std::deque<KernargChunk> fullKernargChunks_;
+  std::list<KernargChunk> cooperativeKernargs_;  // one block for each grid, oldest first
   std::deque<AwaitedMarker> awaitedMarkers_;
   LaunchBinding plainBinding_;              // for programs that have no signals of their own
   std::list<LaunchBinding> busyBindings_;   // oldest first

@@ -49,8 +49,7 @@ class CooperativeQueue {
       packets[count++] = lower(arming, grid.armingArguments);
     }
     aql::Packet& kernel = packets[count++] = lower(launch, grid.arguments);
-    // This queue does not know what the host or a peer has written, or will read.
-    kernel.widen({aql::Scope::System, aql::Scope::System});
+    device_.flushGraphKernargs();
     grid.end = makeRef<Marker>(owner_);
     kernel.setCompletion(grid.end->signal());
 
@@ -73,7 +72,7 @@ class CooperativeQueue {
           armingArguments(std::exchange(other.armingArguments, {})),
           arguments(std::exchange(other.arguments, {})) {}
     ~Grid() {
-      aql::KernargSlabs::Access slabs(device.eagerKernargs);
+      aql::KernargSlabs::Access slabs(device.graphKernargs);
       slabs.free(armingArguments);
       slabs.free(arguments);
     }
@@ -91,9 +90,12 @@ class CooperativeQueue {
 
   aql::Packet lower(const Operation& operation, aql::KernargSlabs::Block& block) {
     const Lowering lowering(operation);
-    block = aql::KernargSlabs::Access(device_.eagerKernargs).allocate(lowering.blockBytes());
+    block = aql::KernargSlabs::Access(device_.graphKernargs).allocate(lowering.blockBytes());
     lowering.writeArguments(block.address(), &queue_);
-    return lowering.packet(block.address());
+    aql::Packet packet = lowering.packet(block.address());
+    // This queue does not know what the host or a peer has written, or will read.
+    packet.widen({aql::Scope::System, aql::Scope::System});
+    return packet;
   }
 
   // ROCr gives this same queue to all its clients in the process. One reservation keeps their
@@ -196,7 +198,7 @@ void submitMultiGrid(std::span<const GridOnStream> grids) {
     grid.stream->withChannel([&](Channel& channel) {
       if (routeOf(launch).dispatches()) {
         return takeCooperativeTurn(channel, DeviceSet::of(channel.device()),
-                                   [&] { channel.dispatch(launch); });
+                                   [&] { channel.dispatchCooperative(launch); });
       }
       while (!tryDetour(channel, launch)) channel.synchronize();
     });

@@ -4,6 +4,7 @@
 #include <hsa/amd_hsa_signal.h>
 
 #include "base/settings.hpp"
+#include "device/quirks.hpp"
 #include "stream/lowering.hpp"
 
 // The offload bundle that the build makes of publisher_kernel.hip.
@@ -53,7 +54,7 @@ Publisher::Publisher(device::Device& device)
                                         std::array{"hipshotPublish"})
                    .front()),
       annexes_(device::allocateRaw(device.hostPools.kernarg, kQueues * sizeof(script::Annex),
-                                   {&device.agent, 1})) {
+                                   {&device.agent, 1}, device::kernargMemoryFlags(device.isa))) {
   for (uint32_t index = 0; index < kQueues; ++index) {
     pools_.emplace_back(device);
     script::Annex& annex = *new (annexOf(index)) script::Annex{};

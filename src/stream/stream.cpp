@@ -83,7 +83,7 @@ Point enqueue(const Operation& operation, hipStream_t stream, Channel& channel, 
       break;
     case Route::Kind::CooperativeDispatch:
       takeCooperativeTurn(channel, device::DeviceSet::of(route.device),
-                          [&] { channel.dispatch(operation); });
+                          [&] { channel.dispatchCooperative(operation); });
       break;
     case Route::Kind::Host:
       if (copiesPageable(operation)) return copyNow(std::get<Copy>(operation), channel, wait);

@@ -154,6 +154,9 @@ TEST_CASE("the dispatch format and the fence follow the ISA") {
   CHECK(device::acquireBetweenKernels(isa("gfx1100")) == Scope::Agent);
   CHECK(device::acquireBetweenKernels(isa("gfx1201")) == Scope::System);
   CHECK(device::acquireBetweenKernels(isa("gfx1310")) == Scope::System);
+
+  CHECK(device::kernargMemoryFlags(isa("gfx1201")) == 0);
+  CHECK(device::kernargMemoryFlags(isa("gfx1250")) == HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG);
 }
 
 TEST_CASE("batches arrive whole and patched wherever the ring wraps") {

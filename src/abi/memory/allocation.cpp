@@ -32,6 +32,8 @@ void allocateOnHost(void** pointer, size_t bytes, unsigned flags) {
   if (bytes == 0) return;
   constexpr unsigned kBothCoherences = hipHostMallocCoherent | hipHostMallocNonCoherent;
   require((flags & kBothCoherences) != kBothCoherences, "memory is either coherent or not");
+  require((flags & memory::kHostMallocUncached) == 0 || (flags & kBothCoherences) == 0,
+          "uncached memory takes no flag for coherence");
   result = memory::allocateOnHost(Kind::Pinned, currentDevice(), bytes, flags).address;
 }
 
@@ -156,7 +158,8 @@ hipError_t hipHostMalloc(void** ptr, size_t size, unsigned flags) {
 
 hipError_t hipHostAlloc(void** ptr, size_t size, unsigned flags) {
   return manageMemory([&] {
-    require((flags & ~(hipHostAllocPortable | hipHostAllocMapped | hipHostAllocWriteCombined)) == 0,
+    require((flags & ~(hipHostAllocPortable | hipHostAllocMapped | hipHostAllocWriteCombined |
+                       memory::kHostMallocUncached)) == 0,
             "unknown allocation flags");
     allocateOnHost(ptr, size, flags);
   });
@@ -194,7 +197,7 @@ hipError_t hipHostRegister(void* hostPtr, size_t sizeBytes, unsigned flags) {
   return manageMemory([&] {
     require(hostPtr != nullptr && sizeBytes != 0, "the range is empty");
     require((flags & ~(hipHostRegisterPortable | hipHostRegisterMapped | hipHostRegisterIoMemory |
-                       hipHostRegisterReadOnly)) == 0,
+                       hipHostRegisterReadOnly | memory::kHostRegisterUncached)) == 0,
             "unknown registration flags");
     Allocation* known = memory::find(hostPtr);
     if (known == nullptr) {

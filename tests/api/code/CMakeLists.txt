@@ -36,7 +36,10 @@ if(HIPSHOT_EMULATOR)
   set(program -- $<TARGET_FILE:code_tests>)
   add_test(NAME code_tests.gfx942 COMMAND hipshot run --emulate=gfx942,gpus=2,strict ${program})
   add_test(NAME code_tests.gfx942_stock COMMAND hipshot run --stock --emulate=gfx942,gpus=2 ${program})
-  set_tests_properties(code_tests.gfx942 code_tests.gfx942_stock PROPERTIES TIMEOUT 300)
+  add_test(NAME code_tests.gfx942_small_bar
+           COMMAND hipshot run --emulate=gfx942,strict,small-bar ${program} [barrier])
+  set_tests_properties(code_tests.gfx942 code_tests.gfx942_stock code_tests.gfx942_small_bar
+                       PROPERTIES TIMEOUT 300)
 endif()
 
 add_test_module(v4 ${our_gpus} -mcode-object-version=4 -fno-offload-uniform-block)

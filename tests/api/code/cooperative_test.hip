@@ -3,6 +3,7 @@
 #include <hip/hip_runtime.h>
 // It needs the runtime's header first.
 #include <hip/hip_cooperative_groups.h>
+#include <hsa/hsa_ext_amd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -34,6 +35,12 @@ __global__ void rotateAcrossGpus(unsigned* values, unsigned digit) {
   values[all.thread_rank()] = test::withDigit(next, digit + all.num_grids() + all.grid_rank());
 }
 
+__global__ void reportArguments([[maybe_unused]] const void** where) {
+#ifdef __HIP_DEVICE_COMPILE__
+  *where = (const void*)__builtin_amdgcn_kernarg_segment_ptr();  // between address spaces
+#endif
+}
+
 Values counting(size_t count) {
   Values values(count);
   std::iota(values.begin(), values.end(), 0);
@@ -52,7 +59,29 @@ void launchRotation(const DeviceArray<unsigned>& values, unsigned digit, hipStre
                                         kBlockSize, kernel.params.kernelParams, 0, stream));
 }
 
-TEST_CASE("cooperative grids of different sizes keep their places in two streams") {
+// Atomics on any other kind cross PCIe, which not every machine allows.
+TEST_CASE("a grid's arguments, which hold its barrier, are in coarse-grained memory", "[barrier]") {
+  const bool isNode = GENERATE(false, true);
+  const DeviceArray<const void*> where;
+  const test::Graph graph = test::makeGraph();
+  hipGraphNode_t node = test::addKernel(graph, {}, reportArguments, where.data());
+  const hipKernelNodeAttrValue on = {.cooperative = 1};
+  REQUIRE_OK(hipGraphKernelNodeSetAttribute(node, hipKernelNodeAttributeCooperative, &on));
+  const test::Exec exec = test::instantiate(graph);
+  if (isNode) {
+    test::launchAndWait(exec);
+  } else {
+    const test::KernelParams kernel(reportArguments, where.data());
+    REQUIRE_OK(hipLaunchCooperativeKernel(kernel.params.func, 1, 1, kernel.params.kernelParams, 0,
+                                          nullptr));
+  }
+  hsa_amd_pointer_info_t memory = {.size = sizeof memory};
+  REQUIRE(hsa_amd_pointer_info(where.read()[0], &memory, nullptr, nullptr, nullptr) ==
+          HSA_STATUS_SUCCESS);
+  CHECK((memory.global_flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED) != 0);
+}
+
+TEST_CASE("cooperative grids of different sizes keep their places in two streams", "[barrier]") {
   const bool isHeldByHost = GENERATE(false, true);
   std::array expected = {counting(5), counting(3)};
   const std::array values = {DeviceArray(expected[0]), DeviceArray(expected[1])};

@@ -4,6 +4,11 @@ add_api_test(launch_tests
 target_include_directories(launch_tests PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(launch_tests PRIVATE hsa-runtime64::hsa-runtime64)
 
+if(HIPSHOT_EMULATOR)
+  add_test(NAME launch_tests.fresh
+           COMMAND hipshot run --emulate -- $<TARGET_FILE:launch_tests> [fresh])
+endif()
+
 add_library(queue_profiler MODULE queue_profiler.cpp)
 target_link_libraries(queue_profiler PRIVATE hsa-runtime64::hsa-runtime64)
 add_test(NAME launch_tests.profiled

@@ -49,6 +49,14 @@ TEST_CASE("a graph's arguments are in device memory where the BAR allows it") {
         (hasLargeBar() ? HSA_DEVICE_TYPE_GPU : HSA_DEVICE_TYPE_CPU));
 }
 
+// It needs a process and GPUs of its own.
+TEST_CASE("starting HIP takes no memory from a GPU, which others may have filled", "[.fresh]") {
+  size_t free = 0;
+  size_t total = 0;
+  REQUIRE_OK(hipMemGetInfo(&free, &total));
+  CHECK(free == total);
+}
+
 TEST_CASE("arguments are flushed by the launch that follows an edit, and by no other call") {
   skipOnStock("flushes at each edit, and by reading back alone");
   if (!hasLargeBar()) SKIP("the arguments are in host memory");

@@ -49,6 +49,22 @@ TEST_CASE("null can be freed in order, and described") {
   CHECK(attributes.type == hipMemoryTypeUnregistered);
 }
 
+TEST_CASE("host memory can be uncached") {
+  using Pinned = Owned<void*, hipHostFree>;
+  Pinned allocated;
+  REQUIRE_OK(hipHostAlloc(allocated.out(), sizeof(unsigned), hipHostAllocUncached));
+  Words registered(1);
+  REQUIRE_OK(hipHostRegister(registered.data(), sizeof(unsigned), hipExtHostRegisterUncached));
+  REQUIRE_OK(hipMemsetD32(allocated, 7, 1));
+  REQUIRE_OK(hipMemcpy(registered.data(), allocated, sizeof(unsigned), hipMemcpyDefault));
+  CHECK(registered[0] == 7);
+  REQUIRE_OK(hipHostUnregister(registered.data()));
+
+  Pinned refused;
+  CHECK(hipHostMalloc(refused.out(), 1, hipHostMallocUncached | hipHostMallocNonCoherent) ==
+        hipErrorInvalidValue);
+}
+
 TEST_CASE("captures forbid more calls") {
   const Stream stream = makeStream();
   const DeviceArray<int> words(2);
