@@ -101,15 +101,22 @@ bool Exec::runsOn(const stream::Channel& channel) const {
 void Exec::launch(stream::Stream& stream) {
   std::unique_lock lock(lock_);
   plan_.prepare();
-  stream.withChannel([&](stream::Channel& channel) {
-    if (runsOn(channel)) [[likely]] {
-      return launchOn(channel);
-    }
-    stream::Channel& atHome = stream.companionOn(plan_.home());
-    atHome.follow(channel);
-    launchOn(atHome);
-    channel.follow(atHome);
-  });
+  const stream::Point before = plan_.lastLaunch();
+  try {
+    stream.withChannel([&](stream::Channel& channel) {
+      if (runsOn(channel)) [[likely]] {
+        return launchOn(channel);
+      }
+      stream::Channel& atHome = stream.companionOn(plan_.home());
+      atHome.follow(channel);
+      launchOn(atHome);
+      channel.follow(atHome);
+    });
+  } catch (const std::exception&) {
+    if (plan_.lastLaunch() == before) throw;
+    // The graph runs, but later work could not be put behind it. Waiting takes no memory.
+    plan_.lastLaunch().wait();
+  }
   if (plan_.copiesPageable()) [[unlikely]] {
     stream::Channel& channel = *plan_.lastLaunch().channel;
     lock.unlock();

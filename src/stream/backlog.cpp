@@ -47,13 +47,20 @@ void Channel::deferQuietly(std::function<Progress()> attempt, size_t weight) {
   backlogWeight_.fetch_add(weight, std::memory_order_release);
 }
 
-// Marks a marker as published once everything given to the channel so far is.
+// Marks a marker as published once its packet is, which was the last to be given to the channel. If
+// that fails, the packet is taken back.
 void Channel::announce(const Ref<Marker>& marker) {
   if (backlog_.empty()) return marker->markPublished();
-  defer([marker] {
-    marker->markPublished();
-    return Progress::Done;
-  });
+  try {
+    defer([marker] {
+      marker->markPublished();
+      return Progress::Done;
+    });
+  } catch (...) {
+    backlogWeight_.fetch_sub(backlog_.back().weight, std::memory_order_release);
+    backlog_.pop_back();
+    throw;
+  }
 }
 
 void Channel::afterReaching(uint64_t ticket, std::function<void()> cleanup) {

@@ -4,6 +4,7 @@
 
 #include "stream/channel.hpp"
 #include "stream/condition.hpp"
+#include "stream/event.hpp"
 
 namespace hipshot::stream {
 namespace {
@@ -113,23 +114,62 @@ int32_t take(const Branch& branch, const LaunchBinding& binding) {
       std::get<Conditional>(branch.conditional->operation()).condition->value());
 }
 
+size_t countBatches(const Batch* from, const Batch* end) {
+  size_t count = 0;
+  for (; from != end; from = from->next()) ++count;
+  return count;
+}
+
+// Whether anything but a full ring can keep the call from publishing the whole program.
+bool mayPause(const Program& program, const Channel& channel) {
+  const auto awaitsBacklog = [&](const Program::EventSignal& event) {
+    const auto* wait = std::get_if<EventWait>(&event.work->operation());
+    const Ref<Marker> marker = wait != nullptr ? wait->event->marker() : nullptr;
+    return marker && &marker->channel() != &channel && !marker->isAwaitable();
+  };
+  return !program.pauses.hostSteps.empty() || program.pauses.branches ||
+         std::ranges::any_of(program.events, awaitsBacklog);
+}
+
 }  // namespace
 
 Point Channel::launch(const Program& program) {
   const auto lock = admit();
   const bool isPlain = program.signalCount == Program::kFirstOwnSignal;
   const LaunchBinding& binding = isPlain ? plainBinding_ : bind(program);
-  if (program.pageableCopies != 0) pageableCopiesLaunched_ += program.pageableCopies;
 
-  if (program.pauses.branches) askPump();  // First, or a test's packet could wake it to no job.
-
+  // A launch that fails must not have begun. So one that is likely to need the backlog joins it
+  // first, and nothing fails after that.
+  const bool isFirst = backlog_.empty();
+  const bool isDeferred = !isFirst || mayPause(program, *this);
   ListCursor cursor{program.batches.first()};
-  if (!backlog_.empty() || advance(cursor, program.pauses, binding) != Progress::Done)
-      [[unlikely]] {
+  if (isDeferred) [[unlikely]] {
     deferLaunch(program, cursor.batch, binding);
   }
-  for (const Ref<Marker>& marker : binding.markers()) {
-    if (marker && &marker->channel() == this) announce(marker);
+  if (!program.events.empty()) busyBindings_.back().takeEvents(program);
+  if (program.pageableCopies != 0) pageableCopiesLaunched_ += program.pageableCopies;
+
+  if (isFirst) [[likely]] {
+    const bool isPublished = advance(cursor, program.pauses, binding) == Progress::Done;
+    if (isDeferred) [[unlikely]] {
+      binding.passedBatches = countBatches(program.batches.first(), cursor.batch);
+      if (isPublished) drainLocked();
+    } else if (isPublished) [[likely]] {
+      binding.announceMarkers(*this);
+    } else {
+      try {
+        deferLaunch(program, cursor.batch, binding);
+      } catch (const std::exception&) {
+        // The ring is full, and there is no memory for the backlog. A ring always empties.
+        for (Backoff backoff(true); advance(cursor, program.pauses, binding) != Progress::Done;
+             backoff.pause()) {
+          device::throwIfFaulted();
+        }
+        binding.announceMarkers(*this);
+      }
+    }
+    // At a branch, the test's packet wakes the pump.
+    if (cursor.batch != nullptr && cursor.batch->role != Batch::Role::Branch) pump::wake();
   }
   openTail();
   tailIsSettled_ = true;
@@ -145,30 +185,20 @@ void Channel::finishPageableCopies() {
 }
 
 void Channel::deferLaunch(const Program& program, const Batch* from, const LaunchBinding& binding) {
-  try {
-    std::vector<Ref<const Batch>> rest;
-    for (const Batch* batch = from; batch != nullptr; batch = batch->next()) {
-      rest.emplace_back(batch);
-    }
-    rest.emplace_back();
-    const size_t weight = rest.size() + program.signalCount;
-    const bool gpuWakesPump = from->role == Batch::Role::Branch;
-    deferQuietly(
-        [this, &binding, rest = std::move(rest), pauses = program.pauses,
-         position = size_t{0}]() mutable {
-          SavedCursor cursor{&rest[position]};
-          const Progress progress = advance(cursor, pauses, binding);
-          position = cursor.at - rest.data();
-          return progress;
-        },
-        weight);
-    if (backlog_.size() == 1 && !gpuWakesPump) pump::wake();
-  } catch (...) {
-    // Part of the graph may be running, and the rest never will.
-    const Error error = currentError();
-    device_.recordFault(error.code(), std::string("a launch was cut short: ") + error.what());
-    throw;
-  }
+  std::vector<Ref<const Batch>> rest;
+  rest.reserve(countBatches(from, nullptr) + 1);
+  for (const Batch* batch = from; batch != nullptr; batch = batch->next()) rest.emplace_back(batch);
+  rest.emplace_back();
+  const size_t weight = rest.size() + program.signalCount;
+  deferQuietly(
+      [this, &binding, rest = std::move(rest), pauses = program.pauses] {
+        SavedCursor cursor{&rest[binding.passedBatches]};
+        const Progress progress = advance(cursor, pauses, binding);
+        binding.passedBatches = progress == Progress::Done ? 0 : cursor.at - rest.data();
+        if (progress == Progress::Done) binding.announceMarkers(*this);
+        return progress;
+      },
+      weight);
 }
 
 const LaunchBinding& Channel::bind(const Program& program) {

@@ -14,6 +14,7 @@ LaunchBinding::LaunchBinding(const device::Device& home, hsa_signal_t done)
 
 void LaunchBinding::bind(const Program& program, Channel& channel) {
   const size_t own = program.signalCount - Program::kFirstOwnSignal;
+  dropMarkers();
   while (owned_.size() < own) owned_.emplace_back(1);
   if (std::exchange(hasEventSignals_, false)) signals_.resize(Program::kFirstOwnSignal);
   while (signals_.size() < program.signalCount) {
@@ -21,7 +22,10 @@ void LaunchBinding::bind(const Program& program, Channel& channel) {
   }
   rearm(Program::kFirstOwnSignal, own);
   bindLanes(program.sideLaneDevices);
-  if (!program.events.empty()) bindEvents(program, channel);
+  for (const auto& [number, work] : program.events) {
+    markers_.emplace_back();
+    if (work->route().kind == Route::Kind::EventRecord) markers_.back() = makeRef<Marker>(channel);
+  }
 }
 
 void LaunchBinding::rearm(uint32_t first, uint32_t count) const {
@@ -46,14 +50,14 @@ void LaunchBinding::bindLanes(device::DeviceSet devices) {
   }
 }
 
-// Events take effect in the order of their packets, at the time of the call.
-void LaunchBinding::bindEvents(const Program& program, Channel& channel) {
-  // All that can fail comes first: an event must not name a marker that is never published.
-  markers_.clear();
-  for (const auto& [number, work] : program.events) {
-    const bool records = work->route().kind == Route::Kind::EventRecord;
-    markers_.push_back(records ? makeRef<Marker>(channel) : nullptr);
+void LaunchBinding::announceMarkers(const Channel& channel) const {
+  for (const Ref<Marker>& marker : markers_) {
+    if (marker && &marker->channel() == &channel) marker->markPublished();
   }
+}
+
+// Events take effect in the order of their packets, at the time of the call.
+void LaunchBinding::takeEvents(const Program& program) noexcept {
   hasEventSignals_ = true;
   for (size_t i = 0; i < markers_.size(); ++i) {
     const auto& [number, work] = program.events[i];

@@ -16,8 +16,12 @@ class LaunchBinding {
   LaunchBinding(const device::Device& home, hsa_signal_t done);
   void bindFirstLane(device::Queue& queue) { queues_[firstLane_] = &queue; }
 
-  // The launch that used it before must have finished. The program's events are recorded now.
+  // The launch that used it before must have finished.
   void bind(const Program& program, Channel& channel);
+  // Records the program's events. Nothing may fail after it, or they would never be reached.
+  void takeEvents(const Program& program) noexcept;
+  // Once the launch is all in its rings.
+  void announceMarkers(const Channel& channel) const;
   // No packet in flight may refer to these signals, and none is an event's.
   void rearm(uint32_t first, uint32_t count) const;
   void dropMarkers() { markers_.clear(); }
@@ -30,10 +34,11 @@ class LaunchBinding {
   const std::vector<Ref<Marker>>& markers() const { return markers_; }
 
   uint64_t freeAt = 0;  // the launch's ticket
+  // Of the launch at the front of the backlog; zero before its first attempt.
+  mutable size_t passedBatches = 0;
 
  private:
   void bindLanes(device::DeviceSet devices);
-  void bindEvents(const Program& program, Channel& channel);
 
   std::vector<hsa_signal_t> signals_;  // by number
   std::vector<device::Queue*> queues_;

@@ -1,7 +1,5 @@
 #include "stream/marker.hpp"
 
-#include <deque>
-
 #include "stream/channel.hpp"
 
 namespace hipshot::stream {
@@ -12,29 +10,29 @@ class SignalPool {
  public:
   explicit SignalPool(device::Device& /*device*/) {}
 
-  aql::Signal takeArmed() {
+  // A list of one. Its node goes back with it, so that giving it back cannot fail.
+  std::list<aql::Signal> takeArmed() {
+    std::list<aql::Signal> taken;
     std::unique_lock lock(lock_);
     if (!spare_.empty()) {
-      aql::Signal oldest = std::move(spare_.front());
-      spare_.pop_front();
-      if (oldest.value() == 0) {
-        oldest.arm();
-        return oldest;
-      }
-      spare_.push_back(std::move(oldest));  // A stalled stream must not hide the signals behind it.
+      // One that is pending goes last: a stalled stream must not hide the signals behind it.
+      std::list<aql::Signal>& to = spare_.front().value() == 0 ? taken : spare_;
+      to.splice(to.end(), spare_, spare_.begin());
     }
     lock.unlock();
-    return aql::Signal(1);
+    if (taken.empty()) taken.emplace_back(1);
+    taken.front().arm();
+    return taken;
   }
 
-  void giveBack(aql::Signal signal) {
+  void giveBack(std::list<aql::Signal>& taken) {
     const std::scoped_lock lock(lock_);
-    spare_.push_back(std::move(signal));
+    spare_.splice(spare_.end(), taken);
   }
 
  private:
   SpinLock lock_;
-  std::deque<aql::Signal> spare_;
+  std::list<aql::Signal> spare_;
 };
 
 }  // namespace
@@ -42,7 +40,11 @@ class SignalPool {
 Marker::Marker(Channel& channel)
     : channel_(channel), signal_(device::stateOf<SignalPool>(channel.device()).takeArmed()) {}
 
-Marker::~Marker() { device::stateOf<SignalPool>(channel_.device()).giveBack(std::move(signal_)); }
+Marker::~Marker() {
+  // Whoever is to publish it holds a reference until then, so this one's call has failed.
+  if (!published_) hsa_signal_store_relaxed(signal(), 0);
+  device::stateOf<SignalPool>(channel_.device()).giveBack(signal_);
+}
 
 // ROCr's conversion from GPU ticks drifts as it recalibrates, so the first answer is kept.
 uint64_t Marker::nanoseconds() const {

@@ -26,7 +26,7 @@ cp elf/seed module/seed
 cp "$modules"/v[46] bundle
 cp "$modules/compressed" compressed
 cp "$modules/bare-gfx90a" elf
-for object in seed bare; do
+for object in seed bare-gfx90a; do
   llvm-objcopy --dump-section .note=note "elf/$object" stripped
   tail -c +21 note >"metadata/$object" # after the note's header and owner
 done
