@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
@@ -18,6 +20,12 @@ namespace {
 
 struct Reported {
   static constexpr size_t kMost = 100;
+
+  // A forked child's first call reports a mistake, and must not find the mutex held.
+  Reported() {
+    const auto unlock = [] { immortal<Reported>().mutex.unlock(); };
+    pthread_atfork([] { immortal<Reported>().mutex.lock(); }, unlock, unlock);
+  }
 
   std::mutex mutex;
   std::unordered_set<std::string> gists;

@@ -57,7 +57,7 @@ void LaunchBinding::announceMarkers(const Channel& channel) const {
 }
 
 // Events take effect in the order of their packets, at the time of the call.
-void LaunchBinding::takeEvents(const Program& program) noexcept {
+void LaunchBinding::takeEvents(const Program& program) {
   hasEventSignals_ = true;
   for (size_t i = 0; i < markers_.size(); ++i) {
     const auto& [number, work] = program.events[i];

@@ -19,7 +19,7 @@ class LaunchBinding {
   // The launch that used it before must have finished.
   void bind(const Program& program, Channel& channel);
   // Records the program's events. Nothing may fail after it, or they would never be reached.
-  void takeEvents(const Program& program) noexcept;
+  void takeEvents(const Program& program);
   // Once the launch is all in its rings.
   void announceMarkers(const Channel& channel) const;
   // No packet in flight may refer to these signals, and none is an event's.

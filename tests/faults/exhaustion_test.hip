@@ -37,7 +37,7 @@ class Life {
 
   void run() {
     const test::Graph graph = build(1);
-    const hipGraphNode_t first = first_;
+    hipGraphNode_t first = first_;
     persist("instantiate", [&] { return hipGraphInstantiateWithFlags(&exec_, graph, 0); });
     persist("create a stream", [&] { return hipStreamCreate(&stream_); });
     int adds = perLaunch_;
@@ -145,7 +145,7 @@ test::Graph Life::build(int step) {
   };
   hipGraphNode_t last = first_ = addKernel(graph, {});
   const auto append = [&](auto call, auto... arguments) {
-    const hipGraphNode_t before = last;
+    hipGraphNode_t before = last;
     REQUIRE_OK(call(&last, graph.get(), &before, 1, arguments...));
   };
 

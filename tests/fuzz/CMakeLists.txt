@@ -13,3 +13,6 @@ target_link_libraries(fuzzed_parsers PUBLIC hipshot_core code_formats)
 add_executable(fuzz EXCLUDE_FROM_ALL targets.cpp)
 target_link_libraries(fuzz PRIVATE fuzzed_parsers)
 add_dependencies(fuzz code_tests hipshot hipshot_emulator)  # the seeds, and a GPU for ROCr
+
+# run.sh compiles the seed in several forms. This gives clang-tidy a command for it.
+add_library(fuzz_seed OBJECT EXCLUDE_FROM_ALL seed.hip)

@@ -85,7 +85,7 @@ Handle makeHandle(Trial& trial, Name name) {
   if constexpr (!std::is_same_v<Handle, hipCtx_t>) {  // Contexts never die.
     if (trial.errs(name, "just destroyed")) return dead<Handle>();
     // Every trial since has made and destroyed objects in its place.
-    static const Handle longDead = dead<Handle>();
+    static const auto longDead = dead<Handle>();
     if (trial.errs(name, "destroyed long ago")) return longDead;
   }
   static void* const event = makeNew<hipEvent_t>(*new Trial("", {}));

@@ -64,11 +64,11 @@ struct Nodes {
     add(hipGraphAddBatchMemOpNode,
         trial.keep<hipBatchMemOpNodeParams>(
             {.ctx = live<hipCtx_t>(trial), .count = 1, .paramArray = &write}));
-    must(hipGraphAddDependencies(nodes.graph, &nodes.all[0], &nodes.all[1], 1));
+    must(hipGraphAddDependencies(nodes.graph, nodes.all.data(), &nodes.all[1], 1));
     if (trial.isAbout({"MemAllocNodeGet", "MemFreeNodeGet"})) {
       hipMemAllocNodeParams allocation = {.poolProps = poolProperties(), .bytesize = 1};
       add(hipGraphAddMemAllocNode, &allocation);
-      const hipGraphNode_t before = nodes.all.back();
+      hipGraphNode_t before = nodes.all.back();
       must(hipGraphAddMemFreeNode(&nodes.all.emplace_back(), nodes.graph, &before, 1,
                                   allocation.dptr));
     }
