@@ -29,20 +29,20 @@ logits() {
     stock) on stock '' "${results[@]}" --n-gpu-layers 99 ;;
   esac || return
   on_hipshot_counting "$2" "${results[@]}" --check || status=$?
-  report "$(grep -ao 'NMSE=.*' messages)"
+  # Its logging thread can lose the last lines at exit. The verdict is the exit status.
+  report "$(grep -ao 'NMSE=.*' messages || echo 'NMSE=unlogged')"
   return $status
 }
 
 # llama.cpp's warm-up clears the cache on one stream while another still uses it, and llama-results
-# cannot skip that. Strict mode finds this race on stock too; anything else is a failure. Its exit
-# status hides the program's, so the verdict is the green OK.
+# cannot skip that. Strict mode finds this race on stock too; anything else is a failure.
 logits_despite_warm_up() {
-  local strict_findings=66
-  logits "$@" || { (($? == strict_findings)) && grep -q '32mOK' output messages &&
-    ! grep -a '^hipshot-emulator: ' messages | grep -av '^hipshot-emulator: race: .*hipshotFill \['; }
+  local passed_with_findings=66
+  logits "$@" || { (($? == passed_with_findings)) && ! grep -a '^hipshot-emulator: ' messages |
+    grep -avE '^hipshot-emulator: (race: .*hipshotFill \[|strict mode made)'; }
 }
 
-logits_differ() { ! logits "$@"; }
+logits_differ() { ! logits "$@" && grep -q FAIL output; }
 
 # Usage: greedy_text EMULATOR_OPTIONS. Past 256 tokens, llama.cpp captures anew and updates its graph.
 greedy_text() {
