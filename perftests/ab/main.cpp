@@ -18,7 +18,7 @@ struct Settings {
 
 std::vector<std::string> defaultShapes() {
   std::vector<std::string> specs(kReferenceShapes.begin(), kReferenceShapes.end());
-  specs.insert(specs.end(), {"decode", "chain:1", "chain:8192"});
+  specs.insert(specs.end(), {"decode", "chain:1", "chain:64", "chain:8192"});
   for (const size_t nodes : {1000, 100'000}) {
     for (const auto family : kScalableShapes) specs.push_back(fmt::format("{}:{}", family, nodes));
   }
