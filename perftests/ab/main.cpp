@@ -124,7 +124,7 @@ int run(int argc, char** argv) {
   app.add_option("--json", settings.jsonFile, "Write all results here");
   app.add_option("--svg", settings.chartFile, "Draw the reference graphs' launch times here");
   std::string footer = "Rows:";
-  for (const RowInfo& row : kRows) footer += fmt::format("\n  {:18}{}", row.name, row.meaning);
+  for (const RowInfo& row : kRows) footer += fmt::format("\n  {:21}{}", row.name, row.meaning);
   app.footer(footer);
   app.get_formatter()->enable_footer_formatting(false);
   CLI11_PARSE(app, argc, argv);
