@@ -54,4 +54,17 @@ void unmapExternal(void* address) {
   check(hsa_amd_interop_unmap_buffer(whole.agentBaseAddress), "unmap external memory");
 }
 
+Borrowed findBorrowed(const void* pointer) {
+  hsa_amd_pointer_info_t known = {.size = sizeof known};
+  check(hsa_amd_pointer_info(pointer, &known, nullptr, nullptr, nullptr), "look up memory");
+  const size_t offset =
+      reinterpret_cast<uintptr_t>(pointer) - reinterpret_cast<uintptr_t>(known.agentBaseAddress);
+  if (known.type != HSA_EXT_POINTER_TYPE_HSA || offset >= known.sizeInBytes) return {};
+  for (device::Device* device : device::all()) {
+    if (device->agent.handle == known.agentOwner.handle)
+      return {device, known.sizeInBytes - offset};
+  }
+  return {};
+}
+
 }  // namespace hipshot::memory

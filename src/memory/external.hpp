@@ -1,4 +1,4 @@
-// Device memory that another API or process has exported as a DMA buffer.
+// Device memory that another API or process has exported as a DMA buffer, or has from ROCr.
 
 #pragma once
 
@@ -23,5 +23,13 @@ class ExternalMemory {
 
 // `address` is where a mapping starts.
 void unmapExternal(void* address);
+
+// The rest of an allocation that another client of ROCr, such as OpenMP's runtime, has on one of
+// our GPUs. It may be freed without our knowledge, so it never enters the table.
+struct Borrowed {
+  device::Device* device = nullptr;  // null if the pointer is to nothing of the kind
+  size_t bytes = 0;
+};
+Borrowed findBorrowed(const void* pointer);
 
 }  // namespace hipshot::memory

@@ -8,15 +8,18 @@ namespace {
 // HIP's synchronous calls return early where the host cannot look at the result.
 bool mayReturnEarly(const stream::Copy& copy) {
   const auto isRelaxed = [](const stream::Region& region) {
-    return region.reach == stream::Reach::Local && !memory::find(region.address)->syncMemops;
+    if (region.reach != stream::Reach::Local) return false;
+    const memory::Allocation* allocation = memory::find(region.address);
+    return allocation != nullptr && !allocation->syncMemops;
   };
   return isRelaxed(copy.to) && isRelaxed(copy.from);
 }
 
 bool mayReturnEarly(const stream::Fill& fill) {
-  const memory::Allocation& allocation = *memory::find(fill.to.address);
-  return fill.to.reach == stream::Reach::Local && fill.to.address == allocation.address &&
-         allocation.flags == hipDeviceMallocDefault && !allocation.syncMemops;
+  const memory::Allocation* allocation = memory::find(fill.to.address);
+  return allocation != nullptr && fill.to.reach == stream::Reach::Local &&
+         fill.to.address == allocation->address && allocation->flags == hipDeviceMallocDefault &&
+         !allocation->syncMemops;
 }
 
 // Programs read back another GPU's results without making that GPU current.

@@ -5,6 +5,7 @@
 #include "abi/call.hpp"
 #include "code/variables.hpp"
 #include "memory/array.hpp"
+#include "memory/external.hpp"
 #include "memory/mappings.hpp"
 #include "memory/peers.hpp"
 #include "memory/sizes.hpp"
@@ -24,13 +25,18 @@ using stream::Region;
 
 // A box that lies within its memory, before a GPU is chosen to reach it.
 struct Place {
-  Allocation* allocation;  // null for pageable memory
+  Allocation* allocation;  // null for pageable and borrowed memory
   std::byte* pointer;      // the first byte, as the program has it
   size_t span;             // from there to the end of the last row
   size_t rowPitch;
   size_t slicePitch;
+  Device* lender;  // the GPU that borrowed memory is on
 
-  bool isOnGpu() const { return allocation != nullptr && !allocation->isOnHost(); }
+  bool isPageable() const { return allocation == nullptr && lender == nullptr; }
+  bool isOnGpu() const {
+    return allocation != nullptr ? !allocation->isOnHost() : lender != nullptr;
+  }
+  Device& owner() const { return allocation != nullptr ? *allocation->device : *lender; }
 
   Region forCpu() const {
     std::byte* address =
@@ -39,7 +45,11 @@ struct Place {
   }
 
   Region forGpu(Device& gpu) const {
-    if (allocation == nullptr) return forCpu();
+    if (isPageable()) return forCpu();
+    if (lender != nullptr) [[unlikely]] {  // Its mappings are not ours to change.
+      return {pointer, rowPitch, slicePitch, lender == &gpu ? Reach::Local : Reach::Foreign,
+              static_cast<int8_t>(lender->ordinal)};
+    }
     if (allocation->kind == memory::Kind::Virtual) [[unlikely]] {
       return acrossMappings(gpu);
     }
@@ -79,15 +89,17 @@ struct Place {
   require(pointer != nullptr, "the memory's address is null");
   Allocation* allocation = memory::find(pointer);
   constexpr size_t kAddressSpace = size_t{1} << 57;
-  const size_t room =
-      allocation != nullptr ? allocation->bytes - allocation->offsetOf(pointer) : kAddressSpace;
+  const auto borrowed = allocation == nullptr ? memory::findBorrowed(pointer) : memory::Borrowed{};
+  size_t room = borrowed.device != nullptr ? borrowed.bytes : kAddressSpace;
+  if (allocation != nullptr) room = allocation->bytes - allocation->offsetOf(pointer);
   // A range may go on into the next mappings, which forGpu() looks for.
   require(sum(offset, span) <= room ||
               (allocation != nullptr && allocation->kind == memory::Kind::Virtual &&
                sum(offset, span) <= kAddressSpace),
           "the range runs past the end of its memory");
-  return {allocation, static_cast<std::byte*>(const_cast<void*>(pointer)) + offset, span, rowPitch,
-          slicePitch};
+  return {allocation, static_cast<std::byte*>(const_cast<void*>(pointer)) + offset,
+          span,       rowPitch,
+          slicePitch, borrowed.device};
 }
 
 Place placeOfRow(const void* pointer, size_t bytes) {
@@ -128,15 +140,15 @@ Place placeOf(const CopySide& side, const Extent& extent) {
               side.type == hipMemoryTypeUnified,
           "unknown memory type");
   const Place place = placeOfBox(side.memory, side.position, side.pitch, side.rowsPerSlice, extent);
-  require(side.type != hipMemoryTypeDevice || place.allocation != nullptr,
+  require(side.type != hipMemoryTypeDevice || !place.isPageable(),
           "what is said to be device memory is not");
   return place;
 }
 
 Device& gpuFor(Device* runner, const Place& to, const Place& from) {
   if (runner != kForNode) return *runner;
-  if (to.isOnGpu()) return *to.allocation->device;
-  return from.isOnGpu() ? *from.allocation->device : currentDevice();
+  if (to.isOnGpu()) return to.owner();
+  return from.isOnGpu() ? from.owner() : currentDevice();
 }
 
 // A GPU would need two steps for pageable memory, and would scramble ranges that overlap.
@@ -219,10 +231,10 @@ stream::Operation copyOf(Device* runner, void* to, const void* from, size_t byte
   const Place target = placeOfRow(to, bytes);
   const Place source = placeOfRow(from, bytes);
   // Streams go by the pointers, whatever the kind says, unless a GPU can use neither.
-  if (runner == kForNode || (target.allocation == nullptr && source.allocation == nullptr &&
-                             !memory::svm::reachesPageableMemory())) {
-    require((target.allocation != nullptr || direction.to != hipMemoryTypeDevice) &&
-                (source.allocation != nullptr || direction.from != hipMemoryTypeDevice),
+  if (runner == kForNode ||
+      (target.isPageable() && source.isPageable() && !memory::svm::reachesPageableMemory())) {
+    require((!target.isPageable() || direction.to != hipMemoryTypeDevice) &&
+                (!source.isPageable() || direction.from != hipMemoryTypeDevice),
             "what is said to be device memory is not");
   }
   return copyBetween(runner, target, source, {bytes}, kind);
@@ -324,14 +336,14 @@ stream::Operation fillOf(Device* runner, const hipPitchedPtr& to, const hipExten
   require(isOneRow || to.pitch >= box.width, "the pitch is less than the width");
   const Place place = isOneRow ? placeAt(to.ptr, 0, box.width, to.pitch, to.pitch)
                                : placeOfBox(to.ptr, {}, to.pitch, to.ysize, box);
-  require(place.allocation != nullptr, "pageable memory cannot be filled");
+  require(!place.isPageable(), "pageable memory cannot be filled");
   Device& gpu = gpuFor(runner, place, place);
   return stream::Fill{&gpu, place.forGpu(gpu), box, value, static_cast<uint8_t>(elementBytes)};
 }
 
 Region wordAt(Device& runner, void* address, size_t bytes, bool isPolled) {
   const Place place = placeOfRow(address, bytes);
-  require(place.allocation != nullptr, "the word is in pageable memory");
+  require(!place.isPageable(), "the word is in pageable memory");
   require(reinterpret_cast<uintptr_t>(address) % bytes == 0, "the word is not aligned");
   const Region forGpu = place.forGpu(runner);
   return isPolled && !place.isOnGpu() ? place.forCpu() : forGpu;
