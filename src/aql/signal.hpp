@@ -42,6 +42,9 @@ class Signal {
   // that had not yet seen the zero would hang.
   void arm() const { std::atomic_ref(*word()).store(1, std::memory_order_relaxed); }
 
+  // Lets it live on without an owner.
+  void abandon() { handle_ = {}; }
+
  private:
   hsa_signal_t handle_{};
 };

@@ -128,7 +128,7 @@ bool mayPause(const Program& program, const Channel& channel) {
     return marker && &marker->channel() != &channel && !marker->isAwaitable();
   };
   return !program.pauses.hostSteps.empty() || program.pauses.branches ||
-         std::ranges::any_of(program.events, awaitsBacklog);
+         (!program.events.empty() && std::ranges::any_of(program.events, awaitsBacklog));
 }
 
 }  // namespace
@@ -155,7 +155,7 @@ Point Channel::launch(const Program& program) {
       binding.passedBatches = countBatches(program.batches.first(), cursor.batch);
       if (isPublished) drainLocked();
     } else if (isPublished) [[likely]] {
-      binding.announceMarkers(*this);
+      if (!program.events.empty()) binding.announceMarkers(*this);
     } else {
       try {
         deferLaunch(program, cursor.batch, binding);

@@ -1,5 +1,7 @@
 #include "stream/marker.hpp"
 
+#include <deque>
+
 #include "stream/channel.hpp"
 
 namespace hipshot::stream {
@@ -10,29 +12,36 @@ class SignalPool {
  public:
   explicit SignalPool(device::Device& /*device*/) {}
 
-  // A list of one. Its node goes back with it, so that giving it back cannot fail.
-  std::list<aql::Signal> takeArmed() {
-    std::list<aql::Signal> taken;
+  aql::Signal takeArmed() {
     std::unique_lock lock(lock_);
     if (!spare_.empty()) {
-      // One that is pending goes last: a stalled stream must not hide the signals behind it.
-      std::list<aql::Signal>& to = spare_.front().value() == 0 ? taken : spare_;
-      to.splice(to.end(), spare_, spare_.begin());
+      if (spare_.front().value() == 0) {
+        aql::Signal oldest = std::move(spare_.front());
+        spare_.pop_front();
+        oldest.arm();
+        return oldest;
+      }
+      // A stalled stream must not hide the signals behind it.
+      spare_.push_back(std::move(spare_.front()));
+      spare_.pop_front();
     }
     lock.unlock();
-    if (taken.empty()) taken.emplace_back(1);
-    taken.front().arm();
-    return taken;
+    return aql::Signal(1);
   }
 
-  void giveBack(std::list<aql::Signal>& taken) {
+  void giveBack(aql::Signal& signal) noexcept {
     const std::scoped_lock lock(lock_);
-    spare_.splice(spare_.end(), taken);
+    try {
+      spare_.push_back(std::move(signal));
+    } catch (const std::bad_alloc&) {
+      // It is destroyed with its marker, unless the GPU has yet to write to it.
+      if (signal.value() != 0) signal.abandon();
+    }
   }
 
  private:
   SpinLock lock_;
-  std::list<aql::Signal> spare_;
+  std::deque<aql::Signal> spare_;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <list>
 
 #include "aql/signal.hpp"
 #include "base/ref.hpp"
@@ -23,9 +22,9 @@ class Marker : public RefCounted<Marker> {
   ~Marker();
 
   Channel& channel() const { return channel_; }
-  hsa_signal_t signal() const { return signal_.front().handle(); }
+  hsa_signal_t signal() const { return signal_.handle(); }
 
-  bool isReached() const { return signal_.front().value() == 0; }
+  bool isReached() const { return signal_.value() == 0; }
 
   // A queue may wait for it only once this holds. Before, its packet is in a backlog, and might
   // later land behind the waiter in the same ring.
@@ -40,7 +39,7 @@ class Marker : public RefCounted<Marker> {
 
  private:
   Channel& channel_;
-  std::list<aql::Signal> signal_;  // one
+  aql::Signal signal_;
   std::atomic<bool> published_ = false;
   mutable std::atomic<uint64_t> nanoseconds_ = 0;
 };
