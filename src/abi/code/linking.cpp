@@ -46,6 +46,8 @@ hipError_t hipLinkCreate(unsigned count, hipJitOption* options, void** values,
   return call([&] {
     hipLinkState_t& result = deref(link);
     require(count == 0 || (options != nullptr && values != nullptr), "the options are null");
+    constexpr unsigned kMostOptions = 256;  // HIP has some twenty.
+    require(count <= kMostOptions, "there are more than 256 options");
     CompilerLink* created = nullptr;
     forward("hiprtcLinkCreate", "take the options", count, options, values, &created);
     result = links.insert(created);
