@@ -34,7 +34,9 @@ class Prefetch {
 
  private:
   aql::Signal mayStart_{1, aql::Signal::Kind::Interrupt};
-  aql::Signal ended_{1, aql::Signal::Kind::Interrupt};
+  // Polled: ROCr's thread still uses an interrupt signal after it has changed its value, and by
+  // then we may have destroyed it.
+  aql::Signal ended_{1};
 };
 
 }  // namespace hipshot::memory::svm
