@@ -33,7 +33,7 @@ TEST_CASE("options are parsed", "[any]") {
 }
 
 TEST_CASE("a bad option is refused by name", "[any]") {
-  const std::string word = GENERATE("strict=1", "gfx942", "fast", "gpus", "gpus=0", "gpus=9",
+  const std::string word = GENERATE("strict=1", "gfx803", "fast", "gpus", "gpus=0", "gpus=9",
                                     "gpus=2x", "seed=-1", "run=", "stats=1");
   CHECK_THROWS_WITH(parseOptions("stats," + word), ContainsSubstring("'" + word + "'"));
 }
