@@ -122,7 +122,8 @@ TEST_CASE_METHOD(Scratch, "doctor tells hipshot's failure from the machine's") {
                               ContainsSubstring("On stock it passes") &&
                               !ContainsSubstring("fails too"));
 
-  const Completion broken = hipshot({"doctor", "--emulate=skip-shaders", "--seconds=0.01"});
+  const Completion broken =
+      hipshot({"doctor", "--emulate=skip-shaders,run=countDown", "--seconds=0.01"});
   requireExit(broken, 1);
   CHECK_THAT(broken.output, ContainsSubstring("wrong result") && !ContainsSubstring(" ok, ") &&
                                 !ContainsSubstring("On stock it passes"));
