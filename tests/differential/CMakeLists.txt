@@ -31,4 +31,6 @@ foreach(format IN LISTS HIPSHOT_TEST_FORMATS)
   math(EXPR first "${first} + 300")
 endforeach()
 add_program_test(suiting_stock "${HIPSHOT_TEST_GPU}" "" --suit-stock --count 100)
-add_program_test(stock "--stock;${HIPSHOT_TEST_GPU}" "" --suit-stock --count 100)
+# Left to run work at once, stock gets some programs wrong in some runs.
+set(serialised AMD_SERIALIZE_KERNEL=3 AMD_SERIALIZE_COPY=3 DEBUG_HIP_FORCE_GRAPH_QUEUES=1)
+add_program_test(stock "--stock;${HIPSHOT_TEST_GPU}" "${serialised}" --suit-stock --count 100)
