@@ -42,6 +42,7 @@ inline graph::Exec& execOf(hipGraphExec_t handle) {
 
 inline std::span<const hipGraphNode_t> nodeListOf(const hipGraphNode_t* nodes, size_t count) {
   require(nodes != nullptr || count == 0, "a list of nodes is null");
+  require(count <= UINT32_MAX, "a list has more nodes than any graph");
   return {nodes, count};
 }
 
