@@ -11,14 +11,15 @@ add_custom_command(OUTPUT entry_points.def
           $<$<BOOL:${HIPSHOT_HIP_HEADERS}>:-I${HIPSHOT_HIP_HEADERS}> -I${HIPSHOT_HIP_INCLUDE_DIR}
           -I${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR}/prototypes.h
   DEPENDS ${lister} ${exports} prototypes.h ${extensions} COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(sweep_entry_points DEPENDS entry_points.def)
 
-add_executable(sweep_tests arguments.cpp objects.hip sweep_test.cpp trial.cpp entry_points.def)
+add_executable(sweep_tests arguments.cpp objects.hip sweep_test.cpp trial.cpp)
 target_include_directories(sweep_tests PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(sweep_tests PRIVATE MODULES="${CMAKE_CURRENT_BINARY_DIR}/../code/modules/")
 target_compile_options(sweep_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0> -Wno-deprecated-declarations)
 target_link_libraries(sweep_tests PRIVATE amdhip64 hip_headers Catch2::Catch2WithMain ${CMAKE_DL_LIBS})
 set_target_properties(sweep_tests PROPERTIES SKIP_BUILD_RPATH ON)  # `hipshot run` supplies it.
-add_dependencies(sweep_tests code_tests)
+add_dependencies(sweep_tests code_tests sweep_entry_points)
 if(TARGET api-tests)
   add_dependencies(api-tests sweep_tests)
 endif()
