@@ -31,15 +31,16 @@ namespace hipshot::perf {
 namespace {
 
 // Shared pages count in proportion, so memory that is mapped twice counts once. An emulated GPU's
-// memory is among them.
+// memory is among them. Mapped files are left out: our share of those changes with other processes.
 double bytesInUse() {
   malloc_trim(0);
   std::ifstream rollup("/proc/self/smaps_rollup");
-  std::string word;
-  while (rollup >> word && word != "Pss:") {
-  }
   double kibibytes = 0;
-  if (!(rollup >> kibibytes)) throw std::runtime_error("cannot read /proc/self/smaps_rollup");
+  for (std::string word; rollup >> word;) {
+    double part = 0;
+    if ((word == "Pss_Anon:" || word == "Pss_Shmem:") && rollup >> part) kibibytes += part;
+  }
+  if (kibibytes == 0) throw std::runtime_error("cannot read /proc/self/smaps_rollup");
   size_t free = 0;
   size_t total = 0;
   if (!emulatorCounters()) HIP_CALL(hipMemGetInfo, &free, &total);
