@@ -7,9 +7,11 @@ target_sources(hipshot_core PRIVATE
   graph.cpp
   held_code.cpp
   memory_plan.cpp
+  order.cpp
   plan.cpp
   report.cpp
   schedule.cpp
   topology.cpp
   user_object.cpp
+  waves.cpp
 )

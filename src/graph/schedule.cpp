@@ -1,11 +1,11 @@
 #include "graph/schedule.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <optional>
 #include <tuple>
 
-#include "base/utility.hpp"
+#include "graph/order.hpp"
+#include "graph/waves.hpp"
 #include "stream/program.hpp"
 
 namespace hipshot::graph {
@@ -17,63 +17,6 @@ using Kind = Route::Kind;
 using Bound = Topology::Bound;
 
 constexpr uint32_t kLanesPerDevice = device::QueuePool::kQueues;
-
-// Level by level, so that branches advance together. A launch can stall at a host step or an event
-// wait, and publishes nothing past it meanwhile, so those come as late as they can. Copies among
-// the roots keep their turn: stock makes them during the call, and programs rely on that for an
-// edge. A conditional node can stall for any length of time, so it comes later still, and all
-// within it comes before the next that is waiting.
-GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
-  const size_t size = topology.size();
-  GraphVector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
-  const std::span unmet(scratch.data(), size);
-  const std::span firstDependent(scratch.data() + size, size + 1);
-  const std::span dependents(scratch.data() + 2 * size + 1, topology.edgeCount());
-  for (Vertex vertex = 0; vertex < size; ++vertex) {
-    unmet[vertex] = topology.dependenciesOf(vertex).size();
-    for (const Vertex dependency : topology.dependenciesOf(vertex)) ++firstDependent[dependency];
-  }
-  std::partial_sum(firstDependent.begin(), firstDependent.end(), firstDependent.begin());
-  for (Vertex vertex = size; vertex-- > 0;) {
-    for (const Vertex dependency : topology.dependenciesOf(vertex)) {
-      dependents[--firstDependent[dependency]] = vertex;
-    }
-  }
-
-  GraphVector<Vertex> order;
-  order.reserve(size);
-  order.push_back(topology.root().entry);
-  GraphVector<Vertex> late;
-  GraphVector<Vertex> forks;
-  // For each open conditional node, the part of `forks` that waits outside it.
-  GraphVector<std::pair<size_t, size_t>> outside;
-  for (size_t next = 0, nextLate = 0, nextFork = 0; next < order.size(); ++next) {
-    if (routes[order[next]].kind == Kind::Branch) {
-      outside.emplace_back(std::exchange(nextFork, forks.size()), forks.size());
-    } else if (topology.boundOf(order[next]) == Bound::Merge) {
-      nextFork = outside.back().first;
-      forks.resize(outside.back().second);
-      outside.pop_back();
-    }
-    for (uint32_t i = firstDependent[order[next]]; i < firstDependent[order[next] + 1]; ++i) {
-      const Vertex dependent = dependents[i];
-      if (--unmet[dependent] != 0) continue;
-      const bool isRootCopy = next == 0 && topology.typeOf(dependent) == hipGraphNodeTypeMemcpy;
-      const Kind kind = routes[dependent].kind;
-      const bool canStall = (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait;
-      GraphVector<Vertex>& queue = canStall ? late : order;
-      (kind == Kind::Branch ? forks : queue).push_back(dependent);
-    }
-    if (next + 1 != order.size()) continue;
-    if (nextLate < late.size()) {
-      order.push_back(late[nextLate++]);
-    } else if (nextFork < forks.size()) {
-      order.push_back(forks[nextFork++]);
-    }
-  }
-  require(order.size() == size, "the graph has a cycle");
-  return order;
-}
 
 // By vertex, the longest chain that depends on it and on nothing else.
 GraphVector<uint32_t> chainsAfter(const Topology& topology, std::span<const Vertex> order) {
@@ -327,74 +270,6 @@ class Placer {
   Time lastOnHost_ = 0;
   Vertex lastCooperative_ = 0;
 };
-
-// Cuts the order into waves, and each wave into one run per lane.
-void formRuns(const Topology& topology, std::span<const Route> routes,
-              std::span<const Vertex> order, Schedule& schedule) {
-  GraphVector<Run>& runs = schedule.runs;
-  struct OpenRun {
-    aql::Lane lane;
-    uint32_t run;
-    Vertex last;
-  };
-  std::array<OpenRun, Program::kMaxLanes> storage;
-  std::span<OpenRun> wave(storage.data(), 0);
-  const size_t runLimit = std::min<size_t>(
-      std::clamp<size_t>(order.size() / 3, Schedule::kLeastRunPackets, Schedule::kMostRunPackets),
-      device::QueuePool::ringPackets() / 4);
-  std::optional<uint32_t> firstWavePackets = 0;  // until it ends
-  const auto endWave = [&] {
-    if (wave.empty()) return;
-    runs.back().endsWave = true;
-    wave = wave.first(0);
-    firstWavePackets.reset();
-  };
-
-  const auto addToWave = [&](Vertex vertex, Step& step) {
-    // The event's marker may not be published yet, and that must hold back no earlier step.
-    if (step.kind == Kind::EventWait) endWave();
-    const uint32_t packets = divideRoundingUp(step.waitCount, aql::Packet::kMaxDependencies) + 1 +
-                             step.wakesHost + routes[vertex].followsRelease;
-    auto open = std::ranges::find(wave, step.lane, &OpenRun::lane);
-    const bool isFull = firstWavePackets
-                            ? *firstWavePackets + packets > Schedule::kFirstWavePackets
-                            : open != wave.end() && runs[open->run].maxPackets + packets > runLimit;
-    // An exit that waits for nothing stays with the last dispatch, which then carries its signal.
-    if (isFull && (vertex != topology.root().exit || step.waitCount != 0)) {
-      endWave();
-      open = wave.end();
-    }
-    if (open == wave.end()) {
-      wave = {storage.data(), wave.size() + 1};
-      open = wave.end() - 1;
-      *open = {step.lane, static_cast<uint32_t>(runs.size()), vertex};
-      runs.push_back({vertex, 0, 0, false});
-    } else {
-      schedule.steps[std::exchange(open->last, vertex)].nextInRun = vertex;
-    }
-    step.run = open->run;
-    runs[step.run].maxPackets += packets;
-    if (firstWavePackets) *firstWavePackets += packets;
-    runs[step.run].signalPatches += step.waitCount + (step.signal != Step::kNone) + step.wakesHost;
-  };
-
-  for (const Vertex vertex : order) {
-    Step& step = schedule.steps[vertex];
-    if (step.kind == Kind::Host) {
-      endWave();
-      step.run = runs.size();
-      runs.push_back({vertex, 0, step.waitCount, true});
-    } else if (step.kind != Kind::Nothing || step.signal != Step::kNone || step.waitCount != 0) {
-      addToWave(vertex, step);
-    }
-    const Bound bound = topology.boundOf(vertex);
-    if (step.kind == Kind::Branch || bound == Bound::BodyExit || bound == Bound::LoopExit) {
-      endWave();
-      runs.push_back({vertex, 0, 1, true, true});
-    }
-  }
-  endWave();
-}
 
 }  // namespace
 
