@@ -72,6 +72,7 @@ hipError_t tryToInstantiate(hipGraph_t graph) {
 }  // namespace
 
 TEST_CASE("a program can ask whether it has conditional nodes") {
+  std::ignore = hipGetLastError();  // ROCm 7 keeps an earlier case's.
   CHECK(hipshotHasConditionalNodes() == (runsOnStock() ? 0 : 1));
   const Graph graph = makeGraph();
   Handle handle = 0;
