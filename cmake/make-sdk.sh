@@ -5,7 +5,8 @@ set -euo pipefail
 packages=(
   hip-runtime-amd=6.3.3 rocm-device-libs=6.4.3
   clangxx=19 lld=19 llvmdev=19 llvm-tools=19 clang-tools=19 compiler-rt=19
-  libstdcxx-devel_linux-64=16 catch2=3 fmt=12 cli11=2 nlohmann_json=3 zstd=1.5 zlib=1
+  sysroot_linux-64=2.28 libstdcxx-devel_linux-64=16
+  catch2=3 fmt=12 cli11=2 nlohmann_json=3 msgpack-cxx=7 zstd=1.5 zstd-static=1.5 zlib=1
   cmake=4 ninja=1 ccache=4 shellcheck=0.11
 )
 # conda-forge has stock but not its headers. Debian testing has them.
