@@ -44,7 +44,7 @@ inline void separateFromEmulator() {
   const std::span all(cores);
   for (const pid_t thread : threads) confine(thread, all.subspan(1));
   confine(emulator, all.last(1));
-  confine(gettid(), all.first(all.size() - 1));
+  confine(0, all.first(all.size() - 1));
 }
 
 }  // namespace hipshot::perf

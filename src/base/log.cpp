@@ -61,7 +61,7 @@ void report(std::string_view message) {
   std::fprintf(stderr, "hipshot: %s\n", line.c_str());
 }
 
-void trace(std::string_view message) { report(fmt::format("[{}] {}", gettid(), message)); }
+void trace(std::string_view message) { report(fmt::format("[{}] {}", threadId(), message)); }
 
 void reportOnce(std::string_view message) {
   auto& reported = immortal<Reported>();

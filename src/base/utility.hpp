@@ -1,5 +1,8 @@
 #pragma once
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <cstddef>
 
 namespace hipshot {
@@ -27,5 +30,8 @@ constexpr size_t divideRoundingUp(size_t value, size_t divisor) {
 constexpr size_t roundUp(size_t value, size_t multiple) {
   return divideRoundingUp(value, multiple) * multiple;
 }
+
+// The kernel's number for the calling thread. glibc 2.28, the oldest that we run on, has no gettid.
+inline pid_t threadId() { return static_cast<pid_t>(syscall(SYS_gettid)); }
 
 }  // namespace hipshot

@@ -6,6 +6,8 @@
 #include <array>
 #include <cerrno>
 
+#include "base/utility.hpp"
+
 namespace hipshot::code {
 namespace {
 
@@ -24,7 +26,7 @@ Bytes readablePrefix(Bytes bytes) {
     }
     std::array<char, kPagesAtOnce> sink;
     const iovec to = {sink.data(), count};
-    const ssize_t read = process_vm_readv(gettid(), &to, 1, samples.data(), count, 0);
+    const ssize_t read = process_vm_readv(threadId(), &to, 1, samples.data(), count, 0);
     if (read < 0 && errno == EFAULT) return bytes.first(std::max(page, start) - start);
     if (read <= 0) break;
     page += read * kPage;

@@ -14,11 +14,11 @@ namespace {
 
 struct Footprint {
   static Footprint now() {
-    const struct mallinfo2 heap = mallinfo2();
+    const struct mallinfo heap = mallinfo();
     int64_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages;
     const auto counters = perf::emulatorCounters();
-    return {static_cast<int64_t>(heap.uordblks + heap.hblkhd), pages * getpagesize(),
+    return {int64_t{heap.uordblks} + heap.hblkhd, pages * getpagesize(),
             counters ? static_cast<int64_t>(counters->allocations) : 0};
   }
 
