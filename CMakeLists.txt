@@ -24,6 +24,10 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# Before glibc 2.34, these parts of the C library are files of their own.
+foreach(language CXX HIP)
+  string(APPEND CMAKE_${language}_STANDARD_LIBRARIES " -lpthread -ldl -lrt")
+endforeach()
 
 include(cmake/Rocm.cmake)
 include(cmake/DeviceCode.cmake)
