@@ -3,7 +3,7 @@
 #pragma once
 
 #include "abi/call.hpp"
-#include "stream/event.hpp"
+#include "channel/event.hpp"
 #include "stream/stream.hpp"
 
 namespace hipshot::abi {
@@ -22,8 +22,8 @@ inline hipStream_t perThreadIfNull(hipStream_t handle) {
   return handle == nullptr ? hipStreamPerThread : handle;
 }
 
-inline stream::Event& eventOf(hipEvent_t handle, hipError_t ifUnknown = hipErrorInvalidHandle) {
-  stream::Event* event = stream::Event::find(handle);
+inline channel::Event& eventOf(hipEvent_t handle, hipError_t ifUnknown = hipErrorInvalidHandle) {
+  channel::Event* event = channel::Event::find(handle);
   require(event != nullptr, ifUnknown, "no event has that handle");
   return *event;
 }

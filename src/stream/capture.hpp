@@ -5,7 +5,7 @@
 #include <atomic>
 #include <vector>
 
-#include "stream/operation.hpp"
+#include "work/operation.hpp"
 
 namespace hipshot::stream {
 
@@ -15,7 +15,7 @@ class Stream;
 class Capture {
  public:
   // Makes a node of an operation, in place of running it.
-  virtual void record(Stream& stream, const Operation& operation) = 0;
+  virtual void record(Stream& stream, const work::Operation& operation) = 0;
   // The stream is about to be destroyed.
   virtual void lose(Stream& stream) = 0;
 

@@ -57,7 +57,7 @@ template <class Action>
 void callInOrder(Stream& stream, Action action) {
   auto pending = std::make_unique<Action>(std::move(action));
   const auto run = [](void* data) { (*std::unique_ptr<Action>(static_cast<Action*>(data)))(); };
-  stream.submit(HostCall{run, pending.get()});
+  stream.submit(work::HostCall{run, pending.get()});
   std::ignore = pending.release();
 }
 
@@ -122,11 +122,11 @@ void SharedEvent::record(Stream& stream) {
 
 void SharedEvent::makeWait(Stream& stream) {
   const uint64_t record = records_->latest;
-  if (observe(hasReached(record))) return;
+  if (channel::observe(hasReached(record))) return;
   callInOrder(stream, [self = shared_from_this(), record] { self->waitFor(record); });
 }
 
-bool SharedEvent::query() const { return observe(hasReached(records_->latest)); }
+bool SharedEvent::query() const { return channel::observe(hasReached(records_->latest)); }
 
 void SharedEvent::synchronize() const { waitFor(records_->latest); }
 
@@ -135,7 +135,7 @@ bool SharedEvent::hasReached(uint64_t record) const {
 }
 
 void SharedEvent::waitFor(uint64_t record) const {
-  for (Backoff backoff(true); !observe(hasReached(record));) backoff.pause();
+  for (channel::Backoff backoff(true); !channel::observe(hasReached(record));) backoff.pause();
 }
 
 }  // namespace hipshot::stream

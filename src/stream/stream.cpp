@@ -2,9 +2,9 @@
 
 #include "base/handle_table.hpp"
 #include "base/settings.hpp"
-#include "stream/cooperative.hpp"
-#include "stream/event.hpp"
-#include "stream/host_work.hpp"
+#include "channel/cooperative.hpp"
+#include "channel/event.hpp"
+#include "channel/host_work.hpp"
 
 namespace hipshot::stream {
 
@@ -18,7 +18,8 @@ namespace {
 constinit HandleTable<Stream, hipStream_t, HandleKind::Stream> handles;
 
 // By device. Null until the null stream is first used, which many programs never do.
-constinit std::array<std::atomic<PooledChannel*>, device::Device::kMaxDevices> nullChannels{};
+constinit std::array<std::atomic<channel::PooledChannel*>, device::Device::kMaxDevices>
+    nullChannels{};
 
 // Plain pointers, so that they stay usable in static destructors, which run after the main thread's
 // own have.
@@ -34,7 +35,8 @@ struct EndPerThreadStreams {
 
 // Makes `waiter` follow `leader` if that has had work since `followedAt`. The count is updated
 // afterwards, so that another thread cannot slip work in ahead of the wait.
-void followNewWork(Channel& waiter, PooledChannel& leader, std::atomic<uint64_t>& followedAt) {
+void followNewWork(channel::Channel& waiter, channel::PooledChannel& leader,
+                   std::atomic<uint64_t>& followedAt) {
   const uint64_t submissions = leader.legacySubmissions.load(std::memory_order_acquire);
   if (submissions == followedAt.load(std::memory_order_acquire)) return;
   waiter.follow(leader);
@@ -44,63 +46,68 @@ void followNewWork(Channel& waiter, PooledChannel& leader, std::atomic<uint64_t>
 // Visits the channels with work that the null stream stands for but has not been put behind. The
 // host asks those directly: a wait in the null stream's queue would finish later than they do.
 template <class Visit>
-void forEachUnfollowed(const PooledChannel& null, Visit visit) {
-  for (PooledChannel* other = newestChannel(null.device()); other; other = other->older) {
+void forEachUnfollowed(const channel::PooledChannel& null, Visit visit) {
+  for (channel::PooledChannel* other = channel::newestChannel(null.device()); other;
+       other = other->older) {
     if (other != &null && other->legacySubmissions != other->followedByNullAt) visit(*other);
   }
 }
 
 // The program may reuse pageable memory as soon as the call returns, so these cannot be deferred.
-Point copyNow(const Copy& copy, Channel& channel, bool wait) {
-  const bool fromPageable = copy.from.reach == Reach::Pageable;
-  if (fromPageable && copy.to.reach == Reach::Pageable) {
+channel::Point copyNow(const work::Copy& copy, channel::Channel& channel, bool wait) {
+  const bool fromPageable = copy.from.reach == work::Reach::Pageable;
+  if (fromPageable && copy.to.reach == work::Reach::Pageable) {
     channel.synchronize();
-    runOnHost(copy, channel);
+    channel::runOnHost(copy, channel);
     return {};
   }
   // A host call in the backlog may be about to write the source.
-  if ((fromPageable && channel.hasBacklog()) || copy.from.reach == Reach::Foreign ||
-      copy.to.reach == Reach::Foreign) {
+  if ((fromPageable && channel.hasBacklog()) || copy.from.reach == work::Reach::Foreign ||
+      copy.to.reach == work::Reach::Foreign) {
     channel.synchronize();
   }
   if (fromPageable && copy.to.isMappedForGpu() &&
-      copy.extent.width * copy.extent.height * copy.extent.depth <= Channel::kMaxInlineData) {
+      copy.extent.width * copy.extent.height * copy.extent.depth <=
+          channel::Channel::kMaxInlineData) {
     return channel.dispatchWithData(copy, wait);
   }
-  copyInStages(copy, channel);
+  channel::copyInStages(copy, channel);
   return {};
 }
 
 // Returns the operation's end if `wait` is set and it has not finished yet.
-Point enqueue(const Operation& operation, hipStream_t stream, Channel& channel, bool wait) {
-  const Route route = routeOf(operation);
+channel::Point enqueue(const work::Operation& operation, hipStream_t stream,
+                       channel::Channel& channel, bool wait) {
+  const work::Route route = work::routeOf(operation);
   switch (route.kind) {
-    case Route::Kind::Nothing:
-    case Route::Kind::Branch: break;
-    case Route::Kind::Dispatch:
+    case work::Route::Kind::Nothing:
+    case work::Route::Kind::Branch: break;
+    case work::Route::Kind::Dispatch:
       if (!route.followsRelease) return channel.dispatch(operation, wait);
       channel.dispatchAfterRelease(operation);
       break;
-    case Route::Kind::CooperativeDispatch:
-      takeCooperativeTurn(channel, device::DeviceSet::of(route.device),
-                          [&] { channel.dispatchCooperative(operation); });
+    case work::Route::Kind::CooperativeDispatch:
+      channel::takeCooperativeTurn(channel, device::DeviceSet::of(route.device),
+                                   [&] { channel.dispatchCooperative(operation); });
       break;
-    case Route::Kind::Host:
-      if (copiesPageable(operation)) return copyNow(std::get<Copy>(operation), channel, wait);
-      channel.callOnHost(Work::create(operation));
+    case work::Route::Kind::Host:
+      if (work::copiesPageable(operation))
+        return copyNow(std::get<work::Copy>(operation), channel, wait);
+      channel.callOnHost(work::Work::create(operation));
       break;
-    case Route::Kind::EventRecord: {
-      Event& event = *std::get<EventRecord>(operation).event;
+    case work::Route::Kind::EventRecord: {
+      channel::Event& event = *std::get<work::EventRecord>(operation).event;
       event.setMarker(channel.record(event.releaseScope()), stream);
       break;
     }
-    case Route::Kind::EventWait:
-      if (const Ref<Marker> marker = std::get<EventWait>(operation).event->marker()) {
+    case work::Route::Kind::EventWait:
+      if (const Ref<channel::Marker> marker =
+              std::get<work::EventWait>(operation).event->marker()) {
         channel.waitFor(marker);
       }
       break;
   }
-  return wait ? channel.settle() : Point{};
+  return wait ? channel.settle() : channel::Point{};
 }
 
 }  // namespace
@@ -112,7 +119,7 @@ bool launchesBlock() {
 }
 
 Stream::Stream(device::QueuePool& pool, unsigned flags, int priority)
-    : channel_(leaseChannel(pool)), flags_(flags), priority_(priority) {}
+    : channel_(channel::leaseChannel(pool)), flags_(flags), priority_(priority) {}
 
 Stream& Stream::registered(std::unique_ptr<Stream> stream) {
   stream->handle_ = handles.insert(stream.get());
@@ -139,7 +146,7 @@ Stream* Stream::find(hipStream_t handle) { return handles.find(handle); }
 
 Stream& Stream::nullOf(device::Device& device) {
   Stream& stream = device::stateOf<NullStream>(device).stream;
-  std::atomic<PooledChannel*>& known = nullChannels[device.ordinal];
+  std::atomic<channel::PooledChannel*>& known = nullChannels[device.ordinal];
   if (known.load(std::memory_order_acquire) == nullptr) known = stream.channel_.get();
   return stream;
 }
@@ -160,27 +167,29 @@ void Stream::destroy() {
   delete this;
 }
 
-void Stream::submit(const Operation& operation, bool wait) {
+void Stream::submit(const work::Operation& operation, bool wait) {
   if (Capture* capture = captured.capture) return capture->record(*this, operation);
-  wait = wait || (launchesBlock() && std::holds_alternative<KernelLaunch>(operation));
-  Point end;
-  withChannel([&](Channel& channel) { end = enqueue(operation, handle_, channel, wait); });
+  wait = wait || (launchesBlock() && std::holds_alternative<work::KernelLaunch>(operation));
+  channel::Point end;
+  withChannel([&](channel::Channel& channel) { end = enqueue(operation, handle_, channel, wait); });
   end.wait();
 }
 
-Channel& Stream::companionOn(device::Device& device) {
+channel::Channel& Stream::companionOn(device::Device& device) {
   const std::scoped_lock lock(companionsMutex_);
-  ChannelLease& companion = companions_[device.ordinal];
-  if (!companion) companion = leaseChannel(device);
+  channel::ChannelLease& companion = companions_[device.ordinal];
+  if (!companion) companion = channel::leaseChannel(device);
   return *companion;
 }
 
 void Stream::followLegacyWork() {
   if (isNull()) {
-    for (PooledChannel* other = newestChannel(device()); other != nullptr; other = other->older) {
+    for (channel::PooledChannel* other = channel::newestChannel(device()); other != nullptr;
+         other = other->older) {
       if (other != channel_.get()) followNewWork(*channel_, *other, other->followedByNullAt);
     }
-  } else if (PooledChannel* null = nullChannels[device().ordinal].load(std::memory_order_acquire)) {
+  } else if (channel::PooledChannel* null =
+                 nullChannels[device().ordinal].load(std::memory_order_acquire)) {
     followNewWork(*channel_, *null, channel_->followedNullAt);
   }
 }
@@ -188,8 +197,8 @@ void Stream::followLegacyWork() {
 void Stream::synchronize() {
   if (isNull()) {
     // All are asked before any is waited for, so that the round trips overlap.
-    forEachUnfollowed(*channel_, [](Channel& other) { other.settle(); });
-    forEachUnfollowed(*channel_, [](Channel& other) { other.synchronize(); });
+    forEachUnfollowed(*channel_, [](channel::Channel& other) { other.settle(); });
+    forEachUnfollowed(*channel_, [](channel::Channel& other) { other.synchronize(); });
   }
   channel_->synchronize();
 }
@@ -197,7 +206,8 @@ void Stream::synchronize() {
 bool Stream::query() {
   bool finished = channel_->query();
   if (isNull()) {
-    forEachUnfollowed(*channel_, [&](Channel& other) { finished = finished && other.query(); });
+    forEachUnfollowed(*channel_,
+                      [&](channel::Channel& other) { finished = finished && other.query(); });
   }
   return finished;
 }

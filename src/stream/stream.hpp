@@ -4,10 +4,10 @@
 #include <mutex>
 #include <optional>
 
+#include "channel/channel_pool.hpp"
 #include "device/unit_mask.hpp"
 #include "stream/capture.hpp"
-#include "stream/channel_pool.hpp"
-#include "stream/operation.hpp"
+#include "work/operation.hpp"
 
 namespace hipshot::stream {
 
@@ -37,20 +37,20 @@ class Stream {
 
   // Enqueues the operation, or captures it. A copy to pageable memory, or a large one from it, has
   // finished when this returns.
-  void submit(const Operation& operation) { submit(operation, false); }
+  void submit(const work::Operation& operation) { submit(operation, false); }
   // Enqueues the operation and waits for it.
-  void run(const Operation& operation) { submit(operation, true); }
+  void run(const work::Operation& operation) { submit(operation, true); }
 
   // Calls `enqueue` with the channel, as one piece of the stream's work.
   template <class Enqueue>
   void withChannel(Enqueue&& enqueue) {
     if (isBlocking()) followLegacyWork();
-    enqueue(static_cast<Channel&>(*channel_));
+    enqueue(static_cast<channel::Channel&>(*channel_));
     if (isBlocking()) channel_->legacySubmissions.fetch_add(1, std::memory_order_release);
   }
 
   // The channel, on a normal queue, that runs the graphs that the stream's own cannot.
-  Channel& companionOn(device::Device& device);
+  channel::Channel& companionOn(device::Device& device);
 
   void synchronize();
   bool query();
@@ -63,16 +63,16 @@ class Stream {
   Stream(device::QueuePool& pool, unsigned flags, int priority);
   static Stream& registered(std::unique_ptr<Stream> stream);
 
-  void submit(const Operation& operation, bool wait);
+  void submit(const work::Operation& operation, bool wait);
   void followLegacyWork();
 
   device::QueuePool::Masked ownQueues_;  // outlasts the channel
-  ChannelLease channel_;
+  channel::ChannelLease channel_;
   const unsigned flags_;
   const int priority_;
   hipStream_t handle_ = nullptr;
   std::mutex companionsMutex_;
-  std::map<int, ChannelLease> companions_;  // by device
+  std::map<int, channel::ChannelLease> companions_;  // by device
   std::optional<device::UnitMask> mask_;
 };
 

@@ -8,7 +8,7 @@
 #include "aql/ring.hpp"
 #include "aql/signal.hpp"
 #include "device/quirks.hpp"
-#include "graph/batch_writer.hpp"
+#include "graph/exec/batch_writer.hpp"
 
 using namespace hipshot;
 using namespace hipshot::aql;

@@ -1,7 +1,7 @@
 // Checks schedules against the graph by brute force. The emulator has no caches, so this is where a
 // missing fence would show.
 
-#include "graph/schedule.hpp"
+#include "graph/schedule/schedule.hpp"
 
 #include <bitset>
 #include <catch2/catch_test_macros.hpp>
@@ -9,11 +9,11 @@
 #include <map>
 #include <random>
 
-#include "stream/program.hpp"
+#include "channel/program.hpp"
 
 using namespace hipshot;
 using namespace hipshot::graph;
-using stream::Route;
+using work::Route;
 using Kind = Route::Kind;
 
 namespace {
@@ -195,7 +195,7 @@ TEST_CASE("each step follows and sees all that it depends on, with no needless w
       REQUIRE((replay.before[vertex][other] || replay.before[other][vertex]));
     }
   }
-  CHECK(schedule.steps[exit].signal == stream::Program::kDoneSignal);
+  CHECK(schedule.steps[exit].signal == channel::Program::kDoneSignal);
   CHECK(schedule.steps[exit].releasesSystem);
 
   uint32_t beforeFirstDoorbell = 0;

@@ -7,7 +7,7 @@
 #include <fstream>
 #include <set>
 
-#include "graph/report.hpp"
+#include "graph/exec/report.hpp"
 #include "picture.hpp"
 #include "scratch_file.hpp"
 #include "table.hpp"

@@ -121,7 +121,7 @@ void packFromPointers(std::byte* packed, const code::Kernel& kernel, void** poin
 }  // namespace
 
 PackedLaunch::PackedLaunch(LaunchApi api, device::Device& device, const LaunchRequest& request)
-    : operation_(std::in_place_type<stream::KernelLaunch>) {
+    : operation_(std::in_place_type<work::KernelLaunch>) {
   const Refusals& refuse = kRefusals[static_cast<size_t>(api)];
   require(request.function != nullptr, refuse.nullFunction, "the function is null");
   const code::Kernel& kernel = kernelOf(request.function, device, refuse.unknownFunction);
@@ -130,7 +130,7 @@ PackedLaunch::PackedLaunch(LaunchApi api, device::Device& device, const LaunchRe
           "the function is loaded on another GPU than the stream's");
   require(kernel.refusal == nullptr, hipErrorNotSupported, kernel.refusal);
 
-  auto& launch = *std::get_if<stream::KernelLaunch>(&operation_);
+  auto& launch = *std::get_if<work::KernelLaunch>(&operation_);
   launch.kernel = &kernel;
   launch.function = request.function;
   launch.cooperative = request.cooperative;
@@ -157,7 +157,7 @@ PackedLaunch::PackedLaunch(LaunchApi api, device::Device& device, const LaunchRe
   launch.arguments = {packed, kernel.explicitBytes};
 }
 
-void requireCooperativeFit(const stream::KernelLaunch& launch) {
+void requireCooperativeFit(const work::KernelLaunch& launch) {
   const code::Kernel& kernel = *launch.kernel;
   const aql::Geometry& shape = launch.geometry;
   const uint64_t room =

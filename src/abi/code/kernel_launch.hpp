@@ -1,7 +1,7 @@
-// The one place where HIP's launch parameters become a validated stream::KernelLaunch:
+// The one place where HIP's launch parameters become a validated work::KernelLaunch:
 //
 //   const PackedLaunch launch(LaunchApi::Graph, currentDevice(), LaunchRequest::of(nodeParams));
-//   stream::Work::create(launch.operation());
+//   work::Work::create(launch.operation());
 
 #pragma once
 
@@ -10,7 +10,7 @@
 #include <memory>
 #include <variant>
 
-#include "stream/operation.hpp"
+#include "work/operation.hpp"
 
 namespace hipshot::abi {
 
@@ -49,20 +49,18 @@ class PackedLaunch {
   PackedLaunch& operator=(const PackedLaunch&) = delete;
 
   // Both borrow from this object.
-  const stream::Operation& operation() const { return operation_; }
-  const stream::KernelLaunch& launch() const {
-    return *std::get_if<stream::KernelLaunch>(&operation_);
-  }
+  const work::Operation& operation() const { return operation_; }
+  const work::KernelLaunch& launch() const { return *std::get_if<work::KernelLaunch>(&operation_); }
 
  private:
   static constexpr size_t kInlineBytes = 4096;
 
-  stream::Operation operation_;
+  work::Operation operation_;
   std::unique_ptr<std::byte[]> heapArguments_;
   alignas(16) std::array<std::byte, kInlineBytes> inlineArguments_;  // not initialised
 };
 
 // Throws unless a valid launch would also be valid as a cooperative one.
-void requireCooperativeFit(const stream::KernelLaunch& launch);
+void requireCooperativeFit(const work::KernelLaunch& launch);
 
 }  // namespace hipshot::abi

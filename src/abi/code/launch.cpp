@@ -5,8 +5,8 @@
 
 #include "abi/code/kernel_launch.hpp"
 #include "abi/handles.hpp"
-#include "stream/cooperative.hpp"
-#include "stream/host_work.hpp"
+#include "channel/cooperative.hpp"
+#include "channel/host_work.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -19,10 +19,10 @@ stream::Stream& launchStreamOf(hipStream_t handle, LaunchApi api) {
 }
 
 // As in stock, the caller waits and prints, which is quicker than a host thread.
-void launchAndPrint(stream::Stream& stream, const stream::KernelLaunch& given) {
-  stream::runAndPrint(given, [&](const stream::KernelLaunch& launch) {
-    stream::Point end;
-    stream.withChannel([&](stream::Channel& channel) { end = channel.dispatch(launch, true); });
+void launchAndPrint(stream::Stream& stream, const work::KernelLaunch& given) {
+  channel::runAndPrint(given, [&](const work::KernelLaunch& launch) {
+    channel::Point end;
+    stream.withChannel([&](channel::Channel& channel) { end = channel.dispatch(launch, true); });
     end.wait();
   });
 }
@@ -30,7 +30,7 @@ void launchAndPrint(stream::Stream& stream, const stream::KernelLaunch& given) {
 void launch(LaunchApi api, hipStream_t handle, const LaunchRequest& request) {
   stream::Stream& stream = launchStreamOf(handle, api);
   const PackedLaunch kernel(api, stream.device(), request);
-  if (request.cooperative) return stream::submitCooperative(stream, kernel.launch());
+  if (request.cooperative) return channel::submitCooperative(stream, kernel.launch());
   if (kernel.launch().kernel->printsToBuffer && stream.captured.capture == nullptr) [[unlikely]] {
     return launchAndPrint(stream, kernel.launch());
   }
@@ -41,15 +41,15 @@ void launch(LaunchApi api, hipStream_t handle, const LaunchRequest& request) {
 void launchBetween(hipEvent_t start, hipEvent_t stop, LaunchApi api, hipStream_t handle,
                    const LaunchRequest& request) {
   stream::Stream& stream = launchStreamOf(handle, api);
-  const auto recordOf = [&](hipEvent_t handle) -> stream::Operation {
-    if (handle == nullptr) return stream::Nothing{};
-    stream::Event& event = eventOf(handle, hipErrorInvalidValue);
+  const auto recordOf = [&](hipEvent_t handle) -> work::Operation {
+    if (handle == nullptr) return work::Nothing{};
+    channel::Event& event = eventOf(handle, hipErrorInvalidValue);
     require(&event.device() == &stream.device(), hipErrorInvalidHandle,
             "the event belongs to another GPU than the stream");
-    return stream::EventRecord{&event};
+    return work::EventRecord{&event};
   };
-  const stream::Operation before = recordOf(start);
-  const stream::Operation after = recordOf(stop);
+  const work::Operation before = recordOf(start);
+  const work::Operation after = recordOf(stop);
   const PackedLaunch kernel(api, stream.device(), request);
   if (start != nullptr) stream.submit(before);
   stream.submit(kernel.operation());

@@ -6,7 +6,7 @@
 
 using namespace hipshot;
 using namespace hipshot::abi;
-using Kind = stream::Conditional::Kind;
+using Kind = work::Conditional::Kind;
 
 namespace {
 
@@ -52,7 +52,7 @@ hipError_t hipGraphConditionalHandleCreate(hipGraphConditionalHandle* handle, hi
     hipGraphConditionalHandle& created = deref(handle);
     graph::Graph& owner = graphOf(graph);
     require(flags == 0 || flags == hipGraphCondAssignDefault, "unknown flags");
-    const auto condition = makeRef<stream::Condition>(defaultValue, flags != 0);
+    const auto condition = makeRef<channel::Condition>(defaultValue, flags != 0);
     HeldGraph(owner)->addCondition(condition);
     created = condition->handle();
   });

@@ -4,7 +4,7 @@
 
 using namespace hipshot;
 using namespace hipshot::abi;
-using stream::Work;
+using work::Work;
 
 namespace {
 
@@ -15,15 +15,15 @@ constexpr auto kWait = hipGraphNodeTypeWaitEvent;
 
 NodeContent contentOf(const hipHostNodeParams& params) {
   require(params.fn != nullptr, "the host function is null");
-  return {kHost, Work::create(stream::HostCall{params.fn, params.userData})};
+  return {kHost, Work::create(work::HostCall{params.fn, params.userData})};
 }
 
 NodeContent contentOf(const hipEventRecordNodeParams& params) {
-  return {kRecord, Work::create(stream::EventRecord{&eventOf(params.event, hipErrorInvalidValue)})};
+  return {kRecord, Work::create(work::EventRecord{&eventOf(params.event, hipErrorInvalidValue)})};
 }
 
 NodeContent contentOf(const hipEventWaitNodeParams& params) {
-  return {kWait, Work::create(stream::EventWait{&eventOf(params.event, hipErrorInvalidValue)})};
+  return {kWait, Work::create(work::EventWait{&eventOf(params.event, hipErrorInvalidValue)})};
 }
 
 }  // namespace
@@ -61,7 +61,7 @@ hipError_t hipGraphAddHostNode(hipGraphNode_t* node, hipGraph_t graph,
 
 hipError_t hipGraphHostNodeGetParams(hipGraphNode_t node, hipHostNodeParams* params) {
   return call([&] {
-    const stream::HostCall& hostCall = *nodeOf(node, kHost).operation<stream::HostCall>();
+    const work::HostCall& hostCall = *nodeOf(node, kHost).operation<work::HostCall>();
     deref(params) = {hostCall.function, hostCall.data};
   });
 }
@@ -85,7 +85,7 @@ hipError_t hipGraphAddEventRecordNode(hipGraphNode_t* node, hipGraph_t graph,
 
 hipError_t hipGraphEventRecordNodeGetEvent(hipGraphNode_t node, hipEvent_t* event) {
   return call([&] {
-    deref(event) = nodeOf(node, kRecord).operation<stream::EventRecord>()->event->handle();
+    deref(event) = nodeOf(node, kRecord).operation<work::EventRecord>()->event->handle();
   });
 }
 
@@ -110,7 +110,7 @@ hipError_t hipGraphAddEventWaitNode(hipGraphNode_t* node, hipGraph_t graph,
 
 hipError_t hipGraphEventWaitNodeGetEvent(hipGraphNode_t node, hipEvent_t* event) {
   return call(
-      [&] { deref(event) = nodeOf(node, kWait).operation<stream::EventWait>()->event->handle(); });
+      [&] { deref(event) = nodeOf(node, kWait).operation<work::EventWait>()->event->handle(); });
 }
 
 hipError_t hipGraphEventWaitNodeSetEvent(hipGraphNode_t node, hipEvent_t event) {

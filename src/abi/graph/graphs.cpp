@@ -4,7 +4,7 @@
 #include <fstream>
 
 #include "abi/graph/nodes.hpp"
-#include "graph/dot.hpp"
+#include "graph/store/dot.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;

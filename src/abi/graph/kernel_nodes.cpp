@@ -5,7 +5,7 @@ using namespace hipshot;
 using namespace hipshot::abi;
 using graph::Node;
 using graph::NodeNotes;
-using stream::KernelLaunch;
+using work::KernelLaunch;
 
 namespace {
 
@@ -13,7 +13,7 @@ constexpr auto kKernel = hipGraphNodeTypeKernel;
 
 NodeContent contentOf(const hipKernelNodeParams& params, device::Device& device, bool cooperative) {
   const PackedLaunch launch(LaunchApi::Graph, device, LaunchRequest::of(params, cooperative));
-  NodeContent content = {kKernel, stream::Work::create(launch.operation())};
+  NodeContent content = {kKernel, work::Work::create(launch.operation())};
   if (params.kernelParams == nullptr && params.extra != nullptr) {
     content.description = NodeNotes::PackedArguments{};
   }
@@ -57,7 +57,7 @@ void setAttributes(Node& node, const NodeNotes::KernelAttributes& attributes) {
   if (launch.cooperative != (attributes.cooperative != 0)) {
     launch.cooperative = !launch.cooperative;
     if (launch.cooperative) requireCooperativeFit(launch);
-    node.work = stream::Work::create(launch);
+    node.work = work::Work::create(launch);
   }
   notes.attributes = attributes;
 }

@@ -2,12 +2,12 @@
 
 #include "abi/graph/nodes.hpp"
 #include "memory/peers.hpp"
-#include "stream/graph_heap.hpp"
+#include "pool/graph_heap.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
-using stream::GraphBuffer;
-using stream::GraphHeap;
+using pool::GraphBuffer;
+using pool::GraphHeap;
 
 namespace {
 
@@ -64,21 +64,20 @@ hipError_t hipGraphAddMemAllocNode(hipGraphNode_t* node, hipGraph_t graph,
   return call([&] {
     const NewNode added(node, graph, dependencies, count);
     const Ref<GraphBuffer> buffer = bufferFor(deref(params));
-    added.add({hipGraphNodeTypeMemAlloc, stream::Work::create(stream::Allocate{buffer.get()})});
+    added.add({hipGraphNodeTypeMemAlloc, work::Work::create(work::Allocate{buffer.get()})});
     params->dptr = buffer->params().dptr;
   });
 }
 
 hipError_t hipGraphMemAllocNodeGetParams(hipGraphNode_t node, hipMemAllocNodeParams* params) {
-  return call([&] { deref(params) = paramsOf<stream::Allocate>(node, hipGraphNodeTypeMemAlloc); });
+  return call([&] { deref(params) = paramsOf<work::Allocate>(node, hipGraphNodeTypeMemAlloc); });
 }
 
 hipError_t hipGraphAddMemFreeNode(hipGraphNode_t* node, hipGraph_t graph,
                                   const hipGraphNode_t* dependencies, size_t count, void* ptr) {
   return call([&] {
     NewNode(node, graph, dependencies, count)
-        .add({hipGraphNodeTypeMemFree,
-              stream::Work::create(stream::Free{GraphBuffer::at(ptr).get()})});
+        .add({hipGraphNodeTypeMemFree, work::Work::create(work::Free{GraphBuffer::at(ptr).get()})});
   });
 }
 
@@ -90,7 +89,7 @@ hipError_t hipDrvGraphAddMemFreeNode(hipGraphNode_t* node, hipGraph_t graph,
 
 hipError_t hipGraphMemFreeNodeGetParams(hipGraphNode_t node, void* ptr) {
   return call([&] {
-    deref(static_cast<void**>(ptr)) = paramsOf<stream::Free>(node, hipGraphNodeTypeMemFree).dptr;
+    deref(static_cast<void**>(ptr)) = paramsOf<work::Free>(node, hipGraphNodeTypeMemFree).dptr;
   });
 }
 

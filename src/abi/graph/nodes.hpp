@@ -11,8 +11,8 @@
 #include <span>
 
 #include "abi/handles.hpp"
-#include "graph/capture.hpp"
-#include "graph/exec.hpp"
+#include "graph/exec/exec.hpp"
+#include "graph/store/capture.hpp"
 
 namespace hipshot::abi {
 
@@ -62,7 +62,7 @@ class HeldGraph {
 
 struct NodeContent {
   hipGraphNodeType type;
-  Ref<const stream::Work> work;
+  Ref<const work::Work> work;
   graph::NodeNotes::Description description = {};
 };
 

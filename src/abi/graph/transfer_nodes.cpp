@@ -6,9 +6,9 @@
 using namespace hipshot;
 using namespace hipshot::abi;
 using graph::Node;
-using stream::Copy;
-using stream::Fill;
-using stream::Work;
+using work::Copy;
+using work::Fill;
+using work::Work;
 
 namespace {
 
@@ -16,7 +16,7 @@ constexpr auto kCopy = hipGraphNodeTypeMemcpy;
 constexpr auto kFill = hipGraphNodeTypeMemset;
 constexpr auto kBatch = hipGraphNodeTypeBatchMemOp;
 
-NodeContent copyContent(const stream::Operation& copy) { return {kCopy, Work::create(copy)}; }
+NodeContent copyContent(const work::Operation& copy) { return {kCopy, Work::create(copy)}; }
 
 NodeContent linearContent(void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
   return copyContent(copyOf(kForNode, to, from, bytes, kind));
@@ -54,7 +54,7 @@ NodeContent contentOf(const hipBatchMemOpNodeParams& params) {
   require(params.flags == 0, "a batch takes no flags");
   device::Device& device = currentDevice();
   const auto accesses = wordAccessesOf(device, {params.paramArray, params.count});
-  return {kBatch, Work::create(stream::WordAccesses{&device, accesses}), params};
+  return {kBatch, Work::create(work::WordAccesses{&device, accesses}), params};
 }
 
 hipMemsetParams runtimeFormOf(const release::DriverMemsetParams& params) {
@@ -66,7 +66,7 @@ void requireDistinct(const void* to, const void* from) {
   require(to == nullptr || to != from, "the source is also the destination");
 }
 
-void requireSameOwner(const stream::Region& older, const stream::Region& newer) {
+void requireSameOwner(const work::Region& older, const work::Region& newer) {
   require(older.owner < 0 || newer.owner < 0 || older.owner == newer.owner,
           "an exec cannot move a node to another GPU's memory");
 }
@@ -298,7 +298,7 @@ hipError_t hipGraphBatchMemOpNodeGetParams(hipGraphNode_t node, hipBatchMemOpNod
     hipBatchMemOpNodeParams& answer = deref(params);
     const auto describe = [&](graph::NodeNotes::Lent& lent) {
       lent.memoryOperations.clear();
-      for (const stream::WordAccess& access : asked.operation<stream::WordAccesses>()->accesses) {
+      for (const work::WordAccess& access : asked.operation<work::WordAccesses>()->accesses) {
         lent.memoryOperations.push_back(memOpParamsOf(access));
       }
     };

@@ -6,8 +6,8 @@
 #include "base/utility.hpp"
 #include "memory/allocator.hpp"
 #include "memory/sizes.hpp"
-#include "stream/graph_heap.hpp"
-#include "stream/memory_pool.hpp"
+#include "pool/graph_heap.hpp"
+#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -22,7 +22,7 @@ void*& clearedResult(void** pointer) { return deref(pointer) = nullptr; }
 void allocateOnDevice(void** pointer, size_t bytes, unsigned flags = hipDeviceMallocDefault) {
   void*& result = clearedResult(pointer);
   if (bytes == 0) return;
-  result = stream::trimmingIfShort([&] {
+  result = pool::trimmingIfShort([&] {
     return memory::allocateOnDevice(Kind::Device, currentDevice(), bytes, flags).address;
   });
 }
@@ -82,7 +82,7 @@ void abi::waitForUsers(const Allocation& allocation) {
 }
 
 void abi::waitForDevices(device::DeviceSet users) {
-  for (device::Device& device : users) stream::synchronize(device);
+  for (device::Device& device : users) channel::synchronize(device);
 }
 
 Allocation& abi::allocationStartingAt(const void* pointer) {
@@ -92,11 +92,11 @@ Allocation& abi::allocationStartingAt(const void* pointer) {
   return *allocation;
 }
 
-void abi::deallocate(Allocation& allocation, stream::Point lastUse) {
+void abi::deallocate(Allocation& allocation, channel::Point lastUse) {
   switch (allocation.kind) {
     case Kind::StreamOrdered:
-      return stream::MemoryPool::holding(allocation).free(allocation, lastUse);
-    case Kind::Graph: return stream::GraphHeap::get().free(allocation.address, lastUse);
+      return pool::MemoryPool::holding(allocation).free(allocation, lastUse);
+    case Kind::Graph: return pool::GraphHeap::get().free(allocation.address, lastUse);
     case Kind::Imported:
       require(allocation.pool != nullptr, "that memory is for hipIpcCloseMemHandle to release");
       [[fallthrough]];
@@ -224,7 +224,7 @@ hipError_t hipHostUnregister(void* hostPtr) {
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total) {
   return call([&] {
-    for (const auto& pool : stream::MemoryPool::allOf(currentDevice())) pool->trimToThreshold();
+    for (const auto& pool : pool::MemoryPool::allOf(currentDevice())) pool->trimToThreshold();
     if (free != nullptr) *free = memory::availableBytes(currentDevice());
     if (total != nullptr) *total = memory::totalBytes(currentDevice());
   });

@@ -57,9 +57,9 @@ Run runIn(hipArray_const_t handle, size_t x, size_t y, size_t count) {
 }
 
 // Whole rows go as one box, so a run needs at most three copies.
-std::vector<stream::Operation> piecesOf(Device* runner, Run to, Run from, size_t count,
-                                        hipMemcpyKind kind) {
-  std::vector<stream::Operation> pieces;
+std::vector<work::Operation> piecesOf(Device* runner, Run to, Run from, size_t count,
+                                      hipMemcpyKind kind) {
+  std::vector<work::Operation> pieces;
   do {
     const size_t width = std::min({count, to.leftInRow(), from.leftInRow()});
     const bool isBox = width < count && to.startsRowOf(width) && from.startsRowOf(width);

@@ -4,7 +4,7 @@
 #include "abi/memory/channels.hpp"
 #include "abi/memory/submission.hpp"
 #include "memory/array.hpp"
-#include "stream/memory_pool.hpp"
+#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -31,7 +31,7 @@ HIP_ARRAY3D_DESCRIPTOR descriptorOf(const hipChannelFormatDesc& channels, const 
 
 void create(hipArray_t* handle, const HIP_ARRAY3D_DESCRIPTOR& descriptor) {
   hipArray_t& result = deref(handle);
-  result = stream::trimmingIfShort([&] { return Array::create(currentDevice(), descriptor); });
+  result = pool::trimmingIfShort([&] { return Array::create(currentDevice(), descriptor); });
 }
 
 const HIP_ARRAY3D_DESCRIPTOR& descriptorOf(hipArray_const_t handle) {

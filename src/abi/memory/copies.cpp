@@ -90,7 +90,7 @@ hipError_t hipMemcpyWithStream(void* dst, const void* src, size_t sizeBytes, hip
       graph::capture::checkUncapturable(target);
       graph::capture::checkUnsafeCall();
     }
-    const stream::Operation copy = copyOf(&target.device(), dst, src, sizeBytes, kind);
+    const work::Operation copy = copyOf(&target.device(), dst, src, sizeBytes, kind);
     target.captured.capture ? submitAsynchronous(target, copy) : target.run(copy);
   });
 }

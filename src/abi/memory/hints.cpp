@@ -5,7 +5,7 @@
 #include <span>
 
 #include "abi/handles.hpp"
-#include "graph/capture.hpp"
+#include "graph/store/capture.hpp"
 #include "memory/allocations.hpp"
 #include "memory/svm.hpp"
 
@@ -115,7 +115,7 @@ void prefetchIn(stream::Stream& stream, const void* pointer, size_t bytes, int l
   auto prefetch = std::make_unique<svm::Prefetch>(pointer, bytes, location);
   if (stream.captured.capture || (stream.query() && prefetch->endsSoon())) return;
   const auto finish = [](void* pending) { delete static_cast<svm::Prefetch*>(pending); };
-  stream.submit(stream::HostCall{finish, prefetch.get()});
+  stream.submit(work::HostCall{finish, prefetch.get()});
   std::ignore = prefetch.release();
 }
 

@@ -41,7 +41,7 @@ hipError_t hipMemcpyPeer(void* dst, int dstDeviceId, const void* src, int srcDev
     graph::capture::checkSynchronousTransfer(stream);
     const std::array others = {&stream::Stream::nullOf(device::at(dstDeviceId)),
                                &stream::Stream::nullOf(device::at(srcDeviceId))};
-    const stream::Operation copy =
+    const work::Operation copy =
         copyOf(&stream.device(), dst, src, sizeBytes, hipMemcpyDeviceToDevice);
     for (stream::Stream* other : others) follow(stream, *other);
     submitAsynchronous(stream, copy);

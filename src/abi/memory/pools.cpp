@@ -1,13 +1,13 @@
 // The pools behind stream-ordered allocation.
 
 #include "abi/memory/allocation.hpp"
-#include "graph/capture.hpp"
+#include "graph/store/capture.hpp"
 #include "memory/peers.hpp"
-#include "stream/memory_pool.hpp"
+#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
-using stream::MemoryPool;
+using pool::MemoryPool;
 
 namespace {
 

@@ -4,8 +4,8 @@
 #include "memory/allocator.hpp"
 #include "memory/array.hpp"
 #include "memory/peers.hpp"
-#include "stream/graph_heap.hpp"
-#include "stream/memory_pool.hpp"
+#include "pool/graph_heap.hpp"
+#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -24,12 +24,12 @@ std::vector<Allocation*> allocationsOf(const device::Device& device, Kind kind) 
 
 void reset(device::Device& device) {
   // Any GPU may be using its memory, or host memory that was allocated for it.
-  for (device::Device* any : device::all()) stream::synchronize(*any);
+  for (device::Device* any : device::all()) channel::synchronize(*any);
 
   memory::Array::destroyAllOf(device);
-  stream::GraphHeap::get().freeAllOf(device);
-  for (const auto& pool : stream::MemoryPool::allOf(device)) pool->freeAll();
-  stream::MemoryPool::defaultOf(device).makeCurrent();
+  pool::GraphHeap::get().freeAllOf(device);
+  for (const auto& pool : pool::MemoryPool::allOf(device)) pool->freeAll();
+  pool::MemoryPool::defaultOf(device).makeCurrent();
   for (const Kind kind : {Kind::Device, Kind::Imported, Kind::External, Kind::Pinned,
                           Kind::Registered, Kind::Managed}) {
     for (const Allocation* allocation : allocationsOf(device, kind)) memory::release(*allocation);

@@ -10,12 +10,12 @@
 #include "memory/allocator.hpp"
 #include "memory/ipc.hpp"
 #include "memory/peers.hpp"
-#include "stream/memory_pool.hpp"
+#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
 using memory::IpcHandle;
-using stream::MemoryPool;
+using pool::MemoryPool;
 
 namespace {
 

@@ -2,8 +2,8 @@
 
 #include "abi/handles.hpp"
 #include "abi/memory/allocation.hpp"
-#include "stream/graph_heap.hpp"
-#include "stream/memory_pool.hpp"
+#include "pool/graph_heap.hpp"
+#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -17,21 +17,21 @@ stream::Stream& orderingStream(hipStream_t handle) {
   return streamOf(handle);
 }
 
-void* captureAllocation(stream::Stream& stream, stream::MemoryPool& pool, size_t bytes) {
+void* captureAllocation(stream::Stream& stream, pool::MemoryPool& pool, size_t bytes) {
   hipMemAllocNodeParams params{.bytesize = bytes};
   params.poolProps.allocType = hipMemAllocationTypePinned;
   params.poolProps.location = pool.properties().location;
-  const auto buffer = makeRef<stream::GraphBuffer>(params, pool.visitors());
-  stream.submit(stream::Allocate{buffer.get()});
+  const auto buffer = makeRef<pool::GraphBuffer>(params, pool.visitors());
+  stream.submit(work::Allocate{buffer.get()});
   return buffer->params().dptr;
 }
 
-void* allocate(stream::Stream& stream, stream::MemoryPool& pool, size_t bytes) {
+void* allocate(stream::Stream& stream, pool::MemoryPool& pool, size_t bytes) {
   if (bytes == 0) return nullptr;
   if (stream.captured.capture) return captureAllocation(stream, pool, bytes);
   void* address = nullptr;
   stream.withChannel(
-      [&](stream::Channel& channel) { address = pool.allocate(bytes, channel).address; });
+      [&](channel::Channel& channel) { address = pool.allocate(bytes, channel).address; });
   return address;
 }
 
@@ -41,14 +41,14 @@ hipError_t hipMallocAsync(void** ptr, size_t size, hipStream_t stream) {
   return call([&] {
     void*& result = deref(ptr) = nullptr;
     stream::Stream& target = orderingStream(stream);
-    result = allocate(target, stream::MemoryPool::currentOf(target.device()), size);
+    result = allocate(target, pool::MemoryPool::currentOf(target.device()), size);
   });
 }
 
 hipError_t hipMallocFromPoolAsync(void** ptr, size_t size, hipMemPool_t pool, hipStream_t stream) {
   return call([&] {
     void*& result = deref(ptr) = nullptr;
-    stream::MemoryPool& source = stream::MemoryPool::at(pool);
+    pool::MemoryPool& source = pool::MemoryPool::at(pool);
     result = allocate(orderingStream(stream), source, size);
   });
 }
@@ -58,11 +58,11 @@ hipError_t hipFreeAsync(void* ptr, hipStream_t stream) {
     stream::Stream& target = orderingStream(stream);
     if (release::kTakesNullPointers && ptr == nullptr) return;
     if (target.captured.capture) {
-      return target.submit(stream::Free{stream::GraphBuffer::at(ptr).get()});
+      return target.submit(work::Free{pool::GraphBuffer::at(ptr).get()});
     }
     memory::Allocation& allocation = allocationStartingAt(ptr);
-    stream::Point lastUse;
-    target.withChannel([&](stream::Channel& channel) { lastUse = channel.settle(); });
+    channel::Point lastUse;
+    target.withChannel([&](channel::Channel& channel) { lastUse = channel.settle(); });
     deallocate(allocation, lastUse);
   });
 }

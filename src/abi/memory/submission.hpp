@@ -7,15 +7,15 @@
 
 #include "abi/handles.hpp"
 #include "abi/memory/transfers.hpp"
-#include "graph/capture.hpp"
+#include "graph/store/capture.hpp"
 
 namespace hipshot::abi {
 
-void submitAsynchronous(stream::Stream& stream, const stream::Operation& operation);
-void submitSynchronous(stream::Stream& stream, const stream::Operation& operation);
+void submitAsynchronous(stream::Stream& stream, const work::Operation& operation);
+void submitSynchronous(stream::Stream& stream, const work::Operation& operation);
 
-inline void submitSynchronous(stream::Stream& stream, std::span<const stream::Operation> pieces) {
-  for (const stream::Operation& piece : pieces) submitSynchronous(stream, piece);
+inline void submitSynchronous(stream::Stream& stream, std::span<const work::Operation> pieces) {
+  for (const work::Operation& piece : pieces) submitSynchronous(stream, piece);
 }
 
 // A call whose name ends in Async. A capturing stream records it.

@@ -19,9 +19,9 @@ using device::DeviceSet;
 using memory::Allocation;
 using memory::product;
 using memory::sum;
-using stream::Extent;
-using stream::Reach;
-using stream::Region;
+using work::Extent;
+using work::Reach;
+using work::Region;
 
 // A box that lies within its memory, before a GPU is chosen to reach it.
 struct Place {
@@ -160,9 +160,9 @@ bool isForCpu(const Place& to, const Place& from) {
   return target < source + from.span && source < target + to.span;
 }
 
-[[gnu::always_inline]] inline stream::Copy copyBetween(Device* runner, const Place& to,
-                                                       const Place& from, const Extent& extent,
-                                                       hipMemcpyKind kind) {
+[[gnu::always_inline]] inline work::Copy copyBetween(Device* runner, const Place& to,
+                                                     const Place& from, const Extent& extent,
+                                                     hipMemcpyKind kind) {
   Device& gpu = gpuFor(runner, to, from);
   if (isForCpu(to, from)) return {&gpu, to.forCpu(), from.forCpu(), extent, kind};
   return {&gpu, to.forGpu(gpu), from.forGpu(gpu), extent, kind};
@@ -221,12 +221,12 @@ Direction directionOf(hipMemcpyKind kind) {
   fail(hipErrorInvalidMemcpyDirection, "unknown kind of copy");
 }
 
-stream::Operation copyOf(Device* runner, void* to, const void* from, size_t bytes,
-                         hipMemcpyKind kind) {
+work::Operation copyOf(Device* runner, void* to, const void* from, size_t bytes,
+                       hipMemcpyKind kind) {
   const Direction direction = directionOf(kind);
   if (bytes == 0) {
     require(runner != kForNode, "a node cannot copy zero bytes");
-    return stream::Nothing{};
+    return work::Nothing{};
   }
   const Place target = placeOfRow(to, bytes);
   const Place source = placeOfRow(from, bytes);
@@ -240,14 +240,14 @@ stream::Operation copyOf(Device* runner, void* to, const void* from, size_t byte
   return copyBetween(runner, target, source, {bytes}, kind);
 }
 
-stream::Operation copyOf(Device* runner, const CopySide& to, const CopySide& from,
-                         const hipExtent& extent, hipMemcpyKind kind) {
-  if (isEmpty(extent)) return stream::Nothing{};
+work::Operation copyOf(Device* runner, const CopySide& to, const CopySide& from,
+                       const hipExtent& extent, hipMemcpyKind kind) {
+  if (isEmpty(extent)) return work::Nothing{};
   const Extent box = {extent.width, extent.height, extent.depth};
   return copyBetween(runner, placeOf(to, box), placeOf(from, box), box, kind);
 }
 
-stream::Operation copyOf(Device* runner, const hipMemcpy3DParms& params) {
+work::Operation copyOf(Device* runner, const hipMemcpy3DParms& params) {
   require((params.dstArray == nullptr) != (params.dstPtr.ptr == nullptr) &&
               (params.srcArray == nullptr) != (params.srcPtr.ptr == nullptr),
           "each side of a copy is either an array or a pointer");
@@ -277,7 +277,7 @@ stream::Operation copyOf(Device* runner, const hipMemcpy3DParms& params) {
                 params.kind);
 }
 
-stream::Operation copyOf(Device* runner, const HIP_MEMCPY3D& params) {
+work::Operation copyOf(Device* runner, const HIP_MEMCPY3D& params) {
   const auto memoryOf = [](hipMemoryType type, const void* host, const void* device,
                            const void* array) {
     if (type == hipMemoryTypeArray) return array;
@@ -303,21 +303,21 @@ stream::Operation copyOf(Device* runner, const HIP_MEMCPY3D& params) {
                 kindBetween(to.type, from.type));
 }
 
-stream::Operation copyToSymbol(Device* runner, const void* symbol, const void* from, size_t bytes,
-                               size_t offset, hipMemcpyKind kind) {
+work::Operation copyToSymbol(Device* runner, const void* symbol, const void* from, size_t bytes,
+                             size_t offset, hipMemcpyKind kind) {
   std::byte* to = addressInSymbol(runner, symbol, bytes, offset);
   requireSymbolKind(runner, kind, hipMemcpyHostToDevice);
   return copyOf(runner, to, from, bytes, kind);
 }
 
-stream::Operation copyFromSymbol(Device* runner, void* to, const void* symbol, size_t bytes,
-                                 size_t offset, hipMemcpyKind kind) {
+work::Operation copyFromSymbol(Device* runner, void* to, const void* symbol, size_t bytes,
+                               size_t offset, hipMemcpyKind kind) {
   const std::byte* from = addressInSymbol(runner, symbol, bytes, offset);
   requireSymbolKind(runner, kind, hipMemcpyDeviceToHost);
   return copyOf(runner, to, from, bytes, kind);
 }
 
-stream::Operation fillOf(Device* runner, const hipMemsetParams& params) {
+work::Operation fillOf(Device* runner, const hipMemsetParams& params) {
   require(params.elementSize == 1 || params.elementSize == 2 || params.elementSize == 4,
           "a fill's elements have 1, 2 or 4 bytes");
   return fillOf(runner, {params.dst, params.pitch, 0, params.height},
@@ -325,11 +325,11 @@ stream::Operation fillOf(Device* runner, const hipMemsetParams& params) {
                 params.elementSize);
 }
 
-stream::Operation fillOf(Device* runner, const hipPitchedPtr& to, const hipExtent& extent,
-                         uint32_t value, unsigned elementBytes) {
+work::Operation fillOf(Device* runner, const hipPitchedPtr& to, const hipExtent& extent,
+                       uint32_t value, unsigned elementBytes) {
   if (isEmpty(extent)) {
     require(runner != kForNode, "a node cannot fill zero bytes");
-    return stream::Nothing{};
+    return work::Nothing{};
   }
   const Extent box = {extent.width, extent.height, extent.depth};
   const bool isOneRow = box.height == 1 && box.depth == 1;
@@ -338,7 +338,7 @@ stream::Operation fillOf(Device* runner, const hipPitchedPtr& to, const hipExten
                                : placeOfBox(to.ptr, {}, to.pitch, to.ysize, box);
   require(!place.isPageable(), "pageable memory cannot be filled");
   Device& gpu = gpuFor(runner, place, place);
-  return stream::Fill{&gpu, place.forGpu(gpu), box, value, static_cast<uint8_t>(elementBytes)};
+  return work::Fill{&gpu, place.forGpu(gpu), box, value, static_cast<uint8_t>(elementBytes)};
 }
 
 Region wordAt(Device& runner, void* address, size_t bytes, bool isPolled) {
@@ -349,14 +349,14 @@ Region wordAt(Device& runner, void* address, size_t bytes, bool isPolled) {
   return isPolled && !place.isOnGpu() ? place.forCpu() : forGpu;
 }
 
-hipMemcpy3DParms memcpyParamsOf(const stream::Copy& copy) {
+hipMemcpy3DParms memcpyParamsOf(const work::Copy& copy) {
   return {.srcPtr = pitchedPointerTo(copy.from, copy.extent),
           .dstPtr = pitchedPointerTo(copy.to, copy.extent),
           .extent = {copy.extent.width, copy.extent.height, copy.extent.depth},
           .kind = copy.kind};
 }
 
-HIP_MEMCPY3D driverMemcpyParamsOf(const stream::Copy& copy) {
+HIP_MEMCPY3D driverMemcpyParamsOf(const work::Copy& copy) {
   const hipPitchedPtr to = pitchedPointerTo(copy.to, copy.extent);
   const hipPitchedPtr from = pitchedPointerTo(copy.from, copy.extent);
   const bool toHost = copy.to.owner < 0;
@@ -376,7 +376,7 @@ HIP_MEMCPY3D driverMemcpyParamsOf(const stream::Copy& copy) {
           .Depth = copy.extent.depth};
 }
 
-hipMemsetParams memsetParamsOf(const stream::Fill& fill) {
+hipMemsetParams memsetParamsOf(const work::Fill& fill) {
   return {.dst = pointerTo(fill.to),
           .elementSize = fill.elementBytes,
           .height = fill.extent.height * fill.extent.depth,

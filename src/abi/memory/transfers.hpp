@@ -3,7 +3,7 @@
 //
 // `runner` is the device of the stream that is given the work. Graph nodes pass kForNode: the GPU
 // is then the owner of the device memory involved, or else the current one, and the stricter rules
-// of nodes apply. Each function returns a stream::Copy or stream::Fill, or stream::Nothing for work
+// of nodes apply. Each function returns a work::Copy or work::Fill, or work::Nothing for work
 // of size zero where HIP allows that.
 
 #pragma once
@@ -11,16 +11,16 @@
 #include <span>
 #include <vector>
 
-#include "stream/operation.hpp"
+#include "work/operation.hpp"
 
 namespace hipshot::abi {
 
 inline constexpr device::Device* kForNode = nullptr;
 
-stream::Operation copyOf(device::Device* runner, void* to, const void* from, size_t bytes,
-                         hipMemcpyKind kind);
-stream::Operation copyOf(device::Device* runner, const hipMemcpy3DParms& params);
-stream::Operation copyOf(device::Device* runner, const HIP_MEMCPY3D& params);
+work::Operation copyOf(device::Device* runner, void* to, const void* from, size_t bytes,
+                       hipMemcpyKind kind);
+work::Operation copyOf(device::Device* runner, const hipMemcpy3DParms& params);
+work::Operation copyOf(device::Device* runner, const HIP_MEMCPY3D& params);
 
 // One side of a copy, as the program names it.
 struct CopySide {
@@ -39,32 +39,32 @@ struct Direction {
 Direction directionOf(hipMemcpyKind kind);
 
 // `extent.width` counts bytes.
-stream::Operation copyOf(device::Device* runner, const CopySide& to, const CopySide& from,
-                         const hipExtent& extent, hipMemcpyKind kind);
+work::Operation copyOf(device::Device* runner, const CopySide& to, const CopySide& from,
+                       const hipExtent& extent, hipMemcpyKind kind);
 
 // The symbol is that of `runner`, or for a node that of the current device.
-stream::Operation copyToSymbol(device::Device* runner, const void* symbol, const void* from,
-                               size_t bytes, size_t offset, hipMemcpyKind kind);
-stream::Operation copyFromSymbol(device::Device* runner, void* to, const void* symbol, size_t bytes,
-                                 size_t offset, hipMemcpyKind kind);
+work::Operation copyToSymbol(device::Device* runner, const void* symbol, const void* from,
+                             size_t bytes, size_t offset, hipMemcpyKind kind);
+work::Operation copyFromSymbol(device::Device* runner, void* to, const void* symbol, size_t bytes,
+                               size_t offset, hipMemcpyKind kind);
 
-stream::Operation fillOf(device::Device* runner, const hipMemsetParams& params);
+work::Operation fillOf(device::Device* runner, const hipMemsetParams& params);
 // `extent.width` counts bytes.
-stream::Operation fillOf(device::Device* runner, const hipPitchedPtr& to, const hipExtent& extent,
-                         uint32_t value, unsigned elementBytes);
+work::Operation fillOf(device::Device* runner, const hipPitchedPtr& to, const hipExtent& extent,
+                       uint32_t value, unsigned elementBytes);
 
-// For a stream::WordAccesses of `runner`, which a node takes to be the current device.
-stream::Region wordAt(device::Device& runner, void* address, size_t bytes, bool isPolled);
-stream::WordAccess wordAccessOf(device::Device& runner, const hipStreamBatchMemOpParams& params);
-std::vector<stream::WordAccess> wordAccessesOf(device::Device& runner,
-                                               std::span<const hipStreamBatchMemOpParams> params);
+// For a work::WordAccesses of `runner`, which a node takes to be the current device.
+work::Region wordAt(device::Device& runner, void* address, size_t bytes, bool isPolled);
+work::WordAccess wordAccessOf(device::Device& runner, const hipStreamBatchMemOpParams& params);
+std::vector<work::WordAccess> wordAccessesOf(device::Device& runner,
+                                             std::span<const hipStreamBatchMemOpParams> params);
 
 // Descriptions of the same work, for the getters of nodes that keep none of their own. Offsets are
 // folded into the pointers, an array appears as its pitched memory, and the slices of a fill count
 // as rows.
-hipMemcpy3DParms memcpyParamsOf(const stream::Copy& copy);
-HIP_MEMCPY3D driverMemcpyParamsOf(const stream::Copy& copy);
-hipMemsetParams memsetParamsOf(const stream::Fill& fill);
-hipStreamBatchMemOpParams memOpParamsOf(const stream::WordAccess& access);
+hipMemcpy3DParms memcpyParamsOf(const work::Copy& copy);
+HIP_MEMCPY3D driverMemcpyParamsOf(const work::Copy& copy);
+hipMemsetParams memsetParamsOf(const work::Fill& fill);
+hipStreamBatchMemOpParams memOpParamsOf(const work::WordAccess& access);
 
 }  // namespace hipshot::abi

@@ -5,7 +5,7 @@
 #include "abi/memory/allocation.hpp"
 #include "memory/allocator.hpp"
 #include "memory/mappings.hpp"
-#include "stream/memory_pool.hpp"
+#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -66,7 +66,7 @@ hipError_t hipMemCreate(hipMemGenericAllocationHandle_t* handle, size_t size,
             "the size is more than the memory there is");
     require(isWholePages(size), "the size is not a multiple of the granularity");
     result = Mappings::get().add(
-        stream::trimmingIfShort([&] { return std::make_unique<PhysicalMemory>(owner, size); }),
+        pool::trimmingIfShort([&] { return std::make_unique<PhysicalMemory>(owner, size); }),
         *prop);
   });
 }

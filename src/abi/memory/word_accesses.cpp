@@ -5,7 +5,7 @@
 namespace hipshot::abi {
 namespace {
 
-using stream::WordAccess;
+using work::WordAccess;
 
 // By the value of hipStreamWaitValueGte and its kin.
 constexpr std::array kWaits = {WordAccess::Kind::WaitGte, WordAccess::Kind::WaitEq,
@@ -32,7 +32,7 @@ hipError_t accessWord(hipStream_t stream, Describe describe,
       stream,
       [&](device::Device* runner) {
         access = describe(*runner);
-        return stream::WordAccesses{runner, {&access, 1}};
+        return work::WordAccesses{runner, {&access, 1}};
       },
       where);
 }
@@ -108,10 +108,10 @@ hipError_t hipStreamWaitValue64(hipStream_t stream, void* ptr, uint64_t value, u
 
 hipError_t hipStreamBatchMemOp(hipStream_t stream, unsigned count,
                                hipStreamBatchMemOpParams* paramArray, unsigned flags) {
-  std::vector<stream::WordAccess> accesses;
+  std::vector<work::WordAccess> accesses;
   return enqueue(stream, [&](device::Device* runner) {
     require(flags == 0, "a batch takes no flags");
     accesses = wordAccessesOf(*runner, {paramArray, count});
-    return stream::WordAccesses{runner, accesses};
+    return work::WordAccesses{runner, accesses};
   });
 }

@@ -4,7 +4,7 @@
 #include "base/utility.hpp"
 #include "device/properties.hpp"
 #include "device/quirks.hpp"
-#include "graph/capture.hpp"
+#include "graph/store/capture.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;

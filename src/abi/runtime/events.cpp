@@ -1,8 +1,8 @@
 #include <bit>
 
 #include "abi/handles.hpp"
-#include "graph/capture.hpp"
-#include "stream/host_wait.hpp"
+#include "channel/host_wait.hpp"
+#include "graph/store/capture.hpp"
 #include "stream/shared_event.hpp"
 
 using namespace hipshot;
@@ -20,10 +20,10 @@ void checkEventFlags(unsigned flags) {
           "an interprocess event cannot be timed");
 }
 
-Ref<stream::Marker> timedMarkerOf(const stream::Event& event) {
+Ref<channel::Marker> timedMarkerOf(const channel::Event& event) {
   require((event.flags() & hipEventDisableTiming) == 0, hipErrorInvalidHandle,
           "the event was created without timing");
-  Ref<stream::Marker> marker = event.marker();
+  Ref<channel::Marker> marker = event.marker();
   require(static_cast<bool>(marker), hipErrorInvalidHandle, "the event has not been recorded");
   return marker;
 }
@@ -34,7 +34,7 @@ hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
   return call([&] {
     hipEvent_t& created = deref(event);
     checkEventFlags(flags);
-    created = stream::Event::create(
+    created = channel::Event::create(
         currentDevice(), flags,
         (flags & hipEventInterprocess) != 0 ? std::make_shared<stream::SharedEvent>() : nullptr);
   });
@@ -54,7 +54,7 @@ hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigne
   return call([&] {
     require(flags == hipEventRecordDefault || flags == hipEventRecordExternal,
             "unknown record flags");
-    stream::Event& recorded = eventOf(event);
+    channel::Event& recorded = eventOf(event);
     stream::Stream& target = streamOf(stream);
     require(&recorded.device() == &target.device() || target.captured.capture,
             hipErrorInvalidHandle, "the event and the stream belong to different GPUs");
@@ -73,7 +73,7 @@ hipError_t hipEventRecord_spt(hipEvent_t event, hipStream_t stream) {
 
 hipError_t hipEventQuery(hipEvent_t event) {
   return call([&] {
-    const stream::Event& queried = eventOf(event);
+    const channel::Event& queried = eventOf(event);
     graph::capture::checkObserve(queried, false);
     return queried.query() ? hipSuccess : hipErrorNotReady;
   });
@@ -81,7 +81,7 @@ hipError_t hipEventQuery(hipEvent_t event) {
 
 hipError_t hipEventSynchronize(hipEvent_t event) {
   return call([&] {
-    const stream::Event& awaited = eventOf(event);
+    const channel::Event& awaited = eventOf(event);
     graph::capture::checkObserve(awaited, true);
     awaited.synchronize();
   });
@@ -90,13 +90,13 @@ hipError_t hipEventSynchronize(hipEvent_t event) {
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
   return call([&] {
     float& elapsed = deref(milliseconds);
-    const stream::Event& first = eventOf(start);
-    const stream::Event& second = eventOf(stop);
+    const channel::Event& first = eventOf(start);
+    const channel::Event& second = eventOf(stop);
     require(&first.device() == &second.device(), hipErrorInvalidHandle,
             "the events belong to different GPUs");
-    const Ref<stream::Marker> from = timedMarkerOf(first);
-    const Ref<stream::Marker> to = timedMarkerOf(second);
-    if (!stream::observe(from->isReached() && to->isReached())) return hipErrorNotReady;
+    const Ref<channel::Marker> from = timedMarkerOf(first);
+    const Ref<channel::Marker> to = timedMarkerOf(second);
+    if (!channel::observe(from->isReached() && to->isReached())) return hipErrorNotReady;
     const auto nanoseconds = static_cast<int64_t>(to->nanoseconds() - from->nanoseconds());
     elapsed = static_cast<float>(static_cast<double>(nanoseconds) / 1e6);
     return hipSuccess;
@@ -116,7 +116,7 @@ hipError_t hipIpcGetEventHandle(hipIpcEventHandle_t* handle, hipEvent_t event) {
 hipError_t hipIpcOpenEventHandle(hipEvent_t* event, hipIpcEventHandle_t handle) {
   return call([&] {
     hipEvent_t& opened = deref(event);
-    opened = stream::Event::create(currentDevice(), hipEventInterprocess | hipEventDisableTiming,
-                                   std::make_shared<stream::SharedEvent>(handle));
+    opened = channel::Event::create(currentDevice(), hipEventInterprocess | hipEventDisableTiming,
+                                    std::make_shared<stream::SharedEvent>(handle));
   });
 }

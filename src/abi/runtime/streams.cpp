@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "abi/handles.hpp"
-#include "graph/capture.hpp"
+#include "graph/store/capture.hpp"
 #include "stream/shared_event.hpp"
 
 using namespace hipshot;
@@ -110,14 +110,14 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
 hipError_t hipDeviceSynchronize() {
   return call([] {
     graph::capture::checkSynchronize(currentDevice());
-    stream::synchronize(currentDevice());
+    channel::synchronize(currentDevice());
   });
 }
 
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned flags) {
   return call([&] {
     require(flags == hipEventWaitDefault || flags == hipEventWaitExternal, "unknown wait flags");
-    stream::Event& awaited = eventOf(event);
+    channel::Event& awaited = eventOf(event);
     stream::Stream& waiter = streamOf(stream, hipErrorInvalidHandle);
     graph::capture::waitForEvent(waiter, awaited, flags == hipEventWaitExternal);
     if (awaited.shared() != nullptr && !waiter.captured.capture) awaited.shared()->makeWait(waiter);
@@ -127,7 +127,7 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned fla
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void* data) {
   return call([&] {
     require(function != nullptr, "the host function is null");
-    streamOf(stream).submit(stream::HostCall{function, data});
+    streamOf(stream).submit(work::HostCall{function, data});
   });
 }
 
@@ -139,7 +139,7 @@ hipError_t hipStreamAddCallback(hipStream_t stream, hipStreamCallback_t function
     stream::Stream& target = streamOf(stream);
     graph::capture::checkUncapturable(target);  // A callback runs only once.
     auto callback = std::make_unique<Callback>(function, stream, data);
-    target.submit(stream::HostCall{Callback::runOnce, callback.get()});
+    target.submit(work::HostCall{Callback::runOnce, callback.get()});
     std::ignore = callback.release();
   });
 }

@@ -8,7 +8,7 @@
 #include "abi/handles.hpp"
 #include "base/hsa.hpp"
 #include "device/properties.hpp"
-#include "graph/capture.hpp"
+#include "graph/store/capture.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;

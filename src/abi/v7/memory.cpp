@@ -36,7 +36,7 @@ auto boxBetweenPeers(const hipMemcpy3DPeerParms* params) {
 }
 
 struct BatchedCopy {
-  stream::Operation operation;
+  work::Operation operation;
   hipMemcpySrcAccessOrder order;
 };
 
@@ -48,7 +48,7 @@ void copyBatch(hipStream_t handle, size_t count, size_t* failedIndex, Describe d
   failed = SIZE_MAX;
   require(count != 0, "the batch is empty");
   stream::Stream& stream = streamOf(handle);
-  std::vector<stream::Operation> copies;
+  std::vector<work::Operation> copies;
   bool readsSourcesNow = false;
   for (failed = 0; failed < count; ++failed) {
     const auto [copy, order] = describe(&stream.device(), failed);
@@ -59,7 +59,7 @@ void copyBatch(hipStream_t handle, size_t count, size_t* failedIndex, Describe d
   }
   failed = SIZE_MAX;
   if (readsSourcesNow) graph::capture::checkUncapturable(stream);
-  for (const stream::Operation& copy : copies) submitAsynchronous(stream, copy);
+  for (const work::Operation& copy : copies) submitAsynchronous(stream, copy);
   if (readsSourcesNow) stream.synchronize();
 }
 

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "channel/program.hpp"
+#include "graph/exec/task.hpp"
+#include "graph/schedule/schedule.hpp"
+
+namespace hipshot::graph {
+
+// Where each of a schedule's branching runs leads, in their order. `tasks` are by vertex.
+std::vector<channel::Branch> linkBranches(const Schedule& schedule, std::span<const Task> tasks);
+
+}  // namespace hipshot::graph

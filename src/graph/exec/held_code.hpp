@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "channel/channel.hpp"
+#include "code/code_object.hpp"
+#include "graph/exec/task.hpp"
+
+namespace hipshot::graph {
+
+// Keeps the code of an exec's kernels loaded. It has one reference to each code object, where one
+// for each task would cost every node and every edit two atomic updates.
+class HeldCode {
+ public:
+  void hold(const code::Kernel& kernel) {
+    if (&kernel.owner != latest_) add(kernel.owner);
+  }
+
+  // All that it holds now is in use.
+  void markTidy() { tidyAbove_ = 2 * objects_.size() + kSlack; }
+
+  // Once edits have brought in enough others, lets go of the code that `tasks` no longer use, as
+  // soon as `lastUse` is reached.
+  void tidy(std::span<const Task> tasks, channel::Point lastUse) {
+    if (objects_.size() > tidyAbove_) keepOnly(tasks, lastUse);
+  }
+
+ private:
+  static constexpr size_t kSlack = 8;
+
+  void add(const code::CodeObject& object);
+  void keepOnly(std::span<const Task> tasks, channel::Point lastUse);
+
+  const code::CodeObject* latest_ = nullptr;
+  std::vector<Ref<const code::CodeObject>> objects_;  // by address
+  size_t tidyAbove_ = kSlack;
+};
+
+}  // namespace hipshot::graph

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "graph/schedule/topology.hpp"
+#include "pool/graph_heap.hpp"
+
+namespace hipshot::graph {
+
+// Throws unless `graph` may have a node for this allocation or free, and notes that it has.
+void admitMemoryNode(const Graph& graph, const work::Operation& operation);
+
+// What an exec's allocation and free nodes do. They have no packets.
+//
+// A buffer that the graph both allocates and frees is scratch. It shares physical memory with those
+// that are freed before it is allocated, and with the scratch of other graphs in its arena. Any
+// other buffer has memory of its own, so that no launch ever needs to map a buffer anew.
+class MemoryPlan {
+ public:
+  // `nodes` are by vertex, and have no cycle. Throws if the graph has an exec already.
+  MemoryPlan(const Topology& topology, std::span<const Node* const> nodes, bool freesOnLaunch);
+  MemoryPlan(const MemoryPlan&) = delete;
+  MemoryPlan& operator=(const MemoryPlan&) = delete;
+  ~MemoryPlan() { disown(); }
+
+  // Lets the graph be instantiated again.
+  void disown();
+
+  // Maps what a launch on `channel` would have to.
+  void prepare(const channel::Channel& channel);
+  // `enqueue` gives the launch to `channel`, and returns its end.
+  void launch(channel::Channel& channel, const std::function<channel::Point()>& enqueue);
+
+ private:
+  struct Scratch {
+    Ref<pool::GraphBuffer> buffer;
+    std::vector<uint32_t> pieces;  // which of the arena's, for each of the buffer's kinds
+  };
+
+  void shareScratch(const Topology& topology, std::span<const Node* const> nodes);
+  void map(const channel::Channel& channel);
+
+  std::vector<Scratch> scratch_;
+  std::vector<Ref<pool::GraphBuffer>> leftAllocated_;
+  std::vector<Ref<pool::GraphBuffer>> freed_;  // that other graphs allocate
+  const bool freesOnLaunch_;
+  hipGraph_t graph_ = nullptr;
+
+  pool::Arena* arena_ = nullptr;
+  std::optional<uint64_t> mappedAtTrims_;
+};
+
+}  // namespace hipshot::graph

@@ -1,0 +1,133 @@
+#include "graph/exec/report.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <ranges>
+#include <unordered_map>
+
+#include "base/log.hpp"
+#include "base/utility.hpp"
+#include "graph/exec/plan.hpp"
+
+namespace hipshot::graph {
+namespace {
+
+std::string bytesOf(const work::Extent& extent) {
+  return fmt::format("{} bytes", extent.width * extent.height * extent.depth);
+}
+
+std::string labelOf(const work::Operation& operation) {
+  using Text = std::string;
+  return std::visit(
+      Overloaded{
+          [](const work::Nothing&) -> Text { return "copy of nothing"; },
+          [](const work::KernelLaunch& launch) { return launch.kernel->name; },
+          [&](const work::Copy& copy) {
+            return fmt::format("{}copy of {}", copiesPageable(operation) ? "pageable " : "",
+                               bytesOf(copy.extent));
+          },
+          [](const work::Fill& fill) { return "fill of " + bytesOf(fill.extent); },
+          [](const work::HostCall&) -> Text { return "host function"; },
+          [](const work::EventRecord&) -> Text { return "event record"; },
+          [](const work::EventWait&) -> Text { return "event wait"; },
+          [](const work::WordAccesses&) -> Text { return "value waits or writes"; },
+          [](const work::Allocate&) -> Text { return "allocation"; },
+          [](const work::Free&) -> Text { return "free"; },
+          [](const work::Conditional& conditional) -> Text {
+            return std::array{"if", "while", "switch"}[static_cast<size_t>(conditional.kind)];
+          },
+      },
+      operation);
+}
+
+std::string labelOf(const Topology& topology, Vertex vertex, const Task& task) {
+  if (vertex == topology.root().entry) return task.work() ? "start: set the conditions" : "start";
+  if (vertex == topology.root().exit) return "end";
+  if (task.kernel() != nullptr) return task.kernel()->name;
+  if (task.work() != nullptr) return labelOf(task.work()->operation());
+  switch (topology.boundOf(vertex)) {
+    case Topology::Bound::None: break;
+    case Topology::Bound::Exit: return "end of child";
+    case Topology::Bound::BodyExit: return "end of body";
+    case Topology::Bound::LoopExit: return "end of loop";
+    case Topology::Bound::Merge: return "merge";
+  }
+  return topology.typeOf(vertex) == hipGraphNodeTypeGraph ? "child graph" : "empty";
+}
+
+size_t argumentBytesOf(const Task& task) {
+  size_t bytes = 0;
+  if (task.arguments() == nullptr) return bytes;
+  task.lower([&](const work::Lowering& lowering) {
+    bytes = lowering.blockBytes() * (lowering.needsQueue() ? device::QueuePool::kQueues : 1);
+  });
+  return roundUp(bytes, aql::KernargSlabs::kGranule);
+}
+
+// With the numbers of the signals where a launch puts their handles.
+std::vector<aql::Packet> packetsOf(const aql::Batch& batch) {
+  std::vector<aql::Packet> packets(batch.packets().begin(), batch.packets().end());
+  for (const aql::Patch& patch : batch.patches()) {
+    if (packets.empty() || patch.kind != aql::Patch::Kind::Signal) continue;
+    packets[patch.word / aql::Packet::kWords].words[patch.word % aql::Packet::kWords] =
+        patch.operand + 1;
+  }
+  return packets;
+}
+
+void append(const char* path, std::string_view text) {
+  const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text)) {
+    reportOnce(fmt::format("cannot tell `hipshot explain` of a graph through {}", path));
+  }
+  if (file >= 0) close(file);
+}
+
+}  // namespace
+
+void Plan::reportIfAsked() const {
+  static const char* const path = secure_getenv(kReportVariable);
+  if (path == nullptr) return;
+
+  const size_t hostBytes = tasks_.size() * (sizeof(Task) + sizeof(Step) + sizeof(Vertex)) +
+                           topology_.edgeCount() * sizeof(Vertex);
+  std::string text = fmt::format("graph {} {} {} {:d}\n", tasks_.size(), runs_.size(), hostBytes,
+                                 resident_ && resident_->hasStarter());
+  const auto out = std::back_inserter(text);
+  std::unordered_map<uint64_t, Vertex> byArguments;
+  for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {
+    const Task& task = tasks_[vertex];
+    const Step& step = schedule_.steps[vertex];
+    if (task.arguments() != nullptr)
+      byArguments[reinterpret_cast<uint64_t>(task.arguments())] = vertex;
+    std::vector<uint32_t> waits;
+    for (const uint32_t signal : schedule_.waitsOf(step)) waits.push_back(signal + 1);
+    const std::span<const Vertex> dependencies = topology_.dependenciesOf(vertex);
+    const std::string label = labelOf(topology_, vertex, task);
+    const bool isNode =
+        vertex != topology_.root().entry && topology_.boundOf(vertex) == Topology::Bound::None;
+    fmt::format_to(out, "node {} {:d} {} {} {} {} {} {} {} {}\n", static_cast<int32_t>(step.run),
+                   isNode, argumentBytesOf(task), step.signal + 1, waits.size(),
+                   fmt::join(waits, " "), dependencies.size(), fmt::join(dependencies, " "),
+                   label.size(), label);
+  }
+  for (size_t run = 0; run < runs_.size(); ++run) {
+    const aql::Batch& batch = *runs_[run].batch;
+    fmt::format_to(out, "batch {} {} {} {:d} {} {}\n", static_cast<int>(batch.role),
+                   batch.lane.device, batch.lane.index, batch.endsWave, schedule_.runs[run].first,
+                   batch.packets().size());
+    for (const aql::Packet& packet : packetsOf(batch)) {
+      const auto owner = byArguments.find(packet.words[aql::Packet::kKernargWord]);
+      fmt::format_to(out, "packet {} {}\n",
+                     owner != byArguments.end() ? static_cast<int>(owner->second) : -1,
+                     fmt::join(packet.words, " "));
+    }
+  }
+  append(path, text + "end\n");
+}
+
+}  // namespace hipshot::graph

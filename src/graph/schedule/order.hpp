@@ -1,0 +1,14 @@
+#pragma once
+
+#include <span>
+
+#include "graph/schedule/topology.hpp"
+#include "work/operation.hpp"
+
+namespace hipshot::graph {
+
+// The order in which vertices are placed and published. `routes` are by vertex. Throws
+// hipErrorInvalidValue if the graph has a cycle.
+GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const work::Route> routes);
+
+}  // namespace hipshot::graph

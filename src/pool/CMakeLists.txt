@@ -1,0 +1,4 @@
+target_sources(hipshot_core PRIVATE
+  graph_heap.cpp
+  memory_pool.cpp
+)

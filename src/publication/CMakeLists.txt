@@ -1,0 +1,7 @@
+target_sources(hipshot_core PRIVATE
+  publisher.cpp
+  resident_program.cpp
+)
+
+hipshot_device_bundle(hipshot_core publisher_kernel.hip publisher.cpp HIPSHOT_PUBLISHER_BUNDLE
+                      publisher_script.hpp)
