@@ -34,6 +34,14 @@ struct amdgpu_bo {
 namespace hipshot::emulator {
 namespace {
 
+// Headers older than Linux 6.4 lack this request.
+struct ExportDmabufArguments {
+  uint64_t handle;
+  uint32_t flags;
+  uint32_t dmabuf_fd;  // NOLINT(readability-identifier-naming): the kernel's name
+};
+constexpr auto kExportDmabuf = AMDKFD_IOWR(0x24, ExportDmabufArguments);
+
 constexpr uint64_t kApertureBytes = uint64_t{1} << 32;
 
 [[noreturn]] void fail(int error) { throw std::system_error(error, std::generic_category()); }
@@ -251,7 +259,7 @@ class EmulatedDriver final : public Driver {
       case _IOC_NR(AMDKFD_IOC_FREE_MEMORY_OF_GPU): return release(argument);
       case _IOC_NR(AMDKFD_IOC_MAP_MEMORY_TO_GPU): return map(argument);
       case _IOC_NR(AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU): return unmap(argument);
-      case _IOC_NR(AMDKFD_IOC_EXPORT_DMABUF): return exportBuffer(argument);
+      case _IOC_NR(kExportDmabuf): return exportBuffer(argument);
       case _IOC_NR(AMDKFD_IOC_GET_DMABUF_INFO): return describeShare(argument);
       case _IOC_NR(AMDKFD_IOC_IMPORT_DMABUF): return importShare(argument);
       case kIpcExport: return exportByName(argument);
@@ -398,7 +406,7 @@ class EmulatedDriver final : public Driver {
     arguments.n_success = arguments.n_devices;
   }
 
-  void exportBuffer(kfd_ioctl_export_dmabuf_args& arguments) {
+  void exportBuffer(ExportDmabufArguments& arguments) {
     const Allocation& allocation = allocationWithHandle(arguments.handle);
     arguments.dmabuf_fd = file_.share(*allocation.buffer, allocation.gpuId, allocation.flags);
   }

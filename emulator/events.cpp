@@ -17,6 +17,9 @@ void yieldIfLooping(bool returnedAtOnce) {
   if (streak > kPatience) std::this_thread::yield();
 }
 
+// The age that the waiter saw last. Headers older than Linux 6.5 have no name for it.
+uint64_t& seenAgeOf(kfd_event_data& record) { return *reinterpret_cast<uint64_t*>(&record); }
+
 }  // namespace
 
 Events::Event* Events::find(uint32_t id) {
@@ -122,7 +125,7 @@ int Events::wait(kfd_ioctl_wait_events_args& arguments) {
   }
   for (size_t i = 0; i < records.size(); ++i) {
     Event& event = events_[records[i].event_id];
-    const uint64_t seenAge = records[i].signal_event_data.last_event_age;
+    const uint64_t seenAge = seenAgeOf(records[i]);
     watches[i].ready = event.set || (seenAge != 0 && seenAge != event.age);
     event.set = event.set && !event.autoReset;
     if (watches[i].ready) {
@@ -154,8 +157,8 @@ void Events::finishWait(std::span<kfd_event_data> records, std::span<Watch> watc
     // The age and the fault share the record's first bytes.
     if (event.type == KFD_IOC_EVENT_MEMORY) {
       records[i].memory_exception_data = event.fault;
-    } else if (records[i].signal_event_data.last_event_age != 0) {
-      records[i].signal_event_data.last_event_age = event.age;
+    } else if (seenAgeOf(records[i]) != 0) {
+      seenAgeOf(records[i]) = event.age;
     }
   }
 }

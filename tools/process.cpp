@@ -78,17 +78,16 @@ int spawn(const Command& command, int output, pid_t& child) {
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   }
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  if (!command.folder.empty()) {
-    posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
-  }
+  // glibc 2.28 has no spawn action that changes the folder.
+  std::vector<std::string> words = command.arguments;
+  if (!command.folder.empty()) words.insert(words.begin(), {"env", "-C", command.folder});
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 
   const std::vector<std::string> environment = wholeEnvironment(command.environment);
-  const int error =
-      posix_spawnp(&child, command.arguments.front().c_str(), &actions, &attributes,
-                   pointersTo(command.arguments).data(), pointersTo(environment).data());
+  const int error = posix_spawnp(&child, words.front().c_str(), &actions, &attributes,
+                                 pointersTo(words).data(), pointersTo(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return error;
