@@ -39,23 +39,6 @@ std::vector<Vertex> reverseOrderOf(const Topology& topology) {
 
 }  // namespace
 
-void admitMemoryNode(const Graph& graph, const work::Operation& operation) {
-  require(graph.parent() == nullptr, hipErrorNotSupported,
-          "a child graph cannot allocate or free memory");
-  const auto lock = GraphHeap::get().lock();
-  if (const auto* allocate = std::get_if<work::Allocate>(&operation)) {
-    allocate->buffer->allocatingGraph = graph.handle();
-    return;
-  }
-  GraphBuffer& buffer = *std::get<work::Free>(operation).buffer;
-  std::erase_if(buffer.freeingGraphs, [&](hipGraph_t other) {
-    require(other != graph.handle() && other != buffer.allocatingGraph,
-            "that memory has a free node already");
-    return Graph::find(other) == nullptr;
-  });
-  buffer.freeingGraphs.push_back(graph.handle());
-}
-
 MemoryPlan::MemoryPlan(const Topology& topology, std::span<const Node* const> nodes,
                        bool freesOnLaunch)
     : freesOnLaunch_(freesOnLaunch) {

@@ -8,9 +8,6 @@
 
 namespace hipshot::graph {
 
-// Throws unless `graph` may have a node for this allocation or free, and notes that it has.
-void admitMemoryNode(const Graph& graph, const work::Operation& operation);
-
 // What an exec's allocation and free nodes do. They have no packets.
 //
 // A buffer that the graph both allocates and frees is scratch. It shares physical memory with those

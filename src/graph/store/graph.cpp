@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "base/handle_table.hpp"
-#include "graph/exec/memory_plan.hpp"
+#include "graph/store/memory_nodes.hpp"
 
 namespace hipshot::graph {
 namespace {
