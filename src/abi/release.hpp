@@ -10,8 +10,8 @@ namespace hipshot::abi::release {
 
 inline constexpr bool kIs7 = HIP_VERSION_MAJOR >= 7;
 
-// The release whose entry points the library has, whichever minor version its headers are.
-inline constexpr int kVersion = kIs7 ? 7'01'25424 : 6'04'43484;
+// The newest release that the library serves in full, whichever minor version its headers are.
+inline constexpr int kVersion = kIs7 ? 7'02'53211 : 6'04'43484;
 
 inline constexpr const char* kCompilerLibrary = kIs7 ? "libhiprtc.so.7" : "libhiprtc.so.6";
 

@@ -2,7 +2,6 @@
 // current when it was loaded, and its kernels are that module's functions.
 
 #include <span>
-#include <tuple>
 
 #include "abi/code/kernel_launch.hpp"
 #include "abi/handles.hpp"
@@ -38,13 +37,6 @@ void launch(LaunchApi api, hipStream_t handle, const LaunchRequest& request) {
 }
 
 hipModule_t moduleOf(hipLibrary_t library) { return reinterpret_cast<hipModule_t>(library); }
-
-// HIP's 7.x headers disagree on how these parameters are declared.
-template <class... Parameters>
-std::tuple<Parameters...> parametersOf(hipError_t (*)(Parameters...));
-using LoadParameters = decltype(parametersOf(hipLibraryLoadData));
-using JitOptions = std::tuple_element_t<2, LoadParameters>;
-using LibraryOptions = std::tuple_element_t<5, LoadParameters>;
 
 }  // namespace
 
@@ -86,14 +78,15 @@ hipError_t hipModuleGetFunctionCount(unsigned* count, hipModule_t module) {
   });
 }
 
-// The options steer a compiler or permit a saving, so they need no action.
-hipError_t hipLibraryLoadData(hipLibrary_t* library, const void* image, JitOptions, void**,
-                              unsigned, LibraryOptions, void**, unsigned) {
+// The options that follow steer a compiler or permit a saving, so they need no action. HIP's 7.x
+// headers disagree on their types, so these definitions take the symbols and not the prototypes.
+hipError_t loadLibraryData(hipLibrary_t* library, const void* image) asm("hipLibraryLoadData");
+hipError_t loadLibraryData(hipLibrary_t* library, const void* image) {
   return hipModuleLoadData(reinterpret_cast<hipModule_t*>(library), image);
 }
 
-hipError_t hipLibraryLoadFromFile(hipLibrary_t* library, const char* path, JitOptions, void**,
-                                  unsigned, LibraryOptions, void**, unsigned) {
+hipError_t loadLibraryFile(hipLibrary_t* library, const char* path) asm("hipLibraryLoadFromFile");
+hipError_t loadLibraryFile(hipLibrary_t* library, const char* path) {
   return hipModuleLoad(reinterpret_cast<hipModule_t*>(library), path);
 }
 

@@ -22,7 +22,7 @@ hipMemcpy3DOperand operandAt(void* pointer, size_t rowLength = 0) {
 TEST_CASE("the library is ROCm 7's, and the only runtime in the process") {
   int version = 0;
   REQUIRE_OK(hipRuntimeGetVersion(&version));
-  CHECK(version / 100'000 == 701);
+  CHECK(version / 100'000 == 702);
   CHECK(dlopen("libamdhip64.so.7", RTLD_NOLOAD | RTLD_LAZY) != nullptr);
   CHECK(dlopen("libamdhip64.so.6", RTLD_NOLOAD | RTLD_LAZY) == nullptr);
   CHECK(dlsym(RTLD_DEFAULT, "hiprtcCreateProgram") == nullptr);
