@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "memory.hpp"
+#include "machine/memory.hpp"
 #include "shader/dispatch.hpp"
 #include "strict/byte_set.hpp"
 #include "strict/ordering.hpp"

@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "condition.hpp"
+#include "machine/condition.hpp"
 #include "strict/accesses.hpp"
 #include "strict/ordering.hpp"
 

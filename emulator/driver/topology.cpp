@@ -1,0 +1,133 @@
+#include "driver/topology.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <initializer_list>
+#include <utility>
+
+#include "driver/driver.hpp"
+#include "machine/product.hpp"
+#include "shader/dispatch.hpp"
+
+namespace hipshot::emulator {
+namespace {
+
+using shader::kComputeUnits;
+
+constexpr unsigned kSimdsPerUnit = 4;
+
+constexpr uint64_t kAqlDoorbells = 2 << 12;
+constexpr uint64_t kSramEcc = 1 << 26;
+constexpr uint64_t kSvmApi = 1 << 27;
+constexpr uint64_t kSystemHeap = 0;
+constexpr uint64_t kHostVisibleVramHeap = 1;
+constexpr uint64_t kPrivateVramHeap = 2;
+
+using Files = std::map<std::string, std::string>;
+using Properties = std::initializer_list<std::pair<const char*, uint64_t>>;
+
+std::string nodePath(unsigned node, const std::string& name) {
+  return fmt::format("{}nodes/{}/{}", kTopologyRoot, node, name);
+}
+
+void addProperties(Files& files, unsigned node, const std::string& folder, Properties properties) {
+  std::string& text = files[nodePath(node, folder + "properties")];
+  for (const auto& [name, value] : properties) text += fmt::format("{} {}\n", name, value);
+}
+
+void addMemory(Files& files, unsigned node, uint64_t heap, uint64_t bytes, uint64_t width) {
+  addProperties(
+      files, node, "mem_banks/0/",
+      {{"heap_type", heap}, {"size_in_bytes", bytes}, {"width", width}, {"mem_clk_max", 1600}});
+}
+
+void addPcieLink(Files& files, const char* kind, unsigned index, unsigned from, unsigned to) {
+  const bool peers = from != 0 && to != 0;
+  addProperties(files, from, fmt::format("{}/{}/", kind, index),
+                {{"type", 2},
+                 {"node_from", from},
+                 {"node_to", to},
+                 {"weight", peers ? 40 : 20},
+                 {"max_bandwidth", 32000},
+                 {"flags", 1}});
+}
+
+void addCpu(Files& files, const Options& options) {
+  // With host-visible VRAM, a link from the CPU means a large BAR.
+  const unsigned links = options.smallBar ? 0 : options.gpus;
+  files[nodePath(0, "gpu_id")] = "0\n";
+  addProperties(files, 0, "",
+                {{"cpu_cores_count", sysconf(_SC_NPROCESSORS_ONLN)},
+                 {"mem_banks_count", 1},
+                 {"io_links_count", links},
+                 {"p2p_links_count", 0}});
+  addMemory(files, 0, kSystemHeap, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 64);
+  for (unsigned gpu = 0; gpu < links; ++gpu) addPcieLink(files, "io_links", gpu, 0, gpu + 1);
+}
+
+void addGpu(Files& files, unsigned gpu, const Options& options) {
+  const unsigned node = gpu + 1;
+  const Product product = productOf(options.profile);
+  const uint64_t firstSimd = 0x80000000 + gpu * 0x1000;
+  files[nodePath(node, "gpu_id")] = fmt::format("{}\n", kFirstGpuId + gpu);
+  addProperties(files, node, "",
+                {{"simd_count", kComputeUnits * kSimdsPerUnit},
+                 {"mem_banks_count", 1},
+                 {"caches_count", 2},
+                 {"io_links_count", 1},
+                 {"p2p_links_count", options.gpus - 1},
+                 {"simd_id_base", firstSimd},
+                 {"max_waves_per_simd", shader::kWavesPerComputeUnit / kSimdsPerUnit},
+                 {"lds_size_in_kb", kLdsBytes >> 10},
+                 {"num_gws", 64},
+                 {"wave_front_size", 64},
+                 {"array_count", 1},
+                 {"simd_arrays_per_engine", 1},
+                 {"cu_per_simd_array", kComputeUnits},
+                 {"simd_per_cu", kSimdsPerUnit},
+                 {"max_slots_scratch_cu", 32},
+                 {"gfx_target_version", product.targetVersion},
+                 {"vendor_id", 0x1002},
+                 {"device_id", product.pciDevice},
+                 {"location_id", node << 8},
+                 {"drm_render_minor", kFirstRenderMinor + gpu},
+                 {"num_sdma_engines", 2},
+                 {"num_sdma_queues_per_engine", 8},
+                 {"num_cp_queues", 24},
+                 {"max_engine_clk_fcompute", 100},
+                 {"fw_version", product.firmwareVersion},
+                 {"capability", kAqlDoorbells | kSramEcc | kSvmApi},
+                 {"sdma_fw_version", 8},
+                 {"unique_id", 0xe000'0000'0000'0000 + gpu},
+                 {"num_xcc", 1}});
+  addMemory(files, node, options.smallBar ? kPrivateVramHeap : kHostVisibleVramHeap, kVramBytes,
+            4096);
+  for (const unsigned level : {1, 2}) {
+    addProperties(files, node, fmt::format("caches/{}/", level - 1),
+                  {{"processor_id_low", firstSimd},
+                   {"level", level},
+                   {"size", level == 1 ? 16 : 8192},
+                   {"cache_line_size", level == 1 ? 64 : 128},
+                   {"type", 9},
+                   {"sibling_map", 1}});
+  }
+  addPcieLink(files, "io_links", 0, node, 0);
+  for (unsigned peer = 1, index = 0; peer <= options.gpus; ++peer) {
+    if (peer != node) addPcieLink(files, "p2p_links", index++, node, peer);
+  }
+}
+
+}  // namespace
+
+Files systemFiles(const Options& options) {
+  const std::string root = kTopologyRoot;
+  Files files{{kModuleStateFile, "live\n"},
+              {root + "generation_id", "1\n"},
+              {root + "system_properties", "platform_oem 0\nplatform_id 0\nplatform_rev 0\n"}};
+  addCpu(files, options);
+  for (unsigned gpu = 0; gpu < options.gpus; ++gpu) addGpu(files, gpu, options);
+  return files;
+}
+
+}  // namespace hipshot::emulator

@@ -1,0 +1,121 @@
+#include "engines/command_processor.hpp"
+
+#include <fmt/format.h>
+
+#include <cstddef>
+
+namespace hipshot::emulator {
+namespace {
+
+// Requests to ROCr, made through the same signal as errors.
+constexpr int64_t kNeedScratch = 1;
+constexpr int64_t kTakeScratchBack = 512;
+
+}  // namespace
+
+// Kernels read their packet from this copy. No allocation of ROCr's can have the same address.
+CommandProcessor::Pipe::Pipe(Gpu& gpu) : gpu(gpu), dispatch(gpu.cores) {
+  auto* copy = reinterpret_cast<std::byte*>(&command.dispatch);
+  gpu.memory.map({reinterpret_cast<uint64_t>(copy), sizeof command.dispatch, copy});
+}
+
+CommandProcessor::Pipe::~Pipe() { gpu.memory.unmap(reinterpret_cast<uint64_t>(&command.dispatch)); }
+
+// A ring stores the last packet's index, so the doorbell rests just before the first.
+CommandProcessor::CommandProcessor(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments,
+                                   uint64_t firstIndex)
+    : Queue(gpu, firstIndex - 1),
+      descriptorAddress_(arguments.read_pointer_address - offsetof(amd_queue_t, read_dispatch_id)),
+      descriptor_(*require<amd_queue_t>(descriptorAddress_)),
+      ring_(require<Packet>(arguments.ring_base_address, arguments.ring_size / sizeof(Packet)),
+            arguments.ring_size / sizeof(Packet)),
+      publishedReadIndex_(firstIndex) {
+  storeRelease(descriptor_.write_dispatch_id, firstIndex);
+  storeRelease(descriptor_.read_dispatch_id, firstIndex);
+}
+
+// The cores bring their own scratch memory. The queue still waits for ROCr to allocate it, because
+// on a real GPU that makes a dispatch depend on ROCr's event thread.
+bool CommandProcessor::tryToGetScratch(const Command& command, uint64_t index) {
+  if (awaitingScratch_ &&
+      loadAcquire(signalAt(gpu_, descriptor_.queue_inactive_signal.handle).value) != 0) {
+    return false;
+  }
+  awaitingScratch_ =
+      command.dispatch.private_segment_size > descriptor_.scratch_wave64_lane_byte_size;
+  if (!awaitingScratch_) return true;
+  publishReadIndex(index);
+  interruptRocr(kNeedScratch);
+  return false;
+}
+
+void CommandProcessor::begin(Pipe& pipe, uint64_t index) {
+  const Command& command = pipe.command;
+  if (command.completionSignal != 0) pipe.startTime = gpu_.clock();
+  if (command.action == Command::Action::InvalidateCode) gpu_.invalidateCode();
+  if (command.action != Command::Action::RunKernel) return;
+  const hsa_kernel_dispatch_packet_t& packet = command.dispatch;
+  pipe.dispatch.start({
+      .descriptor = packet.kernel_object,
+      .kernarg = reinterpret_cast<uint64_t>(packet.kernarg_address),
+      .grid = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z},
+      .workgroup = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z},
+      .privateSegmentSize = packet.private_segment_size,
+      .groupSegmentSize = packet.group_segment_size,
+      .packet = reinterpret_cast<uint64_t>(&packet),
+      .queue = descriptorAddress_,
+      .dispatchId = index,
+  });
+}
+
+shader::Progress CommandProcessor::runKernel(Pipe& pipe, uint64_t instructions) {
+  using enum shader::Fault::Kind;
+  const shader::Progress progress = pipe.dispatch.run(instructions);
+  if (progress != shader::Progress::kFaulted) return progress;
+  const shader::Fault& fault = pipe.dispatch.fault();
+  const Kernel* kernel = gpu_.kernels.find(pipe.command.dispatch.kernel_object);
+  const std::string cause =
+      fmt::format("kernel {} at offset {:#x}: {}", kernel ? kernel->name : "(unloaded)",
+                  fault.offset, fault.message);
+  if (fault.kind == kMemory) throw MemoryFault(fault.address, cause);
+  if (fault.kind == kAperture) throw QueueError(QueueError::kAperture, cause);
+  throw QueueError(fault.kind == kTrap ? QueueError::kTrap : QueueError::kInstruction, cause);
+}
+
+void CommandProcessor::finish(const Command& command) {
+  HipshotEmulatorCounters& counters = gpu_.system.counters;
+  ++(counters.*command.counter);
+  counters.agentAcquires += command.acquire == HSA_FENCE_SCOPE_AGENT;
+  counters.agentReleases += command.release == HSA_FENCE_SCOPE_AGENT;
+  counters.systemAcquires += command.acquire == HSA_FENCE_SCOPE_SYSTEM;
+  counters.systemReleases += command.release == HSA_FENCE_SCOPE_SYSTEM;
+  counters.signals += command.completionSignal != 0;
+  if (command.isDispatch() && !std::exchange(hasDispatched_, true)) ++counters.dispatchQueues;
+
+  if (command.usesScratch() && hasProperty(AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE)) {
+    returningScratch_ = true;
+    interruptRocr(kTakeScratchBack);
+  }
+}
+
+int64_t CommandProcessor::signalCompletion(const Pipe& pipe) {
+  amd_signal_t& signal = signalAt(gpu_, pipe.command.completionSignal);
+  if (hasProperty(AMD_QUEUE_PROPERTIES_ENABLE_PROFILING)) {
+    signal.start_ts = pipe.startTime;
+    signal.end_ts = gpu_.clock();
+  }
+  // Read first: the host may reuse the signal as soon as its value changes.
+  const uint32_t event = signal.event_mailbox_ptr != 0 ? signal.event_id : 0;
+  gpu_.system.counters.interrupts += event != 0;
+  const int64_t before = std::atomic_ref(const_cast<int64_t&>(signal.value)).fetch_sub(1);
+  if (event != 0) gpu_.system.events.fire(event);
+  return before;
+}
+
+void CommandProcessor::interruptRocr(int64_t reason) {
+  amd_signal_t& signal = signalAt(gpu_, descriptor_.queue_inactive_signal.handle);
+  storeRelease(signal.value, reason);
+  gpu_.system.events.fire(signal.event_id);
+}
+
+}  // namespace hipshot::emulator
