@@ -7,38 +7,46 @@ find_library(HIPSHOT_STOCK_LIBRARY libamdhip64.so.${HIPSHOT_ABI} HINTS ${HIPSHOT
 set(HIPSHOT_CXX_LIBRARY "" CACHE FILEPATH
     "A libstdc++ for `hipshot run` to preload, if ROCm needs a newer one than the system's")
 
-# Starting programs on a chosen runtime; the benchmarks use it too. It takes ROCr's headers but not
-# the library, whose loading would slow every `hipshot run`.
+# What the command shares with the library. It takes ROCr's headers but not ROCr itself, which the
+# command must start without.
+set(src ${PROJECT_SOURCE_DIR}/src)
+add_library(hipshot_common STATIC
+  ${src}/aql/packet_text.cpp ${src}/base/log.cpp ${src}/base/settings.cpp
+  ${src}/device/format_cache.cpp)
+target_include_directories(hipshot_common PUBLIC ${src})
+target_include_directories(hipshot_common SYSTEM PUBLIC
+  $<TARGET_PROPERTY:hsa-runtime64::hsa-runtime64,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(hipshot_common PUBLIC fmt::fmt Threads::Threads)
+
+# Starting programs on a chosen runtime; the benchmarks and tests use it too.
 add_library(hipshot_launcher STATIC
-  format_probe.cpp probing.cpp process.cpp runtime.cpp text.cpp
-  ${PROJECT_SOURCE_DIR}/src/device/format_cache.cpp)
-target_include_directories(hipshot_launcher PUBLIC .
-                           PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
-set(rocr_headers $<TARGET_PROPERTY:hsa-runtime64::hsa-runtime64,INTERFACE_INCLUDE_DIRECTORIES>)
-target_include_directories(hipshot_launcher SYSTEM PRIVATE ${rocr_headers})
+  launcher/format_probe.cpp launcher/probing.cpp launcher/process.cpp launcher/runtime.cpp
+  launcher/text.cpp)
+target_include_directories(hipshot_launcher PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(hipshot_launcher PRIVATE
   HIPSHOT_RUNTIME_FILE="libamdhip64.so.${HIPSHOT_ABI}"
   HIPSHOT_HAS_EMULATOR=$<BOOL:${HIPSHOT_EMULATOR}> HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
   "HIPSHOT_STOCK_LIBRARY=\"$<$<BOOL:${HIPSHOT_STOCK_LIBRARY}>:${HIPSHOT_STOCK_LIBRARY}>\"")
 target_link_libraries(hipshot_launcher PUBLIC fmt::fmt Threads::Threads
-                      PRIVATE $<$<BOOL:${HIPSHOT_EMULATOR}>:emulator_options>)
+                      PRIVATE hipshot_common $<$<BOOL:${HIPSHOT_EMULATOR}>:emulator_options>)
 
-add_executable(hipshot
+set(verbs
   main.cpp ab/ab.cpp ab/report.cpp doctor/doctor.cpp
   conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp
-  explain/explain.cpp explain/graph.cpp explain/picture.cpp explain/table.cpp
-  ../src/aql/packet_text.cpp ../src/base/log.cpp ../src/base/settings.cpp)
+  explain/explain.cpp explain/graph.cpp explain/picture.cpp explain/table.cpp)
+list(TRANSFORM verbs PREPEND verbs/)
+add_executable(hipshot ${verbs})
 target_compile_definitions(hipshot PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}")
-target_include_directories(hipshot PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/src)
-target_include_directories(hipshot SYSTEM PRIVATE ${rocr_headers})
-target_link_libraries(hipshot PRIVATE hipshot_launcher CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_include_directories(hipshot PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(hipshot PRIVATE
+  hipshot_launcher hipshot_common CLI11::CLI11 nlohmann_json::nlohmann_json)
 
-add_library(hipshot-feature-watch MODULE conform/feature_watch.cpp)
+add_library(hipshot-feature-watch MODULE injected/feature_watch.cpp)
 target_link_libraries(hipshot-feature-watch PRIVATE hip_headers ${CMAKE_DL_LIBS})
 
 # These two enter any program, so they bring no C++ library or sanitizer with them.
-add_library(hipshot-auditor MODULE loader/auditor.cpp loader/soname.cpp)
-add_library(hipshot-call-timer MODULE ab/call_timer.cpp)
+add_library(hipshot-auditor MODULE injected/auditor.cpp injected/soname.cpp)
+add_library(hipshot-call-timer MODULE injected/call_timer.cpp)
 foreach(guest hipshot-auditor hipshot-call-timer)
   target_include_directories(${guest} PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_options(${guest} PRIVATE -fno-exceptions -fno-sanitize=all)

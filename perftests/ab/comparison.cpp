@@ -6,8 +6,8 @@
 #include <functional>
 #include <sstream>
 
-#include "runtime.hpp"
-#include "text.hpp"
+#include "launcher/preparation.hpp"
+#include "launcher/text.hpp"
 
 namespace hipshot::perf {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "process.hpp"
+#include "launcher/process.hpp"
 #include "reading.hpp"
 #include "rows.hpp"
 #include "timing.hpp"

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "harness.hpp"
-#include "text.hpp"
+#include "launcher/text.hpp"
 
 namespace hipshot::tools::test {
 namespace {

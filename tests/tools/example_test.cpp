@@ -4,7 +4,7 @@
 #include <map>
 
 #include "harness.hpp"
-#include "runtime.hpp"
+#include "launcher/runtime.hpp"
 
 namespace hipshot::tools::test {
 namespace {

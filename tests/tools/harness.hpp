@@ -11,7 +11,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "process.hpp"
+#include "launcher/process.hpp"
 
 namespace hipshot::tools::test {
 

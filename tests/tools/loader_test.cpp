@@ -3,7 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
 #include "harness.hpp"
-#include "runtime.hpp"
+#include "launcher/runtime.hpp"
 
 namespace hipshot::tools::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <csignal>
 
 #include "harness.hpp"
-#include "runtime.hpp"
+#include "launcher/runtime.hpp"
 
 namespace hipshot::tools::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "process.hpp"
+#include "launcher/process.hpp"
 
 namespace hipshot::tools::probe {
 

@@ -10,16 +10,14 @@
 #include "device/format_cache.hpp"
 #include "device/quirks.hpp"
 #include "device/raw_memory.hpp"
-#include "doctor/facts.hpp"
+#include "facts.hpp"
 #include "hip_calls.hpp"
-#include "probing.hpp"
+#include "launcher/probing.hpp"
 
 namespace hipshot::tools::probe {
 namespace {
 
 namespace fs = std::filesystem;
-using doctor::firstLineOf;
-using doctor::printFact;
 
 struct VisibleGpu {
   int ordinal;

@@ -16,7 +16,7 @@
 #include "checks.hpp"
 #include "gpus.hpp"
 #include "hip_calls.hpp"
-#include "probing.hpp"
+#include "launcher/probing.hpp"
 
 namespace hipshot::tools::probe {
 namespace {

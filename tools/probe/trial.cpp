@@ -104,19 +104,14 @@ hipGraphNode_t Trial::addNode(hipGraph_t graph, const Step& step,
 }
 
 hipGraph_t Trial::addLoop(hipGraph_t graph, unsigned rounds) {
-  hipGraphNodeParams loop = {hipGraphNodeTypeConditional};
-  loop.conditional = {.type = hipGraphCondTypeWhile, .size = 1};
-  HIP_CALL(hipGraphConditionalHandleCreate, &loop.conditional.handle, graph, 1,
-           hipGraphCondAssignDefault);
-  hipGraphNode_t node = nullptr;
-  HIP_CALL(hipGraphAddNode, &node, graph, nullptr, 0, &loop);
-
+  const hipConditionalNodeParams loop = addConditionalNode(graph, hipGraphCondTypeWhile);
   *roundsLeft_ = rounds;
-  auto condition = loop.conditional.handle % (1ULL << HIPSHOT_CONDITION_ADDRESS_BITS);
+  auto condition = loop.handle % (1ULL << HIPSHOT_CONDITION_ADDRESS_BITS);
   std::array<void*, 2> arguments = {static_cast<void*>(&roundsLeft_), &condition};
   const hipKernelNodeParams count = {.func = countDown_, .kernelParams = arguments.data()};
-  HIP_CALL(hipGraphAddKernelNode, &node, loop.conditional.phGraph_out[0], nullptr, 0, &count);
-  return loop.conditional.phGraph_out[0];
+  hipGraphNode_t node = nullptr;
+  HIP_CALL(hipGraphAddKernelNode, &node, loop.phGraph_out[0], nullptr, 0, &count);
+  return loop.phGraph_out[0];
 }
 
 void Trial::setParams(hipGraphExec_t exec, hipGraphNode_t node, const Step& step) {

@@ -6,15 +6,17 @@
 
 #include <algorithm>
 
-#include "facts.hpp"
-#include "format_probe.hpp"
+#include "launcher/format_probe.hpp"
+#include "launcher/text.hpp"
+#include "probe/facts.hpp"
 #include "probes.hpp"
-#include "text.hpp"
 
 namespace hipshot::tools::doctor {
 namespace {
 
 namespace fs = std::filesystem;
+using probe::firstLineOf;
+using probe::printFact;
 
 std::string describeRuntime(Runtime runtime, const Emulation& emulation) {
   Command command = probeCommand(runtime, emulation, {"version"});

@@ -9,7 +9,6 @@
 #include <stdexcept>
 
 #include "emulation.hpp"
-#include "format_probe.hpp"
 
 namespace hipshot::tools {
 namespace {
@@ -147,11 +146,10 @@ Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
   return environment;
 }
 
-Environment prepareRuntime(Runtime runtime, const Emulation& emulation,
-                           std::span<const fs::path> wrappers) {
+Environment runtimeEnvironment(Runtime runtime, const Emulation& emulation,
+                               std::span<const fs::path> wrappers) {
   Environment environment = preloadEnvironment(runtime, emulation, wrappers);
   addAuditor(environment);
-  if (runtime == Runtime::Hipshot) probeFormat4Once(emulation);
   return environment;
 }
 

@@ -33,9 +33,8 @@ std::filesystem::path runtimeLibrary(Runtime runtime);
 Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
                                std::span<const std::filesystem::path> wrappers = {});
 
-// The same for a user's program, whose own copies of the runtime they set aside too. It first makes
-// sure that hipshot knows which packet format the GPUs take.
-Environment prepareRuntime(Runtime runtime, const Emulation& emulation,
-                           std::span<const std::filesystem::path> wrappers = {});
+// The same for a user's program, whose own copies of the runtime they set aside too.
+Environment runtimeEnvironment(Runtime runtime, const Emulation& emulation,
+                               std::span<const std::filesystem::path> wrappers = {});
 
 }  // namespace hipshot::tools

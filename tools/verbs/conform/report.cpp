@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "text.hpp"
+#include "launcher/text.hpp"
 
 namespace hipshot::tools::conform {
 namespace {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "process.hpp"
+#include "launcher/process.hpp"
 
 namespace hipshot::tools::conform {
 

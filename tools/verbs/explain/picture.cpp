@@ -7,7 +7,7 @@
 #include <numeric>
 #include <set>
 
-#include "text.hpp"
+#include "launcher/text.hpp"
 
 namespace hipshot::tools::explain {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "text.hpp"
+#include "launcher/text.hpp"
 
 namespace hipshot::tools::explain {
 namespace {

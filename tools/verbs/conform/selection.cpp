@@ -7,7 +7,7 @@
 #include <fstream>
 #include <stdexcept>
 
-#include "text.hpp"
+#include "launcher/text.hpp"
 
 namespace hipshot::tools::conform {
 namespace {

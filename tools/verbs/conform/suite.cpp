@@ -8,8 +8,8 @@
 #include <optional>
 #include <stdexcept>
 
-#include "feature_watch.hpp"
-#include "text.hpp"
+#include "injected/feature_watch.hpp"
+#include "launcher/text.hpp"
 
 namespace hipshot::tools::conform {
 namespace {

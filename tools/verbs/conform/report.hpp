@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime.hpp"
+#include "launcher/runtime.hpp"
 #include "suite.hpp"
 
 namespace hipshot::tools::conform {

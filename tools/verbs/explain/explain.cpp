@@ -8,10 +8,11 @@
 #include <set>
 
 #include "graph/exec/report.hpp"
+#include "launcher/preparation.hpp"
+#include "launcher/scratch_file.hpp"
+#include "launcher/text.hpp"
 #include "picture.hpp"
-#include "scratch_file.hpp"
 #include "table.hpp"
-#include "text.hpp"
 
 namespace hipshot::tools::explain {
 namespace {

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <string>
 
-namespace hipshot::tools::doctor {
+namespace hipshot::tools::probe {
 
 inline void printFact(std::string_view subject, std::string_view fact) {
   fmt::print("{:11}{}\n", subject, fact);
@@ -21,4 +21,4 @@ inline std::string firstLineOf(const std::filesystem::path& file) {
   return line;
 }
 
-}  // namespace hipshot::tools::doctor
+}  // namespace hipshot::tools::probe

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "runtime.hpp"
+#include "launcher/runtime.hpp"
 
 namespace hipshot::tools::doctor {
 

@@ -2,7 +2,7 @@
 
 #pragma once
 
-#include "probing.hpp"
+#include "launcher/probing.hpp"
 
 namespace hipshot::tools::doctor {
 

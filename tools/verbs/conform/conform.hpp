@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime.hpp"
+#include "launcher/runtime.hpp"
 #include "selection.hpp"
 
 namespace hipshot::tools::conform {

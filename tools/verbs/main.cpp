@@ -10,7 +10,7 @@
 #include "doctor/doctor.hpp"
 #include "exit_status.hpp"
 #include "explain/explain.hpp"
-#include "runtime.hpp"
+#include "launcher/preparation.hpp"
 
 namespace hipshot::tools {
 namespace {

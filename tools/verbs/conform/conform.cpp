@@ -10,10 +10,11 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "feature_watch.hpp"
+#include "injected/feature_watch.hpp"
+#include "launcher/preparation.hpp"
+#include "launcher/text.hpp"
 #include "report.hpp"
 #include "suite.hpp"
-#include "text.hpp"
 
 namespace hipshot::tools::conform {
 namespace {

@@ -6,10 +6,11 @@
 #include <fstream>
 #include <iterator>
 
-#include "call_timer.hpp"
+#include "injected/call_timer.hpp"
+#include "launcher/preparation.hpp"
+#include "launcher/scratch_file.hpp"
+#include "launcher/text.hpp"
 #include "report.hpp"
-#include "scratch_file.hpp"
-#include "text.hpp"
 
 namespace hipshot::tools::ab {
 namespace {
