@@ -7,8 +7,6 @@ option(HIPSHOT_TOOLS "Build the hipshot command (needs CLI11 and nlohmann_json)"
 option(HIPSHOT_EMULATOR "Build the emulated GPU (needs LLVM's development files)" ${PROJECT_IS_TOP_LEVEL})
 cmake_dependent_option(HIPSHOT_TESTS "Build the tests, benchmarks and examples (needs Catch2 3)"
                        ${PROJECT_IS_TOP_LEVEL} HIPSHOT_TOOLS OFF)
-set(HIPSHOT_COMMAND "" CACHE FILEPATH
-    "A ready-made hipshot command: only the library and the API tests are then built")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -35,10 +33,6 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 add_subdirectory(src)
-if(HIPSHOT_COMMAND)
-  include(cmake/ApiTestsAlone.cmake)
-  return()
-endif()
 if(HIPSHOT_TOOLS)
   add_subdirectory(tools)
 endif()

@@ -6,8 +6,13 @@ list(APPEND CMAKE_PREFIX_PATH ${ROCM_PATH} /opt/rocm)
 find_package(hsa-runtime64 1.14 REQUIRED)
 find_package(amd_comgr REQUIRED)
 find_path(HIPSHOT_HIP_INCLUDE_DIR hip/hip_runtime_api.h REQUIRED)
-find_program(HIPSHOT_DEVICE_COMPILER clang++ PATH_SUFFIXES llvm/bin bin REQUIRED
-             HINTS ${ROCM_PATH} /opt/rocm DOC "A clang that targets AMD GPUs")
+cmake_path(GET HIPSHOT_HIP_INCLUDE_DIR PARENT_PATH HIPSHOT_HIP_PREFIX)
+
+# Distributions keep ROCm's clang outside its prefix, where only its own hipconfig finds it.
+execute_process(COMMAND ${HIPSHOT_HIP_PREFIX}/bin/hipconfig --hipclangpath
+                OUTPUT_VARIABLE clang_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_program(HIPSHOT_DEVICE_COMPILER clang++ PATH_SUFFIXES llvm/bin bin REQUIRED NO_CMAKE_PATH
+             HINTS ${clang_folder} ${HIPSHOT_HIP_PREFIX} DOC "A clang that targets AMD GPUs")
 
 # They come first in every search, so a header that they lack is still ROCm's.
 set(HIPSHOT_HIP_HEADERS "" CACHE PATH "An include folder whose HIP headers replace ROCm's")
@@ -22,9 +27,9 @@ file(STRINGS ${hip_include_dir}/hip/hip_version.h major REGEX "define HIP_VERSIO
 string(REGEX MATCH "[0-9]+" HIPSHOT_ABI "${major}")
 file(STRINGS ${hip_include_dir}/hip/hip_version.h minor REGEX "define HIP_VERSION_MINOR ")
 string(REGEX MATCH "[0-9]+" minor "${minor}")
-if("${HIPSHOT_ABI}.${minor}" VERSION_LESS 6.4 OR HIPSHOT_ABI GREATER 7)
-  message(FATAL_ERROR
-    "The headers in ${hip_include_dir} are HIP ${HIPSHOT_ABI}.${minor}'s; 6.4 or 7 is needed")
+if(NOT "${HIPSHOT_ABI}.${minor}" MATCHES "^(6\\.4|7\\.[1-9][0-9]*)$")
+  message(FATAL_ERROR "The headers in ${hip_include_dir} are HIP ${HIPSHOT_ABI}.${minor}'s; "
+                      "those of 6.4, or of 7.1 or later, are needed")
 endif()
 
 # HIP's types and prototypes, without any library.

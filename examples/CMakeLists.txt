@@ -1,3 +1,5 @@
+set_directory_properties(PROPERTIES LABELS rocm)
+
 # Compiled once; linked to stock, as a user's program is, and directly to hipshot.
 add_library(branching_graph_code OBJECT branching_graph.hip)
 
@@ -16,6 +18,10 @@ add_executable(missing_edge missing_edge.hip)
 add_executable(jacobi_solver jacobi_solver.hip)
 target_include_directories(jacobi_solver PRIVATE ${PROJECT_SOURCE_DIR}/include)
 if(HIPSHOT_EMULATOR)
+  set(program -- $<TARGET_FILE:branching_graph> check)
+  add_test(NAME branching_graph.hipshot COMMAND hipshot run --emulate=strict ${program})
+  add_test(NAME branching_graph.stock COMMAND hipshot run --stock --emulate ${program})
+  set_tests_properties(branching_graph.hipshot branching_graph.stock PROPERTIES TIMEOUT 300)
   foreach(way host device)
     add_test(NAME jacobi_solver.${way}_publishes
              COMMAND hipshot run --emulate=strict -- $<TARGET_FILE:jacobi_solver>)

@@ -1,6 +1,9 @@
 # Tests of the public API. They are linked to stock, as a user's program is, and `hipshot run` puts
 # either runtime under them.
 
+# Optimising the host side of the tests would take longer than running it.
+add_compile_options("$<$<COMPILE_LANGUAGE:HIP>:SHELL:-Xarch_host -O0>")
+
 add_library(api_test_support OBJECT support.hip)
 target_include_directories(api_test_support PUBLIC . ${PROJECT_SOURCE_DIR})
 target_link_libraries(api_test_support PUBLIC Catch2::Catch2WithMain ${CMAKE_DL_LIBS})
@@ -20,7 +23,7 @@ function(api_test_gpu result format)
 endfunction()
 
 # Runs a test program on hipshot in each dispatch format and, as the check on the emulator and on the
-# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4.
+# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4 and stock is the SDK's 6.3.
 function(add_api_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg NEW_IN_6_4 "" "")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
@@ -32,10 +35,7 @@ function(add_api_test name)
     set_tests_properties(${name}.format_${format} PROPERTIES
       ENVIRONMENT HIPSHOT_DISPATCH_FORMAT=${format} LABELS api TIMEOUT 300)
   endforeach()
-  if(TARGET api-tests)
-    add_dependencies(api-tests ${name})
-  endif()
-  if(arg_NEW_IN_6_4)
+  if(arg_NEW_IN_6_4 AND HIPSHOT_ABI EQUAL 6)
     target_link_libraries(${name} PRIVATE amdhip64)
     set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)  # `hipshot run` supplies it.
   else()
