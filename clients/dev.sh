@@ -4,7 +4,7 @@
 folder=$(dirname "${BASH_SOURCE[0]}")
 debian_build=$(dirname "$folder")/build/clients
 [[ " $* " != *" --help "* ]] || exec "$folder/run.sh" --help
-debian=$("$folder/make-root.sh")
+debian=$("$folder/../cmake/make-root.sh")
 build all
 # Debian's ROCr has the SDK's soname, but its comgr does not, so the library is built again.
 comgr=$debian/usr/lib/x86_64-linux-gnu/cmake/amd_comgr
