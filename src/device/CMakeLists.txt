@@ -12,4 +12,3 @@ target_sources(hipshot_core PRIVATE
   suspects.cpp
   unit_mask.cpp
 )
-target_link_libraries(hipshot_core PRIVATE amd_comgr)

@@ -1,6 +1,5 @@
 #include "device/properties.hpp"
 
-#include <amd_comgr/amd_comgr.h>
 #include <fmt/format.h>
 #include <hsa/hsa_ext_image.h>
 
@@ -24,20 +23,10 @@ int numberOf(const Device& device, int attribute) {
 // From gfx10 on, a multiprocessor is a workgroup processor: a pair of compute units.
 int unitsPerMultiprocessor(const Isa& isa) { return isa.major >= 10 ? 2 : 1; }
 
-// Zero for a GPU that comgr does not know.
+// Those of the matrix cores count too, where they share the register file.
 int addressableVgprs(const Isa& isa) {
-  amd_comgr_metadata_node_t facts{};
-  if (amd_comgr_get_isa_metadata(isa.name.c_str(), &facts) != AMD_COMGR_STATUS_SUCCESS) return 0;
-  std::array<char, 16> digits{};
-  amd_comgr_metadata_node_t fact{};
-  if (amd_comgr_metadata_lookup(facts, "AddressableNumVGPRs", &fact) == AMD_COMGR_STATUS_SUCCESS) {
-    size_t size = 0;
-    amd_comgr_get_metadata_string(fact, &size, nullptr);
-    if (size < digits.size()) amd_comgr_get_metadata_string(fact, &size, digits.data());
-    amd_comgr_destroy_metadata(fact);
-  }
-  amd_comgr_destroy_metadata(facts);
-  return std::atoi(digits.data());
+  if (isa.major == 12 && isa.minor == 5) return 1024;
+  return isa.major == 9 && (isa.processor == "gfx90a" || isa.minor >= 4) ? 512 : 256;
 }
 
 void describeIdentity(const Device& device, Properties& properties) {
@@ -78,7 +67,7 @@ void describeCompute(const Device& device, Properties& properties) {
       hip.maxThreadsDim, [&](int most) { return std::min(most, hip.maxThreadsPerBlock); });
   std::ranges::copy(std::array{INT_MAX, 1 << 16, 1 << 16}, hip.maxGridSize);
   hip.regsPerBlock = hip.regsPerMultiprocessor =
-      addressableVgprs(device.isa) * 64 * numberOf(device, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU) *
+      256 * 64 * numberOf(device, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU) *
       units;
 
   hip.sharedMemPerBlock = hip.sharedMemPerBlockOptin = hip.maxSharedMemoryPerMultiProcessor =
