@@ -27,6 +27,15 @@ struct HipshotEmulatorCounters {
   std::uint64_t allocations;     // calls to the driver that allocate or pin memory
   std::uint64_t mappings;        // calls to the driver that map memory to GPUs
   std::uint64_t interrupts;      // AQL packets whose completion signal interrupted the host
+  std::uint64_t sdmaBytes;
+  std::uint64_t unorderedDispatches;  // those without the barrier bit
+
+  // What the process holds now. These also fall.
+  std::uint64_t liveAqlQueues;
+  std::uint64_t liveSdmaQueues;
+  std::uint64_t liveDeviceBytes;  // in the driver's blocks, which ROCr carves up and may cache
+  std::uint64_t liveHostBytes;    // the same of system memory, allocated or pinned
+  std::uint64_t liveEvents;  // one for each signal that can interrupt, or that ROCr keeps spare
 };
 
 // Callable from any thread at any time. All counts are zero until the GPU has been opened.

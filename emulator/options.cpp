@@ -41,6 +41,8 @@ void apply(std::string_view word, Options& options) {
     options.gpus = static_cast<unsigned>(parseNumber(word, value, 1, kMaxGpus));
   } else if (name == "seed") {
     options.seed = parseNumber(word, value, 0, std::numeric_limits<std::uint64_t>::max());
+  } else if (name == "slow") {
+    options.slowMicroseconds = parseNumber(word, value, 0, 10'000'000);
   } else if (name == "run") {
     if (value.empty()) refuse(word, "needs the start of a kernel's name, as in run=PREFIX");
     options.runPrefixes.emplace_back(value);
@@ -48,7 +50,8 @@ void apply(std::string_view word, Options& options) {
     options.skipShaders = true;
   } else if (word == "small-bar") {
     options.smallBar = true;
-  } else if (word == "strict") {
+  } else if (word == "strict" || word == "index-last") {
+    options.indexLast |= word == "index-last";
     options.strict = true;
     options.seed = options.seed.value_or(0);
   } else if (word == "stats") {
@@ -61,9 +64,8 @@ void apply(std::string_view word, Options& options) {
     options.profile = Profile::Gfx942;
   } else {
     refuse(word,
-           "is unknown; the options are gpus=N, skip-shaders, run=PREFIX, seed=N, small-bar, "
-           "stats, strict, "
-           "gfx90a-ext, gfx90a and gfx942");
+           "is unknown; the options are gpus=N, index-last, run=PREFIX, seed=N, skip-shaders, "
+           "slow=MICROSECONDS, small-bar, stats, strict, gfx90a-ext, gfx90a and gfx942");
   }
 }
 

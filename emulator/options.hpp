@@ -29,6 +29,8 @@ struct Options {
   std::vector<std::string> runPrefixes;  // kernels that run in spite of `skipShaders`
   std::optional<std::uint64_t> seed;     // set: queues interleave at random
   bool strict = false;                   // implies a seed
+  bool indexLast = false;                // implies `strict`, and also checks for torn fetches
+  std::uint64_t slowMicroseconds = 0;    // the least that a dispatch or a copy takes
   bool stats = false;
   bool smallBar = false;  // the host cannot address device memory
 };

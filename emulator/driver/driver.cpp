@@ -164,7 +164,10 @@ class EmulatedDriver final : public Driver {
 
   HipshotEmulatorCounters counters() override {
     const auto lock = scheduler_.pause();
-    return system_.counters;
+    HipshotEmulatorCounters counters = system_.counters;
+    for (const Gpu& gpu : gpus_) counters.liveDeviceBytes += gpu.vramInUse;
+    counters.liveEvents = system_.events.count();
+    return counters;
   }
 
   bool takeFinding(char* text, size_t capacity) override {
@@ -197,6 +200,12 @@ class EmulatedDriver final : public Driver {
   };
 
   struct Allocation {
+    // What it takes of this process's system memory.
+    uint64_t hostBytes() const {
+      constexpr uint32_t kSystem = KFD_IOC_ALLOC_MEM_FLAGS_GTT | KFD_IOC_ALLOC_MEM_FLAGS_USERPTR;
+      return (flags & kSystem) != 0 && buffer->imported < 0 ? buffer->size : 0;
+    }
+
     std::shared_ptr<Buffer> buffer;
     uint64_t address;  // on every GPU that maps it; zero for the virtual memory API
     Gpu* vramOwner;    // null for system memory, and for what is imported
@@ -268,13 +277,13 @@ class EmulatedDriver final : public Driver {
       case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE): return createQueue(argument);
       case _IOC_NR(AMDKFD_IOC_UPDATE_QUEUE): return updateQueue(argument);
       case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE): return destroyQueue(argument);
+      case _IOC_NR(AMDKFD_IOC_ALLOC_QUEUE_GWS): return makeCooperative(argument);
       // These configure hardware that has no counterpart here.
       case _IOC_NR(AMDKFD_IOC_ACQUIRE_VM):
       case _IOC_NR(AMDKFD_IOC_SET_MEMORY_POLICY):
       case _IOC_NR(AMDKFD_IOC_SET_SCRATCH_BACKING_VA):
       case _IOC_NR(AMDKFD_IOC_SET_TRAP_HANDLER):
-      case _IOC_NR(AMDKFD_IOC_SET_CU_MASK):
-      case _IOC_NR(AMDKFD_IOC_ALLOC_QUEUE_GWS): return;
+      case _IOC_NR(AMDKFD_IOC_SET_CU_MASK): return;
       default: fail(ENOTTY);
     }
   }
@@ -373,6 +382,7 @@ class EmulatedDriver final : public Driver {
     allocations_[buffer->fileOffset] = {buffer, arguments.va_addr, isVram ? &gpu : nullptr,
                                         arguments.gpu_id, arguments.flags};
     if (isVram) gpu.vramInUse += arguments.size;
+    system_.counters.liveHostBytes += allocations_[buffer->fileOffset].hostBytes();
     if ((arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_COHERENT) == 0) {
       buffer->coherence = isVram ? Coherence::CoarseDevice : Coherence::CoarseHost;
     }
@@ -383,6 +393,7 @@ class EmulatedDriver final : public Driver {
     const Allocation& allocation = allocationWithHandle(arguments.handle);
     for (Gpu& gpu : gpus_) gpu.unmap(allocation.address);
     if (allocation.vramOwner) allocation.vramOwner->vramInUse -= allocation.buffer->size;
+    system_.counters.liveHostBytes -= allocation.hostBytes();
     allocations_.erase(arguments.handle);
   }
 
@@ -468,6 +479,10 @@ class EmulatedDriver final : public Driver {
 
   void updateQueue(kfd_ioctl_update_queue_args& arguments) {
     queueWithId(arguments.queue_id).setSuspended(arguments.queue_percentage == 0);
+  }
+
+  void makeCooperative(kfd_ioctl_alloc_queue_gws_args& arguments) {
+    queueWithId(arguments.queue_id).makeCooperative();
   }
 
   void destroyQueue(kfd_ioctl_destroy_queue_args& arguments) {

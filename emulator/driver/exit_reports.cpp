@@ -31,11 +31,11 @@ void printStats(Driver& driver, int /*status*/) {
   const std::string line = fmt::format(
       "hipshot-emulator: base={} format3={} format4={} barriers={} agent_fences={} "
       "system_fences={} signals={} doorbells={} other_packets={} sdma_copies={} "
-      "dispatch_queues={} allocations={} mappings={} interrupts={}\n",
+      "dispatch_queues={} allocations={} mappings={} interrupts={} sdma_bytes={} unordered={}\n",
       c.baseDispatches, c.format3Dispatches, c.format4Dispatches, c.barriers,
       c.agentAcquires + c.agentReleases, c.systemAcquires + c.systemReleases, c.signals,
       c.doorbells, c.otherPackets, c.sdmaCopies, c.dispatchQueues, c.allocations, c.mappings,
-      c.interrupts);
+      c.interrupts, c.sdmaBytes, c.unorderedDispatches);
   fputs(line.c_str(), stderr);
 }
 

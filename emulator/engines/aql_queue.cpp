@@ -11,11 +11,9 @@ Activity AqlQueue::advance(Turn turn) {
   Activity activity = Activity::Idle;
   for (unsigned retired = 1; stage_ == Stage::Running || tryToBegin(); ++retired) {
     const bool runsKernel = pipe_.command.action == Command::Action::RunKernel;
-    if (runsKernel) {
-      publishReadIndex(readIndex_);
-      const shader::Progress progress = runKernel(pipe_, turn.instructions);
-      if (progress == shader::Progress::kRunning) return Activity::Busy;
-      if (progress == shader::Progress::kWaiting) return Activity::Polling;
+    if (runsKernel || pipe_.due != 0) publishReadIndex(readIndex_);
+    if (pipe_.command.isDispatch()) {
+      if (const auto unfinished = runDispatch(pipe_, turn.instructions)) return *unfinished;
     }
     retire();
     activity = runsKernel || retired == turn.packets ? Activity::Busy : Activity::Drained;

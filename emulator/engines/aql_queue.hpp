@@ -11,7 +11,8 @@ namespace hipshot::emulator {
 // Runs packets one at a time and in order, whatever their barrier bits say, as gfx9 does.
 //
 // The host pays for each cache line that this takes from it. So the ring is read only after a
-// doorbell, the write index never, and the read index is stored once a turn and before signals.
+// doorbell, the write index only for scratch, and the read index is stored once a turn and before
+// signals.
 class AqlQueue final : public CommandProcessor {
  public:
   AqlQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments)

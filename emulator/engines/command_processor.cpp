@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstddef>
 
 namespace hipshot::emulator {
@@ -10,6 +11,11 @@ namespace {
 // Requests to ROCr, made through the same signal as errors.
 constexpr int64_t kNeedScratch = 1;
 constexpr int64_t kTakeScratchBack = 512;
+
+// A kernel of up to this many wave instructions counts as short.
+constexpr uint64_t kShortKernel = 2'000;
+// What a dispatch takes besides its instructions.
+constexpr uint64_t kLaunchTicks = 100;
 
 }  // namespace
 
@@ -24,7 +30,7 @@ CommandProcessor::Pipe::~Pipe() { gpu.memory.unmap(reinterpret_cast<uint64_t>(&c
 // A ring stores the last packet's index, so the doorbell rests just before the first.
 CommandProcessor::CommandProcessor(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments,
                                    uint64_t firstIndex)
-    : Queue(gpu, firstIndex - 1),
+    : Queue(gpu, firstIndex - 1, gpu.system.counters.liveAqlQueues),
       descriptorAddress_(arguments.read_pointer_address - offsetof(amd_queue_t, read_dispatch_id)),
       descriptor_(*require<amd_queue_t>(descriptorAddress_)),
       ring_(require<Packet>(arguments.ring_base_address, arguments.ring_size / sizeof(Packet)),
@@ -37,6 +43,8 @@ CommandProcessor::CommandProcessor(Gpu& gpu, const kfd_ioctl_create_queue_args& 
 // The cores bring their own scratch memory. The queue still waits for ROCr to allocate it, because
 // on a real GPU that makes a dispatch depend on ROCr's event thread.
 bool CommandProcessor::tryToGetScratch(const Command& command, uint64_t index) {
+  // ROCr does not look for the packet beyond the write index.
+  if (index >= loadWriteIndex()) return false;
   if (awaitingScratch_ &&
       loadAcquire(signalAt(gpu_, descriptor_.queue_inactive_signal.handle).value) != 0) {
     return false;
@@ -51,7 +59,12 @@ bool CommandProcessor::tryToGetScratch(const Command& command, uint64_t index) {
 
 void CommandProcessor::begin(Pipe& pipe, uint64_t index) {
   const Command& command = pipe.command;
-  if (command.completionSignal != 0) pipe.startTime = gpu_.clock();
+  pipe.isTimed =
+      command.completionSignal != 0 && hasProperty(AMD_QUEUE_PROPERTIES_ENABLE_PROFILING);
+  if (pipe.isTimed) pipe.startTime = gpu_.clock();
+  pipe.longestTime = UINT64_MAX;
+  pipe.hasRun = false;
+  if (command.isDispatch()) pipe.due = pace_.schedule(pipe.isTimed);
   if (command.action == Command::Action::InvalidateCode) gpu_.invalidateCode();
   if (command.action != Command::Action::RunKernel) return;
   const hsa_kernel_dispatch_packet_t& packet = command.dispatch;
@@ -66,6 +79,29 @@ void CommandProcessor::begin(Pipe& pipe, uint64_t index) {
       .queue = descriptorAddress_,
       .dispatchId = index,
   });
+}
+
+// Timestamps must not show what only the emulator does: waiting for a turn, decoding code, or
+// losing its core. So a dispatch starts with its first slice, and a short one needs no other. Since
+// nothing else runs during a slice, a dispatch that had only one can be timed by its instructions
+// without hiding any overlap. On a slow GPU, the delay is the dispatch's own time.
+std::optional<Activity> CommandProcessor::runDispatch(Pipe& pipe, uint64_t instructions) {
+  if (!isDue(pipe.due)) return Activity::Delayed;
+  const bool startsNow = !std::exchange(pipe.hasRun, true) && pipe.isTimed && pipe.due == 0;
+  if (startsNow) {
+    pipe.startTime = gpu_.clock();
+    instructions = std::max(instructions, kShortKernel);
+  }
+  uint64_t executed = 0;
+  if (pipe.command.action == Command::Action::RunKernel) {
+    const uint64_t before = gpu_.cores.instructionCount();
+    const shader::Progress progress = runKernel(pipe, instructions);
+    if (progress == shader::Progress::kRunning) return Activity::Busy;
+    if (progress == shader::Progress::kWaiting) return Activity::Polling;
+    executed = gpu_.cores.instructionCount() - before;
+  }
+  if (startsNow) pipe.longestTime = kLaunchTicks + executed;
+  return std::nullopt;
 }
 
 shader::Progress CommandProcessor::runKernel(Pipe& pipe, uint64_t instructions) {
@@ -90,6 +126,7 @@ void CommandProcessor::finish(const Command& command) {
   counters.systemAcquires += command.acquire == HSA_FENCE_SCOPE_SYSTEM;
   counters.systemReleases += command.release == HSA_FENCE_SCOPE_SYSTEM;
   counters.signals += command.completionSignal != 0;
+  counters.unorderedDispatches += command.isDispatch() && !command.hasBarrierBit;
   if (command.isDispatch() && !std::exchange(hasDispatched_, true)) ++counters.dispatchQueues;
 
   if (command.usesScratch() && hasProperty(AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE)) {
@@ -100,9 +137,10 @@ void CommandProcessor::finish(const Command& command) {
 
 int64_t CommandProcessor::signalCompletion(const Pipe& pipe) {
   amd_signal_t& signal = signalAt(gpu_, pipe.command.completionSignal);
-  if (hasProperty(AMD_QUEUE_PROPERTIES_ENABLE_PROFILING)) {
-    signal.start_ts = pipe.startTime;
-    signal.end_ts = gpu_.clock();
+  if (pipe.isTimed) {
+    const uint64_t now = gpu_.clock();
+    signal.start_ts = now - std::min(now - pipe.startTime, pipe.longestTime);
+    signal.end_ts = now;
   }
   // Read first: the host may reuse the signal as soon as its value changes.
   const uint32_t event = signal.event_mailbox_ptr != 0 ? signal.event_id : 0;

@@ -4,6 +4,7 @@
 #include <hsa/amd_hsa_queue.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -25,7 +26,11 @@ class CommandProcessor : public Queue {
     Command command{};
     Gpu& gpu;
     shader::Dispatch dispatch;
-    uint64_t startTime = 0;  // of a packet with a completion signal
+    uint64_t due = 0;      // from the queue's pace
+    bool isTimed = false;  // its completion signal gets timestamps
+    bool hasRun = false;   // it has had a time slice
+    uint64_t startTime = 0;
+    uint64_t longestTime = 0;  // in ticks: the most that its timestamps may be apart
   };
 
   // Moves the queue's indices to `firstIndex`, which nobody has read yet.
@@ -33,6 +38,8 @@ class CommandProcessor : public Queue {
 
   Packet& slot(uint64_t index) const { return ring_[index & (ring_.size() - 1)]; }
   uint64_t slotCount() const { return ring_.size(); }
+
+  uint64_t loadWriteIndex() const { return loadAcquire(descriptor_.write_dispatch_id); }
 
   void publishReadIndex(uint64_t index) {
     if (std::exchange(publishedReadIndex_, index) != index) {
@@ -49,8 +56,8 @@ class CommandProcessor : public Queue {
   bool tryToGetScratch(const Command& command, uint64_t index);
 
   void begin(Pipe& pipe, uint64_t index);
-  // Never returns kFaulted: it throws.
-  shader::Progress runKernel(Pipe& pipe, uint64_t instructions);
+  // Gives a dispatch a time slice. Says how busy it still is, or nothing if it has ended.
+  std::optional<Activity> runDispatch(Pipe& pipe, uint64_t instructions);
   // All that ends a packet, but for its slot and its signal.
   void finish(const Command& command);
   // For a packet that has a completion signal. Returns the value that the signal had.
@@ -58,6 +65,8 @@ class CommandProcessor : public Queue {
 
  private:
   void deliver(QueueError::Code code) override { interruptRocr(code); }
+  // Never returns kFaulted: it throws.
+  shader::Progress runKernel(Pipe& pipe, uint64_t instructions);
   void interruptRocr(int64_t reason);
   bool hasProperty(uint32_t property) const {
     return (loadAcquire(descriptor_.queue_properties) & property) != 0;

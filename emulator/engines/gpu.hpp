@@ -3,10 +3,10 @@
 
 #include <bitset>
 #include <cstdint>
-#include <ctime>
 #include <memory>
 
 #include "counters.h"
+#include "machine/clock.hpp"
 #include "machine/events.hpp"
 #include "machine/kernels.hpp"
 #include "machine/memory.hpp"
@@ -17,15 +17,13 @@
 
 namespace hipshot::emulator {
 
-inline constexpr uint64_t kNanosecondsPerTick = 10;
 inline constexpr size_t kDoorbellsPerGpu = 1024;
 
-// The clock that ROCr calls the system clock.
-inline uint64_t nanosecondsNow() {
-  timespec now;
-  clock_gettime(CLOCK_BOOTTIME, &now);
-  return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
-}
+// What the queues tell the scheduler in one round of turns, so that it knows how long to sleep.
+struct Round {
+  uint64_t earliestDue = UINT64_MAX;  // of the work that a slow GPU is holding back
+  bool kernelCalledHost = false;
+};
 
 // What all the GPUs of a process share.
 struct System {
@@ -33,6 +31,7 @@ struct System {
   Events events;
   SvmRanges svm{options.gpus};
   HipshotEmulatorCounters counters{};  // guarded by the scheduler's lock
+  Round round;                         // only for the scheduler's thread
   const std::unique_ptr<strict::Checker> checker =
       options.strict ? std::make_unique<strict::Checker>() : nullptr;
 };
@@ -63,7 +62,10 @@ struct Gpu final : shader::Machine {
 
   MappedRange translate(uint64_t address) override { return memory.find(address); }
   uint64_t clock() override { return nanosecondsNow() / kNanosecondsPerTick; }
-  void interrupt(uint32_t partialEventId) override { system.events.fireByLowByte(partialEventId); }
+  void interrupt(uint32_t partialEventId) override {
+    system.round.kernelCalledHost = true;
+    system.events.fireByLowByte(partialEventId);
+  }
 
   const unsigned index;
   System& system;

@@ -23,14 +23,6 @@ uint64_t firstIndexFor(const Gpu& gpu) {
 
 }  // namespace
 
-bool HostileQueue::Patience::isSpent() {
-  constexpr uint64_t kLongestStep = 1'000'000;
-  constexpr uint64_t kLimit = 1'000'000'000;
-  const uint64_t now = nanosecondsNow();
-  waited_ += std::min(now - std::exchange(lastAsked_, now), kLongestStep);
-  return waited_ > kLimit;
-}
-
 HostileQueue::HostileQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments)
     : HostileQueue(gpu, arguments, firstIndexFor(gpu)) {}
 
@@ -42,10 +34,12 @@ HostileQueue::HostileQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& argument
       firstIndex_(firstIndex),
       published_(firstIndex),
       announced_(firstIndex),
+      covered_(firstIndex),
       begun_(firstIndex),
       consumed_(firstIndex),
       position_(firstIndex),
-      lastDoorbell_(readDoorbell()) {}
+      lastDoorbell_(readDoorbell()),
+      mustAdvanceIndexLast_(gpu.system.options.indexLast) {}
 
 HostileQueue::~HostileQueue() {
   checker_.signals.setBlocked(id(), nullptr);
@@ -66,11 +60,29 @@ strict::Site HostileQueue::siteOf(std::string_view name, uint64_t index) const {
 
 // The sooner a packet is seen, the less the host is credited with knowing when it published it.
 void HostileQueue::watch() {
+  covered_ = loadWriteIndex();  // first, so that all it covers must be found below
   while (published_ - consumed_ < slotCount() &&
          packetType(loadAcquire(slot(published_).header)) != HSA_PACKET_TYPE_INVALID) {
     admit(unconsumed_.emplace_back(slot(published_)));
   }
   watchDoorbell();
+  watchWriteIndex();
+}
+
+// A GPU fetches what the write index covers, and can pair a slot's new header with its old body.
+// ROCr advances the index first in its own queues, which only their kernels tell from the others.
+void HostileQueue::watchWriteIndex() {
+  if (mustAdvanceIndexLast_ && covered_ > published_ && !coveredEarly_) coveredEarly_ = published_;
+  if (coveredEarly_ && hasProgramsKernels_) {
+    checker_.findings.report("torn fetch", siteOf("a packet", *coveredEarly_),
+                             "was still being written when the write index covered it");
+    mustAdvanceIndexLast_ = false;  // Once is enough for a queue.
+    coveredEarly_.reset();
+  }
+  if (begun_ < covered_ || begun_ == published_) return withWriteIndex_.renew();
+  if (!withWriteIndex_.isSpent()) return;
+  checker_.findings.report("write index", waiting_.front().user.site,
+                           "is published, but the write index does not cover it");
 }
 
 void HostileQueue::watchDoorbell() {
@@ -92,7 +104,6 @@ void HostileQueue::admit(const Packet& packet) {
   if (waiting_.empty()) obeysDoorbell_ = oneIn(2);
   Published& entry = waiting_.emplace_back();
   entry.index = published_++;
-  entry.hasBarrierBit = (packet.header >> HSA_PACKET_HEADER_BARRIER & 1) != 0;
   entry.hostKnowledge = checker_.ordering.host();
   entry.user.site = siteOf("a barrier", entry.index);
   entry.user.queueId = id();
@@ -107,6 +118,7 @@ void HostileQueue::admit(const Packet& packet) {
   if (command.isDispatch()) {
     const hsa_kernel_dispatch_packet_t& dispatch = command.dispatch;
     const Kernel& kernel = *gpu_.kernels.find(dispatch.kernel_object);
+    hasProgramsKernels_ |= !kernel.isRocrs;
     entry.user.site.name = checker_.findings.keep(kernel.name);
     entry.frozen = {{
         {"arguments", reinterpret_cast<uint64_t>(dispatch.kernarg_address), kernel.kernargSize},
@@ -167,7 +179,7 @@ Activity HostileQueue::advance(Turn turn) {
 }
 
 bool HostileQueue::tryToBegin() {
-  if (waiting_.empty() || isReturningScratch()) return false;
+  if (waiting_.empty() || begun_ >= covered_ || isReturningScratch()) return false;
   if (obeysDoorbell_ && !doorbellIsBroken_ && begun_ >= announced_) return false;
   const Published& packet = waiting_.front();
   const Command& command = packet.command;
@@ -175,10 +187,10 @@ bool HostileQueue::tryToBegin() {
 
   // A packet that is not ordered takes the next lane, and so overlaps up to three before it.
   const bool isIdle = pickBusyLane() == nullptr;
-  if (!isIdle && (packet.hasBarrierBit || packet.error || command.usesScratch())) return false;
+  if (!isIdle && (command.hasBarrierBit || packet.error || command.usesScratch())) return false;
   if (packet.error) std::rethrow_exception(packet.error);
   const size_t laneIndex =
-      packet.hasBarrierBit || lanes_.empty() ? 0 : (latestLane_ + 1) % kMaxLanes;
+      command.hasBarrierBit || lanes_.empty() ? 0 : (latestLane_ + 1) % kMaxLanes;
   Lane& lane = laneAt(laneIndex);
   if (!lane.running.empty() || !isReady(packet)) return false;
 
@@ -187,7 +199,7 @@ bool HostileQueue::tryToBegin() {
   knowledge.join(atLatestStart_);
   knowledge.join(*packet.hostKnowledge);
   for (const auto& other : lanes_) {
-    if (packet.hasBarrierBit && other.get() != &lane) {
+    if (command.hasBarrierBit && other.get() != &lane) {
       knowledge.join(ordering.knowledgeOf(other->strand));
     }
   }
@@ -220,21 +232,12 @@ bool HostileQueue::isReady(const Published& packet) {
   for (const uint64_t signal : command.condition.handles()) lookAt(signal);
   const bool isStuck = !isSatisfied && pickBusyLane() == nullptr;
   checker_.signals.setBlocked(id(), isStuck ? &packet.user : nullptr);
-  if (isStuck) {
-    checkForCycle(packet);
-  } else {
+  if (!isStuck) {
     withSignals_.renew();
+  } else if (checker_.signals.checkForCycle(id(), withSignals_)) {
+    throw QueueError(QueueError::kPacket, "it would wait for ever");
   }
   return isSatisfied;
-}
-
-void HostileQueue::checkForCycle(const Published& packet) {
-  if (!withSignals_.isSpent()) return;
-  withSignals_.renew();
-  const std::optional<std::string> cycle = checker_.signals.describeCycle(id());
-  if (!cycle) return;
-  checker_.findings.report("wait cycle", packet.user.site, *cycle);
-  throw QueueError(QueueError::kPacket, "it would wait for ever");
 }
 
 HostileQueue::Lane& HostileQueue::laneAt(size_t index) {
@@ -255,13 +258,10 @@ HostileQueue::Lane* HostileQueue::pickBusyLane() {
 
 Activity HostileQueue::run(Lane& lane, uint64_t instructions) {
   position_ = lane.running.front().index;
-  if (lane.pipe.command.action == Command::Action::RunKernel) {
-    checker_.accesses.beginSlice(lane.actor, gpu_.memory);
-    const shader::Progress progress = runKernel(lane.pipe, instructions);
-    checker_.accesses.endSlice();
-    if (progress == shader::Progress::kRunning) return Activity::Busy;
-    if (progress == shader::Progress::kWaiting) return Activity::Polling;
-  }
+  checker_.accesses.beginSlice(lane.actor, gpu_.memory);
+  const std::optional<Activity> unfinished = runDispatch(lane.pipe, instructions);
+  checker_.accesses.endSlice();
+  if (unfinished) return *unfinished;
   retire(lane);
   return Activity::Busy;
 }

@@ -10,6 +10,7 @@
 
 #include "engines/command_processor.hpp"
 #include "strict/checker.hpp"
+#include "strict/patience.hpp"
 
 namespace hipshot::emulator {
 
@@ -22,6 +23,7 @@ class HostileQueue final : public CommandProcessor {
   HostileQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments);
   ~HostileQueue() override;
 
+  void makeCooperative() override { mustAdvanceIndexLast_ = false; }
   void watch() override;
 
  private:
@@ -36,7 +38,6 @@ class HostileQueue final : public CommandProcessor {
   struct Published {
     Command command{};
     uint64_t index = 0;
-    bool hasBarrierBit = false;
     std::exception_ptr error;  // it is invalid, which stops the queue in its turn
     std::shared_ptr<const strict::Knowledge> hostKnowledge;
     std::array<Frozen, 3> frozen;
@@ -53,27 +54,16 @@ class HostileQueue final : public CommandProcessor {
     std::list<Published> running;  // none or one
   };
 
-  // Counts only while the emulator runs, so that a stopped process loses no patience.
-  class Patience {
-   public:
-    void renew() { *this = {}; }
-    bool isSpent();
-
-   private:
-    uint64_t lastAsked_ = 0;
-    uint64_t waited_ = 0;
-  };
-
   HostileQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments, uint64_t firstIndex);
 
   Activity advance(Turn turn) override;
   std::string position() const override;
 
   void watchDoorbell();
+  void watchWriteIndex();
   void admit(const Packet& packet);
   bool tryToBegin();
   bool isReady(const Published& packet);
-  void checkForCycle(const Published& packet);
   Lane& laneAt(size_t index);
   Lane* pickBusyLane();
   Activity run(Lane& lane, uint64_t instructions);
@@ -92,6 +82,7 @@ class HostileQueue final : public CommandProcessor {
   // Each is one past the last packet that has got so far.
   uint64_t published_;
   uint64_t announced_;  // by the highest doorbell value seen
+  uint64_t covered_;    // by the write index
   uint64_t begun_;
   uint64_t consumed_;
   uint64_t position_;  // the packet in hand, for messages
@@ -105,8 +96,14 @@ class HostileQueue final : public CommandProcessor {
   uint64_t lastDoorbell_;
   bool obeysDoorbell_ = true;
   bool doorbellIsBroken_ = false;
-  Patience withDoorbell_;
-  Patience withSignals_;
+  strict::Patience withDoorbell_;
+
+  bool mustAdvanceIndexLast_;
+  bool hasProgramsKernels_ = false;       // so it is not one of ROCr's own queues
+  std::optional<uint64_t> coveredEarly_;  // a packet that was covered before it was published
+  strict::Patience withWriteIndex_;
+
+  strict::Patience withSignals_;
 };
 
 }  // namespace hipshot::emulator

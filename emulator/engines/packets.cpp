@@ -276,6 +276,7 @@ bool holds(const Condition& condition, Gpu& gpu) {
 
 void decode(const Packet& packet, Gpu& gpu, Command& command) {
   if (packet.header >> 13 != 0) reject(QueueError::kPacket, "reserved bits of the header are set");
+  command.hasBarrierBit = (packet.header >> HSA_PACKET_HEADER_BARRIER & 1) != 0;
   command.acquire = fenceScope(packet.header, HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE);
   command.release = fenceScope(packet.header, HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE);
   command.completionSignal = packet.completionSignal;

@@ -33,6 +33,7 @@ struct Command {
 
   Action action;
   uint64_t HipshotEmulatorCounters::* counter;  // of the packet's format
+  bool hasBarrierBit;
   hsa_fence_scope_t acquire;
   hsa_fence_scope_t release;
   uint64_t completionSignal;

@@ -12,6 +12,7 @@
 #include <type_traits>
 
 #include "engines/gpu.hpp"
+#include "engines/pace.hpp"
 
 namespace hipshot::emulator {
 
@@ -35,6 +36,7 @@ struct Turn {
 // What came of a turn, in rising order of urgency.
 enum class Activity {
   Idle,     // empty, or blocked on a signal
+  Delayed,  // a slow GPU is holding its work back
   Polling,  // a kernel is watching the clock or sleeping
   Drained,  // did some work, and is now idle
   Busy,     // has more to do at once
@@ -81,16 +83,23 @@ class Queue {
   uint64_t doorbellOffset() const;
   void setSuspended(bool suspended) { suspended_ = suspended; }
 
+  // It is the GPU's cooperative queue, which ROCr hands to all of its clients.
+  virtual void makeCooperative() {}
+
   // In strict mode: notes what has been published, and runs none of it.
   virtual void watch() {}
   // Never blocks. After an error the queue stays idle for good.
   Activity takeTurn(Turn turn);
 
  protected:
-  // Throws std::system_error if the GPU has no doorbell left.
-  Queue(Gpu& gpu, uint64_t restingDoorbell);
+  // Throws std::system_error if the GPU has no doorbell left. `liveCount` counts queues of its
+  // kind.
+  Queue(Gpu& gpu, uint64_t restingDoorbell, uint64_t& liveCount);
 
   uint64_t readDoorbell() const { return loadAcquire(*doorbell_); }
+
+  // Takes a time from `pace_`. If that has not come, the scheduler will be back by then.
+  bool isDue(uint64_t time);
 
   // Locates a part of the queue itself, which ROCr keeps mapped for as long as the queue exists.
   template <class T>
@@ -101,6 +110,7 @@ class Queue {
   }
 
   Gpu& gpu_;
+  Pace pace_;
 
  private:
   // Throws QueueError or MemoryFault.
@@ -111,6 +121,7 @@ class Queue {
 
   void stop(std::string_view cause);
 
+  uint64_t& liveCount_;
   uint32_t doorbellSlot_ = 0;
   uint64_t* doorbell_ = nullptr;
   bool suspended_ = false;

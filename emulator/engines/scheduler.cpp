@@ -1,31 +1,23 @@
 #include "engines/scheduler.hpp"
 
-#include <immintrin.h>
 #include <pthread.h>
 #include <sys/prctl.h>
 
 #include <algorithm>
-#include <chrono>
 #include <csignal>
 #include <thread>
+#include <utility>
+
+#include "engines/idler.hpp"
 
 namespace hipshot::emulator {
 namespace {
 
 constexpr Turn kFullTurn{.packets = 1024, .instructions = 20'000};
 
-// Times are in nanoseconds. A doorbell is a plain store that wakes nobody, so it has to be polled.
-// Each poll takes a cache line from the host, hence the gap between them.
-constexpr uint64_t kPollGap = 1'000;
-constexpr uint64_t kSpinTime = 50'000;
-constexpr uint64_t kShortestSleep = 20'000;
-constexpr uint64_t kLongestSleep = 500'000;
-// Long enough for the host to submit the work that should have waited for a held queue.
+// In nanoseconds: long enough for the host to submit the work that should have waited for a held
+// queue.
 constexpr uint64_t kLongestHold = 200'000;
-
-void spinUntil(uint64_t time) {
-  while (nanosecondsNow() < time) _mm_pause();
-}
 
 // The thread inherits the mask, and so never runs the program's signal handlers.
 template <class Function>
@@ -41,7 +33,7 @@ void startThreadWithoutSignals(Function function) {
 
 }  // namespace
 
-Scheduler::Scheduler(System& system) : events_(system.events), isStrict_(system.options.strict) {
+Scheduler::Scheduler(System& system) : system_(system) {
   if (system.options.seed) random_.emplace(*system.options.seed);
 }
 
@@ -70,30 +62,13 @@ void Scheduler::remove(const Queue* queue) {
 void Scheduler::run() {
   pthread_setname_np(pthread_self(), "emulated-gpu");
   prctl(PR_SET_TIMERSLACK, 1);
-  events_.deferWakeUps(true);
-  uint64_t lastWork = nanosecondsNow();
+  Idler idler(system_.events, system_.options.slowMicroseconds != 0);
   while (true) {
     while (pausing_ != 0) std::this_thread::yield();
     std::unique_lock lock(mutex_);
     const Activity activity = random_ ? serveAtRandom(*random_) : serveInOrder();
     lock.unlock();
-    events_.wakeWaiters();
-
-    const uint64_t now = nanosecondsNow();
-    if (activity >= Activity::Drained) lastWork = now;
-    if (activity == Activity::Busy) continue;
-    const uint64_t idleTime = now - lastWork;
-    if (idleTime < kSpinTime) {
-      if (activity != Activity::Polling) spinUntil(now + kPollGap);
-      continue;
-    }
-    // A sleep, unlike a yield, gets the core back promptly from a host thread that spins on it.
-    events_.deferWakeUps(false);
-    std::this_thread::sleep_for(
-        std::chrono::nanoseconds(std::clamp(idleTime / 8, kShortestSleep, kLongestSleep)));
-    events_.deferWakeUps(true);
-    // A kernel that polls may also be making progress, so it is slowed but never backed off.
-    if (activity == Activity::Polling) lastWork = nanosecondsNow();
+    idler.passTime(activity, std::exchange(system_.round, {}));
   }
 }
 
@@ -107,7 +82,7 @@ Activity Scheduler::serveInOrder() {
 // work which lacks a dependency overtakes what it should have waited for. A hold costs as much as
 // hundreds of small kernels, so holds grow rarer while a queue stays busy.
 Activity Scheduler::serveAtRandom(std::mt19937_64& random) {
-  if (isStrict_) {
+  if (system_.checker) {
     for (const Entry& entry : entries_) entry.queue->watch();
   }
   std::ranges::shuffle(entries_, random);

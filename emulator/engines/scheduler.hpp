@@ -39,8 +39,7 @@ class Scheduler {
   Activity serveInOrder();
   Activity serveAtRandom(std::mt19937_64& random);
 
-  Events& events_;
-  const bool isStrict_;
+  System& system_;
   std::mutex mutex_;
   std::atomic<unsigned> pausing_ = 0;  // threads that want the lock, which is not fair by itself
   std::vector<Entry> entries_;

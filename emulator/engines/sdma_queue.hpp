@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -17,7 +18,7 @@ class SdmaQueue final : public Queue {
  public:
   SdmaQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments);
 
-  void watch() override { watch_->notePublished(readDoorbell()); }
+  void watch() override;
 
  private:
   Activity advance(Turn turn) override;
@@ -25,8 +26,16 @@ class SdmaQueue final : public Queue {
   void deliver(QueueError::Code /*code*/) override {}
   std::string position() const override;
 
-  // Returns the command's length in words, or 0 if it has to wait.
-  unsigned execute(const uint32_t* words);
+  // No command straddles the end of the ring.
+  const uint32_t* commandAt(uint64_t position) const {
+    return &ring_[position / sizeof(uint32_t) % ring_.size()];
+  }
+  // The signal that the command waits for or completes, if it does.
+  std::optional<strict::CopyWatch::Signal> signalOf(const uint32_t* words);
+  // These are false if the command has to wait.
+  bool execute(const uint32_t* words);
+  bool tryToPass(const uint32_t* words);
+  void add(const uint32_t* words);
   void executeCopy(const uint32_t* words);
   void copyRectangle(const uint32_t* words);
   void copy(uint64_t destination, uint64_t source, uint64_t size);
@@ -39,6 +48,7 @@ class SdmaQueue final : public Queue {
   uint64_t& publishedReadIndex_;
   uint64_t readIndex_ = 0;
   uint64_t bytesThisTurn_ = 0;
+  std::optional<uint64_t> due_;  // of the copy at `readIndex_`, once that has been reached
   std::unique_ptr<strict::CopyWatch> watch_;  // in strict mode
 };
 

@@ -52,6 +52,11 @@ int Events::destroy(uint32_t id) {
   return 0;
 }
 
+size_t Events::count() {
+  const std::lock_guard lock(mutex_);
+  return events_.size() - 1 - freeIds_.size();
+}
+
 void Events::fire(Event& event) {
   ++event.age;
   event.set = !event.autoReset || event.watches.empty();

@@ -23,6 +23,7 @@ class Events {
   int fire(uint32_t id);
   int reset(uint32_t id);
   int wait(kfd_ioctl_wait_events_args& arguments);
+  size_t count();
 
   // Fires every signal event whose id ends in that byte. ROCr takes needless wake-ups in its
   // stride.

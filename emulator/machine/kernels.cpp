@@ -103,7 +103,8 @@ const Kernel* KernelCache::find(uint64_t descriptor) {
 
   const std::string symbol = symbolOf(memory_, descriptor);
   // ROCr uploads code with its own kernels, so they always run.
-  if (symbol.empty()) return &(kernels_[descriptor] = {.name = "(built into ROCr)"});
+  if (symbol.empty())
+    return &(kernels_[descriptor] = {.name = "(built into ROCr)", .isRocrs = true});
 
   const std::string name = readableName(symbol);
   const bool wanted = std::ranges::any_of(options_.runPrefixes, [&](const std::string& prefix) {

@@ -83,6 +83,7 @@ void Accesses::endSlice() {
     Touch& touch = touches_[index];
     checkReads(touch);
     checkWrites(touch);
+    checkWriteBacks(touch);
     if (touch.coherence == Coherence::CoarseHost) checkCached(touch);
     for (const Access access : {Access::kRead, Access::kWrite, Access::kAtomicWrite}) {
       remember(touch, access);
@@ -147,6 +148,22 @@ void Accesses::checkWrites(Touch& touch) {
       return record.access == Access::kRead || touch.before[offset] != touch.host[offset];
     });
     if (byte) reportRace("writes", touch.address + *byte, record);
+  }
+}
+
+// A copy engine writes past the caches, so a line that is still dirty in one would later undo that.
+void Accesses::checkWriteBacks(Touch& touch) {
+  if (ordering_.cacheOf(actor_.strand) != kNoGpu) return;
+  for (const Record& record : touch.page->history) {
+    if (record.access == Access::kRead || !isOrdered(record.actor) || isVisible(record.actor))
+      continue;
+    const auto byte = record.bytes.firstShared(touch.bytes(Access::kWrite));
+    if (!byte) continue;
+    findings_.report(
+        "lost write", actor_.site,
+        fmt::format("writes {:#x}, which {} wrote, with no release at system scope between them",
+                    touch.address + *byte, record.actor.site.describe()),
+        record.actor.site);
   }
 }
 

@@ -87,6 +87,7 @@ class Accesses final : public shader::Observer {
   void synchronize(Touch& touch);
   void checkReads(Touch& touch);
   void checkWrites(Touch& touch);
+  void checkWriteBacks(Touch& touch);
   void checkCached(Touch& touch);
   void remember(Touch& touch, shader::Access access);
   void reportRace(const char* verb, uint64_t address, const Record& other);

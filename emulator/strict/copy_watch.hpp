@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "strict/checker.hpp"
+#include "strict/patience.hpp"
 
 namespace hipshot::emulator::strict {
 
@@ -14,51 +15,53 @@ namespace hipshot::emulator::strict {
 // system, and what it writes is released at once. Positions are bytes of the queue's ring.
 class CopyWatch {
  public:
-  CopyWatch(Checker& checker, uint32_t gpu, uint32_t queue)
-      : checker_(checker),
-        strand_(checker.ordering.addStrand(kNoGpu)),
-        site_{"the copy engine", gpu, queue} {}
+  // A signal that a command refers to.
+  struct Signal {
+    uint64_t handle;
+    int64_t& value;
+  };
+
+  // `queue` is the queue's number on its GPU, and `queueId` is unique in the process.
+  CopyWatch(Checker& checker, uint32_t gpu, uint32_t queue, uint32_t queueId);
   CopyWatch(const CopyWatch&) = delete;
   CopyWatch& operator=(const CopyWatch&) = delete;
-  ~CopyWatch() { checker_.ordering.removeStrand(strand_); }
+  ~CopyWatch();
 
-  // Commands up to `end` are in the ring.
-  void notePublished(uint64_t end) {
-    if (end > std::exchange(end_, end)) published_.emplace_back(end, checker_.ordering.host());
-  }
+  // What is published, in the order of the ring: each command of interest, and then their end.
+  void noteCopy() { ++nextPublished_.packet; }
+  void noteWait(Signal signal);
+  void noteCompletion(Signal signal);
+  void notePublished(uint64_t end);
   uint64_t end() const { return end_; }
 
   // The command at `position` is next.
-  void reach(uint64_t position) {
-    while (published_.front().first <= position) published_.pop_front();
-    if (const auto host = std::move(published_.front().second)) knowledge().join(*host);
-  }
+  void reach(uint64_t position);
 
-  // Whoever ended the wait has told the host, or is the host.
+  // These two take the signals' commands in the order noted. The first is false while it must wait.
+  bool tryToPass(Signal signal);
+  void complete(Signal signal);
+  // The same for other memory. Whoever ends such a wait has told the host, or is the host.
   void passWait() { knowledge().join(*checker_.ordering.host()); }
-  void signal() { checker_.ordering.tellHost(strand_); }
+  void tellHost() { checker_.ordering.tellHost(strand_); }
 
-  void beginCopy(AddressSpace& memory) {
-    checker_.accesses.beginSlice(checker_.ordering.begin(strand_, site_), memory);
-    ++site_.packet;
-  }
-  void move(uint64_t destination, uint64_t source, uint64_t size) {
-    checker_.accesses.observe(source, size, shader::Access::kRead);
-    checker_.accesses.observe(destination, size, shader::Access::kWrite);
-  }
-  void endCopy() {
-    checker_.accesses.endSlice();
-    checker_.ordering.release(strand_, HSA_FENCE_SCOPE_SYSTEM);
-  }
+  void beginCopy(AddressSpace& memory);
+  void move(uint64_t destination, uint64_t source, uint64_t size);
+  void endCopy();
 
  private:
   Knowledge& knowledge() { return checker_.ordering.knowledgeOf(strand_); }
+  void look(Signal signal);
+  void dropOldestUser();
 
   Checker& checker_;
   const unsigned strand_;
-  Site site_;
+  const uint32_t queueId_;
+  Site nextPublished_;  // these two count copies
+  Site nextRun_;
   uint64_t end_ = 0;
   std::deque<std::pair<uint64_t, std::shared_ptr<const Knowledge>>> published_;  // by their ends
+  std::deque<Signals::User> users_;  // waits and completions that are yet to run
+  Patience withSignals_;
 };
 
 }  // namespace hipshot::emulator::strict

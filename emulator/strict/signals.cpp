@@ -110,6 +110,14 @@ const Signals::User* Signals::heldProducer(const User& waiter, const Blocked& st
   return held;
 }
 
+bool Signals::checkForCycle(uint32_t queueId, Patience& patience) {
+  if (!patience.isSpent()) return false;
+  patience.renew();
+  const std::optional<std::string> cycle = describeCycle(queueId);
+  if (cycle) findings_.report("wait cycle", blocked_.at(queueId)->site, *cycle);
+  return cycle.has_value();
+}
+
 std::optional<std::string> Signals::describeCycle(uint32_t queueId) const {
   Blocked stuck = blocked_;
   for (size_t before = 0; before != stuck.size();) {

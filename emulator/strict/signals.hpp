@@ -13,6 +13,7 @@
 #include "machine/condition.hpp"
 #include "strict/accesses.hpp"
 #include "strict/ordering.hpp"
+#include "strict/patience.hpp"
 
 namespace hipshot::emulator::strict {
 
@@ -49,8 +50,9 @@ class Signals {
 
   // Says what a queue that has nothing running waits for; null if it is not waiting.
   void setBlocked(uint32_t queueId, const User* waiter);
-  // If the queue can only go on after queues that can only go on after it, says who waits for whom.
-  std::optional<std::string> describeCycle(uint32_t queueId) const;
+  // For a blocked queue. Once its patience is spent, reports whether it can only go on after queues
+  // that can only go on after it.
+  bool checkForCycle(uint32_t queueId, Patience& patience);
 
  private:
   struct State {
@@ -63,6 +65,8 @@ class Signals {
 
   using Blocked = std::map<uint32_t, const User*>;
 
+  // Who waits for whom, if the queue is held by a cycle.
+  std::optional<std::string> describeCycle(uint32_t queueId) const;
   bool isWrittenByKernel(const State& state) const;
   void forgetIfUnused(uint64_t handle);
   // A packet behind one of those queues without which the waiter cannot go on, or null.

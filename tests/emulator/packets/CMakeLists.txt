@@ -3,7 +3,8 @@ add_custom_command(OUTPUT ${kernels} DEPENDS kernels.cl VERBATIM
   COMMAND ${HIPSHOT_DEVICE_COMPILER} --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -O2
           -cl-std=CL2.0 -x cl ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cl -o ${kernels})
 
-add_executable(emulator_test emulator_test.cpp strict_test.cpp ${kernels})
+add_executable(emulator_test
+  emulator_test.cpp strict_copy_test.cpp strict_test.cpp time_test.cpp ${kernels})
 target_compile_definitions(emulator_test PRIVATE KERNELS_PATH="${kernels}")
 target_link_libraries(emulator_test PRIVATE
   emulator_options hsa-runtime64::hsa-runtime64 Catch2::Catch2WithMain ${CMAKE_DL_LIBS})
@@ -20,6 +21,9 @@ add_emulator_test(in-order [any] gpus=2)
 set_property(TEST emulator.in-order APPEND PROPERTY ENVIRONMENT HSA_USE_SVM=0)
 add_emulator_test(seeded [any],[seed] gpus=2,seed=1)
 add_emulator_test(strict [strict] gpus=2,strict,seed=1)
+add_emulator_test(index-last [index-last] index-last)
+add_emulator_test(slow [slow] slow=2000)
+add_emulator_test(slow-strict [slow] slow=2000,strict)
 add_emulator_test(gfx90a [gfx90a] gfx90a)
 add_emulator_test(skip-shaders [skip-shaders] skip-shaders,run=sto)
 

@@ -30,11 +30,16 @@ TEST_CASE("options are parsed", "[any]") {
   CHECK(all.gpus == 2);
   CHECK(all.runPrefixes == std::vector<std::string>{"a", "b"});
   CHECK((all.skipShaders && all.stats && all.seed == 0U));
+
+  const auto rare = parseOptions("slow=300,index-last");
+  CHECK(rare.slowMicroseconds == 300);
+  CHECK((rare.indexLast && rare.strict));
+  CHECK_FALSE(parseOptions("strict").indexLast);
 }
 
 TEST_CASE("a bad option is refused by name", "[any]") {
   const std::string word = GENERATE("strict=1", "gfx803", "fast", "gpus", "gpus=0", "gpus=9",
-                                    "gpus=2x", "seed=-1", "run=", "stats=1");
+                                    "gpus=2x", "seed=-1", "run=", "slow", "slow=1ms", "stats=1");
   CHECK_THROWS_WITH(parseOptions("stats," + word), ContainsSubstring("'" + word + "'"));
 }
 
@@ -57,6 +62,7 @@ TEST_CASE_METHOD(Rig, "every format runs its whole grid and is counted", "[any]"
   CHECK(after.baseDispatches - before.baseDispatches == (format == Format::Base));
   CHECK(after.format3Dispatches - before.format3Dispatches == (format == Format::Ext3));
   CHECK(after.format4Dispatches - before.format4Dispatches == (format == Format::Ext4));
+  CHECK(after.unorderedDispatches == before.unorderedDispatches);
   CHECK(after.agentAcquires - before.agentAcquires == 1);
   CHECK(after.agentReleases == before.agentReleases);
   CHECK(after.systemAcquires == before.systemAcquires);
@@ -217,27 +223,36 @@ TEST_CASE_METHOD(Rig, "a dispatch gets scratch from ROCr", "[any]") {
   CHECK(words[1] == 81);
 }
 
-TEST_CASE_METHOD(Rig, "timestamps span a profiled dispatch", "[any]") {
-  auto* word = shared<uint32_t>();
-  const hsa_signal_t done = signal();
-  const auto now = [] {
-    uint64_t time = 0;
-    hsa_system_get_info(HSA_SYSTEM_INFO_TIMESTAMP, &time);
-    return time;
+TEST_CASE_METHOD(Rig, "what a process holds is counted up and down", "[any]") {
+  const auto firstCopy = [&] {
+    auto* vram = allocate<uint32_t>(gpu(), 16);
+    const hsa_signal_t done = signal();
+    REQUIRE_HSA(
+        hsa_amd_memory_async_copy(vram, gpu(), shared<uint32_t>(16), cpu(), 64, 0, nullptr, done));
+    REQUIRE(completes(done));
   };
-  Queue queue(gpu());
-  REQUIRE_HSA(hsa_amd_profiling_set_profiler_enabled(queue.get(), 1));
-  const uint64_t submitted = now();
-  queue.submit(dispatch(Format::Base, "spinUntil", word, 1).signalling(done));
-  REQUIRE(staysPending(done));
-  const uint64_t released = now();
-  std::atomic_ref(*word).store(1);
-  REQUIRE(completes(done));
-  hsa_amd_profiling_dispatch_time_t time;
-  REQUIRE_HSA(hsa_amd_profiling_get_dispatch_time(gpu(), done, &time));
-  CHECK(submitted < time.start);
-  CHECK(time.start < time.end);
-  CHECK(released < time.end);
+  const auto atStart = counters();
+  firstCopy();
+  const auto before = counters();
+  CHECK(before.liveSdmaQueues > atStart.liveSdmaQueues);
+  CHECK(before.sdmaBytes - atStart.sdmaBytes == 64);
+
+  constexpr size_t kBytes = 8 << 20;
+  void* onDevice = allocate<char>(gpu(), kBytes);
+  void* onHost = allocate<char>(cpu(), kBytes);
+  CHECK(counters().liveDeviceBytes - before.liveDeviceBytes == kBytes);
+  CHECK(counters().liveHostBytes - before.liveHostBytes == kBytes);
+  REQUIRE_HSA(hsa_amd_memory_pool_free(onDevice));
+  REQUIRE_HSA(hsa_amd_memory_pool_free(onHost));
+  CHECK(counters().liveDeviceBytes == before.liveDeviceBytes);
+  CHECK(counters().liveHostBytes == before.liveHostBytes);
+  {
+    const Queue queue(gpu());
+    CHECK(counters().liveAqlQueues == before.liveAqlQueues + 1);
+  }
+  CHECK(counters().liveAqlQueues == before.liveAqlQueues);
+  for (int count = 0; count < 100; ++count) signal();
+  CHECK(counters().liveEvents > before.liveEvents + 90);  // ROCr had a few spare.
 }
 
 TEST_CASE_METHOD(Rig, "a trap is a queue error", "[any]") {

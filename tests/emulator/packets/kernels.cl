@@ -47,3 +47,11 @@ kernel void storeThenRelease(global ulong* addresses, uint value) {
   __opencl_atomic_store((global atomic_uint*)addresses[1], value, memory_order_release,
                         memory_scope_all_svm_devices);
 }
+
+// Sets word `mine`, which is 0 or 1, and then waits for the other of the two.
+kernel void flagThenAwait(global atomic_uint* words, uint mine) {
+  __opencl_atomic_store(&words[mine], 1, memory_order_release, memory_scope_all_svm_devices);
+  while (__opencl_atomic_load(&words[1 - mine], memory_order_acquire,
+                              memory_scope_all_svm_devices) == 0) {
+  }
+}

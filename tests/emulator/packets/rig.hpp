@@ -67,15 +67,26 @@ inline bool staysPending(hsa_signal_t signal) {
   return hsa_signal_load_scacquire(signal) != 0;
 }
 
+inline uint32_t* slotOf(hsa_queue_t* queue, uint64_t index) {
+  return static_cast<uint32_t*>(queue->base_address) + index % queue->size * 16;
+}
+
+inline void publish(hsa_queue_t* queue, uint64_t index, const Packet& packet) {
+  uint32_t first;
+  memcpy(&first, packet.bytes.data(), 4);
+  memcpy(slotOf(queue, index) + 1, &packet.bytes[4], 60);
+  std::atomic_ref(*slotOf(queue, index)).store(first, std::memory_order_release);
+}
+
 class Queue {
  public:
   static constexpr uint32_t kSlots = 64;
 
-  explicit Queue(hsa_agent_t gpu) {
+  explicit Queue(hsa_agent_t gpu, hsa_queue_type32_t type = HSA_QUEUE_TYPE_MULTI) {
     const auto onError = [](hsa_status_t status, hsa_queue_t*, void* self) {
       static_cast<Queue*>(self)->error_ = status;
     };
-    REQUIRE_HSA(hsa_queue_create(gpu, kSlots, HSA_QUEUE_TYPE_MULTI, onError, this, 0, 0, &queue_));
+    REQUIRE_HSA(hsa_queue_create(gpu, kSlots, type, onError, this, 0, 0, &queue_));
   }
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
@@ -90,16 +101,8 @@ class Queue {
     return index;
   }
 
-  uint32_t* slot(uint64_t index) const {
-    return static_cast<uint32_t*>(queue_->base_address) + index % kSlots * 16;
-  }
-
-  void publish(uint64_t index, const Packet& packet) const {
-    uint32_t first;
-    memcpy(&first, packet.bytes.data(), 4);
-    memcpy(slot(index) + 1, &packet.bytes[4], 60);
-    std::atomic_ref(*slot(index)).store(first, std::memory_order_release);
-  }
+  uint32_t* slot(uint64_t index) const { return slotOf(queue_, index); }
+  void publish(uint64_t index, const Packet& packet) const { rig::publish(queue_, index, packet); }
 
   void ring(uint64_t index) {
     hsa_signal_store_screlease(queue_->doorbell_signal, static_cast<int64_t>(index));

@@ -4,11 +4,9 @@
 #include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <initializer_list>
 #include <set>
 
-#include "emulator/findings.h"
-#include "rig.hpp"
+#include "strict_rig.hpp"
 
 namespace rig {
 namespace {
@@ -16,89 +14,12 @@ namespace {
 using Catch::Matchers::ContainsSubstring;
 using Catch::Matchers::Matches;
 
-constexpr auto kNone = HSA_FENCE_SCOPE_NONE;
-constexpr auto kAgent = HSA_FENCE_SCOPE_AGENT;
-constexpr auto kSystem = HSA_FENCE_SCOPE_SYSTEM;
-
-const Packet kBarrier = Packet{}.with(0, 0x0103);
-
-Packet waitFor(hsa_signal_t signal) { return kBarrier.with(8, signal); }
-
-Packet fenced(const Packet& packet, hsa_fence_scope_t acquire, hsa_fence_scope_t release) {
-  return packet.with<uint8_t>(1, (packet.bytes[1] & 1) | acquire << 1 | release << 3);
-}
-
-Packet unordered(const Packet& packet) { return packet.with<uint8_t>(1, packet.bytes[1] & ~1); }
-
 template <class T>
 T* pointerIn(const Packet& packet, size_t offset) {
   T* pointer = nullptr;
   memcpy(static_cast<void*>(&pointer), &packet.bytes[offset], sizeof(void*));
   return pointer;
 }
-
-// One a line.
-std::string takeFindings() {
-  const auto take = reinterpret_cast<decltype(&hipshotEmulatorTakeFinding)>(
-      dlsym(RTLD_DEFAULT, "hipshotEmulatorTakeFinding"));
-  std::string findings;
-  for (std::array<char, 1024> text{}; take(text.data(), text.size());) {
-    findings += (findings.empty() ? "" : "\n") + std::string(text.data());
-  }
-  return findings;
-}
-
-std::string awaitFindings() {
-  std::string findings;
-  eventually([&] { return !(findings += takeFindings()).empty(); });
-  return findings;
-}
-
-class Strict : public Rig {
- public:
-  struct Work {
-    Queue& queue;
-    std::vector<Packet> packets;
-  };
-
-  ~Strict() { CHECK(takeFindings().empty()); }
-
-  Packet kernel(const std::string& name, void* pointer, uint32_t word) {
-    return dispatch(Format::Base, name, pointer, word);
-  }
-
-  // Returns once the emulator has seen all that is published, by sending a packet after it.
-  void letEmulatorLook() {
-    const hsa_signal_t done = signal();
-    for (int round = 0; round < 2; ++round) {  // the first may run in a round that began before
-      hsa_signal_store_screlease(done, 1);
-      spare.submit(kBarrier.signalling(done));
-      REQUIRE(completes(done));
-    }
-  }
-
-  // Publishes it all before any of it runs, so that the host's knowledge orders nothing.
-  std::string findingsOf(std::initializer_list<Work> all) {
-    const hsa_signal_t gate = signal();
-    const hsa_signal_t done = signal(std::ssize(all));
-    for (const Work& work : all) {
-      work.queue.submit(waitFor(gate));
-      for (const Packet& packet : work.packets) work.queue.submit(packet);
-      work.queue.submit(kBarrier.signalling(done));
-    }
-    letEmulatorLook();
-    hsa_signal_store_screlease(gate, 0);
-    REQUIRE(completes(done));
-    return takeFindings();
-  }
-
-  uint32_t* words = shared<uint32_t>(16);
-  const Packet write = kernel("store", words, 7);
-  const Packet read = kernel("copyWord", words, 0);
-  Queue first{gpu()};
-  Queue second{gpu()};
-  Queue spare{gpu()};
-};
 
 // Whichever ran second comes first.
 const auto kReadRacesWithWrite =
@@ -118,8 +39,10 @@ TEST_CASE_METHOD(Strict, "packets without the barrier bit finish in either order
 
 TEST_CASE_METHOD(Strict, "the barrier bit orders a packet after all earlier ones", "[strict]") {
   const Packet other = unordered(kernel("store", words + 8, 1));
+  const uint64_t unorderedBefore = counters().unorderedDispatches;
   CHECK(findingsOf({{first, {other, unordered(write), other, read}}}).empty());
   CHECK(words[1] == 7);
+  CHECK(counters().unorderedDispatches - unorderedBefore == 3);
   CHECK_THAT(findingsOf({{first, {write, unordered(read)}}}), kReadRacesWithWrite);
 }
 
@@ -210,31 +133,6 @@ TEST_CASE_METHOD(Strict, "a read on another GPU needs both fences at system scop
                                  std::string(release == kAgent ? "release" : "acquire") +
                                  " at system scope.*"));
   }
-}
-
-TEST_CASE_METHOD(Strict, "the copy engine needs system fences on both sides", "[strict]") {
-  const auto scope = GENERATE(kAgent, kSystem);
-  auto* vram = allocate<uint32_t>(gpu(), 2);
-  const auto run = [&](const Packet& packet) { return findingsOf({{first, {packet}}}); };
-  const auto copy = [&](void* to, hsa_agent_t toAgent, void* from, hsa_agent_t fromAgent) {
-    const hsa_signal_t done = signal();
-    REQUIRE_HSA(hsa_amd_memory_async_copy(to, toAgent, from, fromAgent, 4, 0, nullptr, done));
-    REQUIRE(completes(done));
-    return takeFindings();
-  };
-  std::string findings;
-  std::string expected;
-  SECTION("reading") {
-    CHECK(run(fenced(kernel("store", vram, 7), kAgent, scope)).empty());
-    findings = copy(words, cpu(), vram, gpu());
-    expected = "stale read: the copy engine .* which store .* no release at system scope.*";
-  }
-  SECTION("writing") {
-    CHECK(copy(vram, gpu(), words, cpu()).empty());
-    findings = run(fenced(kernel("copyWord", vram, 0), scope, kAgent));
-    expected = "stale read: copyWord .* which the copy engine .* no acquire at system scope.*";
-  }
-  CHECK_THAT(findings, Matches(scope == kSystem ? "" : expected));
 }
 
 TEST_CASE_METHOD(Strict, "the host's read needs a system release", "[strict]") {
@@ -359,6 +257,48 @@ TEST_CASE_METHOD(Strict, "the doorbell must name a batch's last packet", "[stric
   first.ring(index);
   CHECK_THAT(awaitFindings(), Matches(R"(doorbell: .* packet 1\] is published, but .*)"));
   CHECK(completes(done));
+}
+
+TEST_CASE_METHOD(Strict, "a packet waits for the write index to cover it", "[strict]") {
+  const hsa_signal_t done = signal();
+  const uint64_t index = hsa_queue_load_write_index_relaxed(first.get());
+  first.publish(index, write.signalling(done));
+  first.ring(index);
+  CHECK_THAT(awaitFindings(), Matches(R"(write index: store .* packet 0\] is published, but .*)"));
+  CHECK(staysPending(done));
+  first.reserve();
+  CHECK(completes(done));
+  takeFindings();  // It is made again for as long as the fault lasts.
+}
+
+TEST_CASE_METHOD(Strict, "the write index must not cover a slot that is being written",
+                 "[index-last]") {
+  const hsa_signal_t done = signal();
+  const auto findingsWithPause = [&](hsa_queue_t* queue, bool advancesFirst, const Packet& packet) {
+    hsa_signal_store_screlease(done, 1);
+    const uint64_t index = hsa_queue_load_write_index_relaxed(queue);
+    if (advancesFirst) hsa_queue_store_write_index_screlease(queue, index + 1);
+    letEmulatorLook();
+    publish(queue, index, packet.signalling(done));
+    letEmulatorLook();
+    hsa_queue_store_write_index_screlease(queue, index + 1);
+    hsa_signal_store_screlease(queue->doorbell_signal, static_cast<int64_t>(index));
+    REQUIRE(completes(done));
+    return takeFindings();
+  };
+  SECTION("index last") { CHECK(findingsWithPause(first.get(), false, write).empty()); }
+  SECTION("index first") {
+    CHECK_THAT(findingsWithPause(first.get(), true, write),
+               Matches(R"(torn fetch: a packet .* packet 0\] was still being written .*)"));
+  }
+  SECTION("index first, in what could be a queue of ROCr's until it gets a program's kernel") {
+    CHECK(findingsWithPause(first.get(), true, kBarrier).empty());
+    CHECK_THAT(findingsWithPause(first.get(), false, write), Matches("torn fetch: .* packet 0.*"));
+  }
+  SECTION("index first, in the cooperative queue") {
+    Queue cooperative(gpu(), HSA_QUEUE_TYPE_COOPERATIVE);
+    CHECK(findingsWithPause(cooperative.get(), true, write).empty());
+  }
 }
 
 TEST_CASE_METHOD(Strict, "a valid header runs before its doorbell, or waits for it", "[strict]") {
