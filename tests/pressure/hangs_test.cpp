@@ -1,0 +1,236 @@
+// Programs that hang or starve if the runtime orders work that they left independent.
+
+#include <catch2/generators/catch_generators.hpp>
+
+#include "caller.hpp"
+#include "pressure.hpp"
+
+namespace pressure {
+namespace {
+
+constexpr uint64_t kSlowTicks = 2000;  // 20 µs, which makes the GPU slower than the host
+
+TEST_CASE("streams that hand a graph's allocation to and fro get past the limit on running ahead",
+          "[hangs][HIPSHOT_RUN_AHEAD_KIB=1024][ROC_AQL_QUEUE_SIZE=256]") {
+  constexpr uint64_t kRoundsAtLimit = 1000;
+  const Word ran;
+  const Stream a = makeStream();
+  const Stream b = makeStream();
+  const Event event = makeEvent(hipEventDisableTiming);
+  void* memory = nullptr;
+  const Graph graph = capture(a, [&] {
+    REQUIRE_OK(hipMallocAsync(&memory, 4096, a));
+    launch(a, addSlowly, ran.address(), kSlowTicks);
+  });
+  Exec exec;
+  REQUIRE_OK(
+      hipGraphInstantiateWithFlags(exec.out(), graph, hipGraphInstantiateFlagAutoFreeOnLaunch));
+
+  Gate gate(a);
+  unsigned launches = 0;
+  Caller loop(
+      [&, round = 0U]() mutable {
+        for (unsigned i = 0; i <= round % 4; ++i, ++launches) HIP_CALL(hipGraphLaunch, exec, a);
+        ++round;
+        handOver(a, event, b);
+        HIP_CALL(hipFreeAsync, memory, b);
+        handOver(b, event, a);
+      },
+      1'000'000);
+  loop.awaitStandstill();
+  loop.limitTo(loop.roundsDone() + kRoundsAtLimit);
+  gate.open();
+  loop.finish("the loop goes on");
+  REQUIRE_OK(hipDeviceSynchronize());
+  CHECK(ran.value() == launches);
+}
+
+// One stream floods its ring, and early on a graph is launched in another. The graph ends by
+// copying how many kernels of the flood have run.
+void checkNotStarved(unsigned branches, size_t otherStream) {
+  constexpr unsigned kRing = 256;
+  constexpr unsigned kBefore = 4 * kRing;
+  constexpr unsigned kFlood = 20'000;
+  const Word flooded;
+  const Word ran;
+  const Word seen;
+  const std::vector<Stream> streams = usedStreams(otherStream + 1);
+  const Graph graph = makeGraph();
+  addKernel(graph, addBranches(graph, {}, branches, 25, ran), copyWord, seen.address(),
+            flooded.address());
+  const Exec exec = instantiate(graph);
+
+  Gate gate(streams[0]);
+  Caller flood(
+      [&, round = 0U]() mutable {
+        launch(streams[0], addSlowly, flooded.address(), kSlowTicks);
+        if (++round == kBefore) HIP_CALL(hipGraphLaunch, exec, streams[otherStream]);
+      },
+      kFlood);
+  flood.awaitStandstill();
+  gate.open();
+  flood.finish("the flood is submitted");
+  REQUIRE_OK(hipDeviceSynchronize());
+  CHECK(flooded.value() == kFlood);
+  CHECK(ran.value() == branches * 25);
+  // A graph may be published in parts, and each part may have to take its turn at the ring.
+  CHECK(seen.value() <= kBefore + 16 * kRing);
+}
+
+TEST_CASE("a graph of four branches does not wait for a flood that comes after it",
+          "[hangs][ROC_AQL_QUEUE_SIZE=256]") {
+  checkNotStarved(4, 1);
+}
+
+TEST_CASE("a chain does not wait for a flood that comes after it in the only queue",
+          "[hangs][ROC_AQL_QUEUE_SIZE=256][GPU_MAX_HW_QUEUES=1]") {
+  checkNotStarved(1, 4);
+}
+
+TEST_CASE("with eight queues, kernels in six streams all run at once",
+          "[hangs][GPU_MAX_HW_QUEUES=8]") {
+  const Word arrivals;
+  const std::vector<Stream> streams = usedStreams(6);
+  for (const Stream& stream : streams) launch(stream, meet, arrivals.address(), 6);
+  requireEventually("all six run", [&] { return arrivals.value() == 6; });
+}
+
+TEST_CASE("a graph behind a spinning kernel does not hold up the kernel that releases it",
+          "[hangs]") {
+  skipOnStock("lets the branches wait in every queue");
+  const unsigned branches = GENERATE(2, 3, 4, 8);
+  const bool hasOneRoot = GENERATE(false, true);
+  CAPTURE(branches, hasOneRoot);
+  const Word released;
+  const Word ran;
+  const std::vector<Stream> streams = usedStreams(2);
+  const Graph graph = makeGraph();
+  addBranches(graph, addBranches(graph, {}, hasOneRoot ? 1 : 0, 1, ran), branches, 8, ran);
+  const Exec exec = instantiate(graph);
+
+  launch(streams[0], spinUntil, released.address(), 1);
+  REQUIRE_OK(hipGraphLaunch(exec, streams[0]));
+  allowOvertaking();
+  CHECK(ran.value() == 0);
+  launch(streams[1], add, released.address(), 1);
+  requireFinishes(streams[0], "the graph has run");
+  CHECK(ran.value() == branches * 8 + (hasOneRoot ? 1 : 0));
+}
+
+TEST_CASE("two graphs whose first kernels wait for each other go on to fork in four", "[hangs]") {
+  const Word arrivals;
+  const Word ran;
+  const std::vector<Stream> streams = usedStreams(2);
+  const Graph graph = makeGraph();
+  addBranches(graph, {addKernel(graph, {}, meet, arrivals.address(), 2U)}, 4, 8, ran);
+  const Exec first = instantiate(graph);
+  const Exec second = instantiate(graph);
+  for (unsigned round = 1; round <= 3; ++round) {
+    CAPTURE(round);
+    arrivals.set(0);
+    REQUIRE_OK(hipGraphLaunch(first, streams[0]));
+    REQUIRE_OK(hipGraphLaunch(second, streams[1]));
+    for (const Stream& stream : streams) requireFinishes(stream, "both graphs have run");
+    REQUIRE_OK(hipDeviceSynchronize());
+    CHECK(ran.value() == round * 2 * 4 * 8);
+  }
+}
+
+TEST_CASE("any of eight other streams can set the word that a kernel spins on", "[hangs]") {
+  const std::string_view kind = GENERATE("copy", "fill", "kernel");
+  if (kind != "copy") skipOnStock("runs these in a queue that the spinning kernel may share");
+  const DeviceArray<unsigned> word;
+  const Word source;
+  const std::vector<Stream> streams = usedStreams(9);
+  for (unsigned turn = 1; turn < streams.size(); ++turn) {
+    CAPTURE(kind, turn);
+    hipStream_t setter = streams[turn];
+    source.set(turn);
+    launch(streams[0], spinUntil, word.data(), turn);
+    if (kind == "copy") {
+      REQUIRE_OK(hipMemcpyAsync(word.data(), source.address(), 4, hipMemcpyHostToDevice, setter));
+    }
+    if (kind == "fill")
+      REQUIRE_OK(hipMemsetD32Async(word.data(), static_cast<int>(turn), 1, setter));
+    if (kind == "kernel") launch(setter, add, word.data(), 1);
+    requireFinishes(streams[0], "the spinning kernel ends");
+    REQUIRE_OK(hipStreamSynchronize(setter));
+  }
+}
+
+void checkGridsAreIndependent() {
+  skipOnStock("waits for the first grid's turn in the cooperative queue");
+  const bool isGraph = GENERATE(false, true);
+  const bool waitsOnHost = GENERATE(false, true);
+  CAPTURE(isGraph, waitsOnHost);
+  const Word flag;
+  const Word ran;
+  const std::vector<Stream> streams = usedStreams(2);
+  const Graph graph = capture(streams[0], [&] { launchGrid(streams[0], ran); });
+  const Exec execs[] = {instantiate(graph), instantiate(graph)};
+  const auto submitGrid = [&](size_t i) {
+    isGraph ? HIP_CALL(hipGraphLaunch, execs[i], streams[i]) : launchGrid(streams[i], ran);
+  };
+
+  if (waitsOnHost) {
+    const auto awaitFlag = [](void* word) {
+      while (static_cast<const Word*>(word)->value() == 0) allowOvertaking();
+    };
+    REQUIRE_OK(hipLaunchHostFunc(streams[0], awaitFlag, const_cast<Word*>(&flag)));
+  } else {
+    REQUIRE_OK(hipStreamWaitValue32(streams[0], flag.address(), 1, hipStreamWaitValueEq));
+  }
+  submitGrid(0);
+  submitGrid(1);
+  REQUIRE_OK(hipStreamWriteValue32(streams[1], flag.address(), 1, 0));
+  for (const Stream& stream : streams) requireFinishes(stream, "both grids have run");
+  CHECK(ran.value() == 2 * kGridBlocks);
+}
+
+TEST_CASE("on gfx942, a cooperative grid that is held up does not hold up another stream's",
+          "[hangs][HIPSHOT_EMULATE=gfx942]") {
+  checkGridsAreIndependent();
+}
+
+TEST_CASE("on gfx90a, a cooperative grid that is held up does not hold up another stream's",
+          "[hangs][HIPSHOT_EMULATE=gfx90a]") {
+  checkGridsAreIndependent();
+}
+
+TEST_CASE("a graph on two other GPUs does not hold up a wait for this one",
+          "[hangs][HIPSHOT_EMULATE=gpus=3]") {
+  const std::string_view call = GENERATE("hipDeviceSynchronize", "hipFree");
+  CAPTURE(call);
+  const Word released;
+  const Word ran;
+  void* memory = nullptr;
+  REQUIRE_OK(hipSetDevice(0));
+  REQUIRE_OK(hipMalloc(&memory, 4096));
+  REQUIRE_OK(hipSetDevice(2));
+  const Stream there = makeStream();
+  REQUIRE_OK(hipSetDevice(1));
+  const Stream home = makeStream();
+  const Event forked = makeEvent(hipEventDisableTiming);
+  const Graph graph = capture(home, [&] {
+    launch(home, spinUntil, released.address(), 1);
+    handOver(home, forked, there);
+    REQUIRE_OK(hipSetDevice(2));
+    launch(there, add, ran.address(), 1);
+    handOver(there, makeEvent(hipEventDisableTiming), home);
+    REQUIRE_OK(hipSetDevice(1));
+  });
+  const Exec exec = instantiate(graph);
+  REQUIRE_OK(hipGraphLaunch(exec, home));
+
+  Caller([&] {
+    HIP_CALL(hipSetDevice, 0);
+    hipshot::tools::checkHip(call == "hipFree" ? hipFree(memory) : hipDeviceSynchronize(), "wait");
+  }).finish("the call on GPU 0 returns");
+  CHECK(ran.value() == 0);
+  released.set(1);
+  REQUIRE_OK(hipDeviceSynchronize());
+  CHECK(ran.value() == 1);
+}
+
+}  // namespace
+}  // namespace pressure
