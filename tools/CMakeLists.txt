@@ -70,8 +70,7 @@ file(CONFIGURE OUTPUT timed_calls.def CONTENT "${timed_calls}")
 add_executable(hipshot-probe probe/checks.cpp probe/gpus.cpp probe/main.cpp probe/trial.cpp)
 target_include_directories(hipshot-probe PRIVATE .)
 target_link_libraries(hipshot-probe PRIVATE amdhip64 hipshot_core ${CMAKE_DL_LIBS})
-hipshot_device_bundle(hipshot-probe probe/mix_kernel.hip probe/trial.cpp HIPSHOT_MIX_BUNDLE
-                      probe/mix.hpp)
+hipshot_device_bundle(hipshot-probe probe/mix_kernel.hip probe/trial.cpp mixKernels probe/mix.hpp)
 
 add_dependencies(hipshot hipshot-auditor hipshot-call-timer hipshot-feature-watch hipshot-probe)
 if(HIPSHOT_EMULATOR)

@@ -90,7 +90,7 @@ void CodeObject::enterVariables() {
 const Kernel* CodeObject::findKernel(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = kernels_.find(name); known != kernels_.end()) return &known->second;
-  const std::optional<MetadataNode> description = describeKernel(metadata_, name);
+  const std::optional<MessagePackMap> description = metadata_.describeKernel(name);
   return description ? &kernels_.try_emplace(name, *this, *description).first->second : nullptr;
 }
 

@@ -9,8 +9,6 @@
 #include <algorithm>
 #include <memory>
 
-#include "code/metadata_note.hpp"
-
 namespace hipshot::code {
 namespace {
 
@@ -18,6 +16,9 @@ constexpr unsigned char kAmdHsaAbi = 64;
 constexpr int kVersionOfAbiZero = 2;
 constexpr int kOldestVersion = 4;
 constexpr int kNewestVersion = 6;
+
+constexpr std::string_view kMetadataNoteOwner{"AMDGPU", sizeof "AMDGPU"};
+constexpr uint32_t kMetadataNoteType = 32;
 
 constexpr const char* kBadSection = "a section of the code object is damaged";
 constexpr const char* kBadSymbol = "a symbol of the code object is damaged";

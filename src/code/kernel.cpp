@@ -52,7 +52,7 @@ bool takesDispatchPointer(Bytes descriptor) {
 
 }  // namespace
 
-Kernel::Kernel(const CodeObject& owner, const MetadataNode& metadata)
+Kernel::Kernel(const CodeObject& owner, const MessagePackMap& metadata)
     : device(&owner.device()),
       groupBytes(metadata.number(".group_segment_fixed_size")),
       privateBytes(metadata.number(".private_segment_fixed_size")),
@@ -67,7 +67,7 @@ Kernel::Kernel(const CodeObject& owner, const MetadataNode& metadata)
       spansTwoComputeUnits(
           metadata.numberOr(".workgroup_processor_mode", device->isa.major >= 10 ? 1 : 0) != 0),
       preferredDynamicGroupBytes(static_cast<int>(device->maxGroupBytes - groupBytes)) {
-  const CodeObject::Descriptor found = owner.descriptorOf(metadata.text(".symbol"));
+  const CodeObject::Descriptor found = owner.descriptorOf(std::string(metadata.text(".symbol")));
   descriptor = found.address;
   readsDispatchPacket = takesDispatchPointer(found.hostCopy);
 
@@ -79,9 +79,9 @@ Kernel::Kernel(const CodeObject& owner, const MetadataNode& metadata)
   cooperativeBlockBytes_ = roundUp(blockBytes_ + sizeof(GridSyncBlock), alignment);
 
   hiddenOffsets_.fill(kAbsent);
-  if (const std::optional<MetadataNode> arguments = metadata.find(".args")) {
-    for (size_t i = 0, count = arguments->size(); i < count; ++i) {
-      addArgument((*arguments)[i], segmentBytes);
+  if (std::optional<MessagePackReader> arguments = metadata.find(".args")) {
+    for (uint32_t left = arguments->openList(); left > 0; --left) {
+      addArgument(MessagePackMap(*arguments), segmentBytes);
     }
   }
   needsQueue = names(PrivateBase) || names(SharedBase) || names(QueuePointer);
@@ -93,11 +93,11 @@ Kernel::Kernel(const CodeObject& owner, const MetadataNode& metadata)
   }
 }
 
-void Kernel::addArgument(const MetadataNode& argument, uint32_t segmentBytes) {
+void Kernel::addArgument(const MessagePackMap& argument, uint32_t segmentBytes) {
   static_assert(std::size(kHiddenKinds) == HiddenCount);
   const Parameter place = {argument.number(".offset"), argument.number(".size")};
   expectLayout(uint64_t{place.offset} + place.size <= segmentBytes);
-  const std::string kind = argument.text(".value_kind");
+  const std::string_view kind = argument.text(".value_kind");
   if (!kind.starts_with("hidden_")) {
     parameters.push_back(place);
     explicitBytes = std::max(explicitBytes, place.offset + place.size);
@@ -149,19 +149,6 @@ void Kernel::writeHidden(std::byte* block, const LaunchFacts& launch) const {
     put(PrivateBase, queue->private_segment_aperture_base_hi);
     put(SharedBase, queue->group_segment_aperture_base_hi);
   }
-}
-
-std::vector<const Kernel*> loadBuiltinKernels(device::Device& device,
-                                              std::span<const std::byte> bundle,
-                                              std::span<const char* const> names) {
-  Ref<CodeObject> code = makeRef<CodeObject>(device, Image::select(bundle, device.isa));
-  std::vector<const Kernel*> kernels;
-  for (const char* name : names) {
-    kernels.push_back(code->findKernel(name));
-    require(kernels.back() != nullptr, hipErrorInvalidImage, "a kernel of the library is missing");
-  }
-  code->retain();
-  return kernels;
 }
 
 }  // namespace hipshot::code

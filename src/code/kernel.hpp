@@ -16,7 +16,7 @@
 namespace hipshot::code {
 
 class CodeObject;
-class MetadataNode;
+class MessagePackMap;
 
 // A grid's place among those of a cooperative launch that spans GPUs, as the device library reads
 // it. All is zero for any other launch.
@@ -55,7 +55,7 @@ class Kernel {
 
   static constexpr uint32_t kMostArgumentBytes = uint32_t{1} << 20;
 
-  Kernel(const CodeObject& owner, const MetadataNode& metadata);
+  Kernel(const CodeObject& owner, const MessagePackMap& metadata);
 
   void retain() const;
   void release() const;
@@ -104,7 +104,7 @@ class Kernel {
   };
   static constexpr uint32_t kAbsent = UINT32_MAX;
 
-  void addArgument(const MetadataNode& argument, uint32_t segmentBytes);
+  void addArgument(const MessagePackMap& argument, uint32_t segmentBytes);
   bool names(Hidden argument) const { return hiddenOffsets_[argument] != kAbsent; }
   void writeHidden(std::byte* block, const LaunchFacts& launch) const;
 
@@ -127,10 +127,5 @@ class Kernel {
   mutable std::atomic<int> preferredDynamicGroupBytes = 0;
   mutable std::atomic<int> preferredCarveout = 0;
 };
-
-// Loads an offload bundle that is part of the library, for good, and finds kernels in it by name.
-std::vector<const Kernel*> loadBuiltinKernels(device::Device& device,
-                                              std::span<const std::byte> bundle,
-                                              std::span<const char* const> names);
 
 }  // namespace hipshot::code

@@ -1,44 +1,27 @@
-// What a code object says about its kernels, read through comgr.
+// What a code object's notes say about its kernels.
 
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
+#include <unordered_map>
+#include <vector>
 
-#include "code/metadata_note.hpp"
+#include "code/message_pack.hpp"
 
 namespace hipshot::code {
 
-// A map, list or scalar of the metadata. One of another kind than expected, or a missing member,
-// is hipErrorInvalidImage.
-class MetadataNode {
- public:
-  // `map` is MessagePack that a MetadataIndex has checked.
-  static MetadataNode parse(Bytes map);
-  MetadataNode(MetadataNode&& other) noexcept : handle_(std::exchange(other.handle_, 0)) {}
-  ~MetadataNode();
+// Where the parts of a code object's notes lie. It points into them. Most kernels of a library are
+// never used, so a kernel's description is read only when it is wanted.
+struct MetadataIndex {
+  // Throws hipErrorInvalidImage. A linked code object has a note for each of its parts.
+  explicit MetadataIndex(std::span<const Bytes> notes);
 
-  std::optional<MetadataNode> find(const char* key) const;
-  std::string text(const char* key) const;
-  uint32_t number(const char* key) const;
-  uint32_t numberOr(const char* key, uint32_t ifMissing) const;  // takes booleans too
+  std::optional<MessagePackMap> describeKernel(std::string_view name) const;
 
-  size_t size() const;
-  MetadataNode operator[](size_t index) const;
-
- private:
-  explicit MetadataNode(uint64_t handle) : handle_(handle) {}
-  MetadataNode member(const char* key) const;
-  std::string text() const;
-  uint32_t number() const;
-
-  uint64_t handle_;
+  std::optional<std::string_view> isaName;  // Hand-written assembly often gives none.
+  std::vector<std::string> printfEntries;
+  std::unordered_map<std::string_view, Bytes> kernels;  // each one's map, by its name
 };
-
-// comgr keeps ten times the size of what it parses, and most kernels of a library are never used.
-// So it is given one kernel's description at a time, when that kernel is wanted.
-std::optional<MetadataNode> describeKernel(const MetadataIndex& index, std::string_view name);
 
 }  // namespace hipshot::code

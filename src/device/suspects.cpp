@@ -1,11 +1,9 @@
 #include "device/suspects.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 
+#include "base/demangle.hpp"
 #include "device/device.hpp"
 #include "device/loader.hpp"
 
@@ -17,14 +15,6 @@ namespace {
 constexpr uint32_t kDescriptorWord = 4;
 // The most packets between a running kernel and the first that the GPU has not taken.
 constexpr uint64_t kLookBack = 4;
-
-std::string demangled(const std::string& symbol) {
-  const std::unique_ptr<char, decltype(&std::free)> name(
-      symbol.starts_with("_Z") ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
-                               : nullptr,
-      std::free);
-  return name ? name.get() : symbol;
-}
 
 std::optional<std::string> kernelAt(const Device& device, uint64_t descriptor) {
   hsa_executable_t executable{};

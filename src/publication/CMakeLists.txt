@@ -3,5 +3,5 @@ target_sources(hipshot_core PRIVATE
   resident_program.cpp
 )
 
-hipshot_device_bundle(hipshot_core publisher_kernel.hip publisher.cpp HIPSHOT_PUBLISHER_BUNDLE
+hipshot_device_bundle(hipshot_core publisher_kernel.hip publisher.cpp publisherKernel
                       publisher_script.hpp)

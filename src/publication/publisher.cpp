@@ -5,19 +5,8 @@
 
 #include "base/settings.hpp"
 #include "device/quirks.hpp"
+#include "embedded/publisher_kernel.hpp"
 #include "work/lowering.hpp"
-
-// The offload bundle that the build makes of publisher_kernel.hip.
-asm(R"(
-  .pushsection .rodata
-  .balign 4096
-hipshotPublisherBundle:
-  .incbin ")" HIPSHOT_PUBLISHER_BUNDLE R"("
-hipshotPublisherBundleEnd:
-  .popsection
-)");
-extern "C" [[gnu::visibility("hidden")]] const std::byte hipshotPublisherBundle[],
-    hipshotPublisherBundleEnd[];
 
 namespace hipshot::publication {
 namespace {
@@ -49,8 +38,7 @@ bool publishesOnDevice() {
 
 Publisher::Publisher(device::Device& device)
     : device_(device),
-      kernel_(*code::loadBuiltinKernels(device,
-                                        {+hipshotPublisherBundle, +hipshotPublisherBundleEnd},
+      kernel_(*code::loadBuiltinKernels(device, embedded::publisherKernel(),
                                         std::array{"hipshotPublish"})
                    .front()),
       annexes_(device::allocateRaw(device.hostPools.kernarg, kQueues * sizeof(script::Annex),

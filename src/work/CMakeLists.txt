@@ -4,5 +4,4 @@ target_sources(hipshot_core PRIVATE
   work.cpp
 )
 
-hipshot_device_bundle(hipshot_core blit_kernels.hip lowering.cpp HIPSHOT_BLIT_BUNDLE
-                      blit_arguments.hpp)
+hipshot_device_bundle(hipshot_core blit_kernels.hip lowering.cpp blitKernels blit_arguments.hpp)

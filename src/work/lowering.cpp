@@ -4,18 +4,7 @@
 #include <memory>
 
 #include "base/utility.hpp"
-
-// The offload bundle that the build makes of blit_kernels.hip.
-asm(R"(
-  .pushsection .rodata
-  .balign 4096
-hipshotBlitBundle:
-  .incbin ")" HIPSHOT_BLIT_BUNDLE R"("
-hipshotBlitBundleEnd:
-  .popsection
-)");
-extern "C" [[gnu::visibility("hidden")]] const std::byte hipshotBlitBundle[],
-    hipshotBlitBundleEnd[];
+#include "embedded/blit_kernels.hpp"
 
 namespace hipshot::work {
 namespace {
@@ -23,7 +12,7 @@ namespace {
 struct BlitKernels {
   explicit BlitKernels(device::Device& device) {
     const auto kernels =
-        code::loadBuiltinKernels(device, {+hipshotBlitBundle, +hipshotBlitBundleEnd},
+        code::loadBuiltinKernels(device, embedded::blitKernels(),
                                  std::array{"hipshotCopy", "hipshotFill", "hipshotWrite",
                                             "hipshotArmGridBarrier", "hipshotPoll"});
     copy = kernels[0];

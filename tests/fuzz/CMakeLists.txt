@@ -1,6 +1,6 @@
 # libFuzzer on the parsers of device code; run.sh runs it. The parsers are compiled again, with
 # instrumentation, and the rest comes from the library's archive.
-set(parsers buffered_printf bytes code_object device_printf elf image kernel metadata metadata_note
+set(parsers buffered_printf bytes code_object device_printf elf image kernel message_pack metadata
     target)
 list(TRANSFORM parsers REPLACE .+ ${PROJECT_SOURCE_DIR}/src/code/\\0.cpp)
 add_library(fuzzed_parsers OBJECT EXCLUDE_FROM_ALL ${parsers})

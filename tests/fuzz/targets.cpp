@@ -29,7 +29,7 @@ void readElf(Bytes input) { metadataNotesOf(checkedElf(input)); }
 void readMetadata(Bytes input) {
   const MetadataIndex index(std::array{input});
   parsePrintfFormats(index.printfEntries);
-  for (const auto& [name, map] : index.kernels) MetadataNode::parse(map).text(".name");
+  for (const auto& [name, map] : index.kernels) index.describeKernel(name);
 }
 
 void readPrintfBuffer(Bytes input) {

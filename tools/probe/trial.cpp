@@ -8,21 +8,19 @@
 #include <optional>
 #include <set>
 
-asm(R"(
-  .pushsection .rodata
-  .balign 4096
-mixBundle:
-  .incbin ")" HIPSHOT_MIX_BUNDLE R"("
-  .popsection
-)");
-extern "C" [[gnu::visibility("hidden")]] const char mixBundle[];
+#include "embedded/mix_kernel.hpp"
 
 namespace hipshot::tools::probe {
 
 // The seed is the default one, so that a failure comes again.
 Trial::Trial(unsigned rows, unsigned hostRows) : hostRows_(hostRows), rows_(rows), expected_(rows) {
   hipModule_t module = nullptr;
-  HIP_CALL(hipModuleLoadData, &module, mixBundle);
+  int device = 0;
+  hipDeviceProp_t properties{};
+  HIP_CALL(hipGetDevice, &device);
+  HIP_CALL(hipGetDeviceProperties, &properties, device);
+  const auto code = embedded::mixKernels().codeObjectFor(properties.gcnArchName);
+  HIP_CALL(hipModuleLoadData, &module, code.data());
   HIP_CALL(hipModuleGetFunction, &kernel_, module, "mix");
   HIP_CALL(hipModuleGetFunction, &countDown_, module, "countDown");
   HIP_CALL(hipHostMalloc, &roundsLeft_, sizeof(unsigned), hipHostMallocCoherent);

@@ -144,8 +144,8 @@ TEST_CASE("the notes of several linked objects are merged") {
   const std::string second = noteWith(kKernels, "\x91\x81\xa5.name\xa3two");
   const MetadataIndex metadata(std::array{bytesOf(first), bytesOf(second)});
   CHECK(metadata.kernels.size() == 2);
-  CHECK_FALSE(describeKernel(metadata, "three"));
-  const std::optional<MetadataNode> two = describeKernel(metadata, "two");
+  CHECK_FALSE(metadata.describeKernel("three"));
+  const std::optional<MessagePackMap> two = metadata.describeKernel("two");
   CHECK((two && two->text(".name") == "two"));
 }
 
@@ -180,7 +180,7 @@ TEST_CASE("a hand-written note may have numbers as keys, and no target") {
   CHECK_FALSE(MetadataIndex(std::array{bytesOf(note)}).isaName);
 }
 
-TEST_CASE("notes that would crash comgr do not reach it") {
+TEST_CASE("malformed notes are refused") {
   for (const std::string& note : {
            noteWith("\x80", "\x01"),  // a map as a key
            noteWith(kKernels, "\x01"),
@@ -188,8 +188,6 @@ TEST_CASE("notes that would crash comgr do not reach it") {
            noteWith(kKernels, "\x91\xd4\x01\x01"),  // an extension type
            noteWith(kKernels, "\xdd\xff\xff\xff\xff"),
            std::string("\x80"),
-           std::string("\x81\xae"
-                       "amdhsa.version\x92\x80\x80"),
        }) {
     CHECK_THROWS_AS(MetadataIndex(std::array{bytesOf(note), bytesOf(note)}), Error);
   }
