@@ -13,6 +13,8 @@ constexpr uint64_t kSlowTicks = 2000;  // 20 µs, which makes the GPU slower tha
 TEST_CASE("streams that hand a graph's allocation to and fro get past the limit on running ahead",
           "[hangs][HIPSHOT_RUN_AHEAD_KIB=1024][ROC_AQL_QUEUE_SIZE=256]") {
   constexpr uint64_t kRoundsAtLimit = 1000;
+  const unsigned launches = GENERATE(1, 2, 3, 4);
+  CAPTURE(launches);
   const Word ran;
   const Stream a = makeStream();
   const Stream b = makeStream();
@@ -27,11 +29,9 @@ TEST_CASE("streams that hand a graph's allocation to and fro get past the limit 
       hipGraphInstantiateWithFlags(exec.out(), graph, hipGraphInstantiateFlagAutoFreeOnLaunch));
 
   Gate gate(a);
-  unsigned launches = 0;
   Caller loop(
-      [&, round = 0U]() mutable {
-        for (unsigned i = 0; i <= round % 4; ++i, ++launches) HIP_CALL(hipGraphLaunch, exec, a);
-        ++round;
+      [&] {
+        for (unsigned i = 0; i < launches; ++i) HIP_CALL(hipGraphLaunch, exec, a);
         handOver(a, event, b);
         HIP_CALL(hipFreeAsync, memory, b);
         handOver(b, event, a);
@@ -42,7 +42,7 @@ TEST_CASE("streams that hand a graph's allocation to and fro get past the limit 
   gate.open();
   loop.finish("the loop goes on");
   REQUIRE_OK(hipDeviceSynchronize());
-  CHECK(ran.value() == launches);
+  CHECK(ran.value() == launches * loop.roundsDone());
 }
 
 // One stream floods its ring, and early on a graph is launched in another. The graph ends by
@@ -70,8 +70,9 @@ void checkNotStarved(unsigned branches, size_t otherStream) {
   flood.awaitStandstill();
   gate.open();
   flood.finish("the flood is submitted");
+  // A thread that waited in a call of HIP's might publish the graph itself, out of turn.
+  requireEventually("the flood has run", [&] { return flooded.value() == kFlood; });
   REQUIRE_OK(hipDeviceSynchronize());
-  CHECK(flooded.value() == kFlood);
   CHECK(ran.value() == branches * 25);
   // A graph may be published in parts, and each part may have to take its turn at the ring.
   CHECK(seen.value() <= kBefore + 16 * kRing);

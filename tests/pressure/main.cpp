@@ -9,6 +9,8 @@
 #include <catch2/catch_session.hpp>
 #include <catch2/catch_test_case_info.hpp>
 #include <catch2/internal/catch_test_case_registry_impl.hpp>
+#include <catch2/reporters/catch_reporter_event_listener.hpp>
+#include <catch2/reporters/catch_reporter_registrars.hpp>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -21,7 +23,9 @@ namespace {
 
 constexpr int kSkipped = 4;  // Catch2's exit status when all that it ran was skipped
 
-[[noreturn]] void becomeCase(const Catch::TestCaseInfo& info, unsigned deadline) {
+unsigned deadline = 120;  // in seconds
+
+[[noreturn]] void becomeCase(const Catch::TestCaseInfo& info) {
   for (const Catch::Tag& tag : info.tags) {
     const std::string text(tag.original);
     if (const size_t equals = text.find('='); equals != std::string::npos) {
@@ -34,9 +38,9 @@ constexpr int kSkipped = 4;  // Catch2's exit status when all that it ran was sk
   std::_Exit(EXIT_FAILURE);
 }
 
-bool passesAlone(const Catch::TestCaseInfo& info, unsigned deadline) {
+bool passesAlone(const Catch::TestCaseInfo& info) {
   const pid_t child = fork();
-  if (child == 0) becomeCase(info, deadline);
+  if (child == 0) becomeCase(info);
   int status = -1;
   waitpid(child, &status, 0);
   const bool isSkipped = WIFEXITED(status) && WEXITSTATUS(status) == kSkipped;
@@ -45,18 +49,25 @@ bool passesAlone(const Catch::TestCaseInfo& info, unsigned deadline) {
   return status == 0 || isSkipped;
 }
 
-// Catch2 answers SIGTERM by reporting the last assertion that the case reached.
-void endAfter(unsigned seconds) {
-  std::signal(SIGALRM, [](int) { std::raise(SIGTERM); });
-  alarm(seconds);
-}
+// Ends a case that goes from one assertion to the deadline without reaching another. Catch2 answers
+// SIGTERM by reporting the last one.
+struct Watchdog : Catch::EventListenerBase {
+  using EventListenerBase::EventListenerBase;
+
+  void testCaseStarting(const Catch::TestCaseInfo& /*info*/) override {
+    std::signal(SIGALRM, [](int) { std::raise(SIGTERM); });
+    alarm(deadline);
+  }
+  void assertionStarting(const Catch::AssertionInfo& /*info*/) override { alarm(deadline); }
+};
 
 }  // namespace
+
+CATCH_REGISTER_LISTENER(Watchdog)
 
 int main(int argc, char** argv) {
   Catch::Session session;
   bool runsHere = false;
-  unsigned deadline = 120;
   using Catch::Clara::Opt;
   session.cli(session.cli() |
               Opt(runsHere)["--here"]("run in this process, whose environment is left as it is") |
@@ -67,14 +78,13 @@ int main(int argc, char** argv) {
   if (config.showHelp() || config.listTests() || config.listTags()) return session.run();
   if (runsHere) {
     pressure::patience = std::chrono::seconds(deadline) / 2;
-    endAfter(deadline);
     return session.run();
   }
   const auto cases =
       Catch::filterTests(Catch::getAllTestCasesSorted(config), config.testSpec(), config);
   bool allPass = !cases.empty();
   for (const Catch::TestCaseHandle& each : cases) {
-    allPass &= passesAlone(each.getTestCaseInfo(), deadline);
+    allPass &= passesAlone(each.getTestCaseInfo());
   }
   return allPass ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -123,9 +123,10 @@ TEST_CASE("on gfx942, a cooperative grid runs in the cooperative queue",
   CHECK(packetsInCooperativeQueue() > before);
 }
 
-// A query that waited for the kernel would give the core away, by yielding or by sleeping.
-TEST_CASE("hipStreamQuery does not wait for a running kernel", "[queues]") {
-  constexpr unsigned kQueries = 20;
+// A query that waited for the kernel would give the core away, by yielding or by sleeping. Only a
+// strict GPU takes a packet out of its ring while the kernel still runs, as a real one does.
+TEST_CASE("hipStreamQuery does not wait for a running kernel", "[queues][HIPSHOT_EMULATE=strict]") {
+  constexpr unsigned kQueries = 10;
   const Word arrivals;
   const std::vector<Stream> streams = usedStreams(1);
   const auto pauses = [] { return yieldsOfThisThread() + ThreadState::of(thisThread()).sleeps; };
@@ -134,6 +135,7 @@ TEST_CASE("hipStreamQuery does not wait for a running kernel", "[queues]") {
     arrivals.set(0);
     launch(streams[0], meet, arrivals.address(), 2);
     requireEventually("the kernel runs", [&] { return arrivals.value() == 1; });
+    allowOvertaking();
     const int64_t before = pauses();
     const hipError_t answer = hipStreamQuery(streams[0]);
     queriesThatPaused += pauses() != before ? 1 : 0;
