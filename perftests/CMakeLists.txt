@@ -14,7 +14,9 @@ target_link_libraries(perf_workload PUBLIC perf_shapes hip_headers ${CMAKE_DL_LI
 add_executable(graph-topology topology.cpp)
 target_link_libraries(graph-topology PRIVATE perf_workload CLI11::CLI11)
 
-add_executable(graph-measure ab/calls.cpp ab/measure.cpp)
+add_executable(graph-measure
+  ab/calls.cpp ab/measure.cpp ab/measure_edits.cpp ab/measure_launches.cpp ab/measure_lifetimes.cpp
+  ab/measure_running_ahead.cpp ab/measure_streams.cpp)
 target_include_directories(graph-measure PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(graph-measure PRIVATE perf_workload Threads::Threads)
 

@@ -5,11 +5,10 @@
 #include <sched.h>
 #include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
 #include <span>
-#include <string>
 #include <vector>
+
+#include "this_process.hpp"
 
 namespace hipshot::perf {
 
@@ -32,17 +31,14 @@ inline void separateFromEmulator() {
     if (CPU_ISSET(core, &allowed)) cores.push_back(core);
   }
   pid_t emulator = 0;
-  std::vector<pid_t> threads;
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    threads.push_back(std::stoi(task.path().filename()));
-    std::string name;
-    std::ifstream(task.path() / "comm") >> name;
-    if (name == "emulated-gpu") emulator = threads.back();
+  const std::vector<Thread> threads = threadsOfProcess();
+  for (const Thread& thread : threads) {
+    if (thread.playsGpu) emulator = thread.id;
   }
   if (emulator == 0 || cores.size() < 2) return;
 
   const std::span all(cores);
-  for (const pid_t thread : threads) confine(thread, all.subspan(1));
+  for (const Thread& thread : threads) confine(thread.id, all.subspan(1));
   confine(emulator, all.last(1));
   confine(0, all.first(all.size() - 1));
 }

@@ -29,9 +29,9 @@ using Stream = Owner<hipStream_t, hipStreamDestroy>;
 using Event = Owner<hipEvent_t, hipEventDestroy>;
 using DeviceMemory = Owner<char*, hipFree>;
 
-inline Stream makeStream() {
+inline Stream makeStream(unsigned flags = hipStreamNonBlocking) {
   hipStream_t stream = nullptr;
-  HIP_CALL(hipStreamCreateWithFlags, &stream, hipStreamNonBlocking);
+  HIP_CALL(hipStreamCreateWithFlags, &stream, flags);
   return Stream(stream);
 }
 
@@ -49,6 +49,12 @@ inline Exec instantiate(const Graph& graph) {
 
 inline void launch(const Exec& exec, const Stream& stream) {
   HIP_CALL(hipGraphLaunch, exec.get(), stream.get());
+}
+
+// Later work in `waiter` follows what `leader` has now.
+inline void handOver(const Stream& leader, const Event& event, const Stream& waiter) {
+  HIP_CALL(hipEventRecord, event.get(), leader.get());
+  HIP_CALL(hipStreamWaitEvent, waiter.get(), event.get(), 0);
 }
 
 inline void finish(const Stream& stream) { HIP_CALL(hipStreamSynchronize, stream.get()); }

@@ -105,24 +105,6 @@ size_t Shape::workNodes() const {
   return nodes.size() - std::ranges::count(nodes, Node::Kind::Empty, &Node::kind);
 }
 
-size_t Shape::largestArgumentBytes() const {
-  size_t largest = 0;
-  for (const Node& node : nodes) largest = std::max(largest, argumentBytesOf(node.kernel));
-  return largest;
-}
-
-double Shape::meanArgumentBlockBytes() const {
-  constexpr size_t kLine = 64;
-  constexpr size_t kHiddenBytes = 256;  // kernel 0 uses no hidden argument, and so has none
-  size_t total = 0;
-  for (const Node& node : nodes) {
-    if (node.kind == Node::Kind::Empty) continue;
-    const size_t bytes = argumentBytesOf(node.kernel) + (node.kernel == 0 ? 0 : kHiddenBytes);
-    total += (bytes + kLine - 1) / kLine * kLine;
-  }
-  return static_cast<double>(total) / static_cast<double>(nodes.size());
-}
-
 Shape referenceShape(std::string_view name, std::optional<size_t> length,
                      std::optional<size_t> width) {
   if (length == 0U || width == 0U) throw std::invalid_argument("length and width start at 1");

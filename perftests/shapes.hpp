@@ -37,9 +37,6 @@ struct Shape {
   bool continuesChain(size_t node) const;
   bool isChain() const;
   size_t workNodes() const;  // those that are not empty
-  size_t largestArgumentBytes() const;
-  // Mean size of a node's argument block, with the hidden arguments, in whole cache lines.
-  double meanArgumentBlockBytes() const;
 };
 
 inline constexpr std::array<std::string_view, 4> kReferenceShapes = {"straight", "parallel",

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -26,6 +27,13 @@ inline std::vector<Thread> threadsOfProcess() {
     threads.push_back({std::stoi(task.path().filename()), name.starts_with("emulated-gpu")});
   }
   return threads;
+}
+
+// Zero for a thread that has ended.
+inline std::chrono::nanoseconds cpuTimeOf(pid_t thread) {
+  std::int64_t nanoseconds = 0;
+  std::ifstream("/proc/self/task/" + std::to_string(thread) + "/schedstat") >> nanoseconds;
+  return std::chrono::nanoseconds(nanoseconds);
 }
 
 // The proportional set size without mapped files. It includes an emulated GPU's memory.

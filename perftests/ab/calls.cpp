@@ -42,6 +42,22 @@ Step allocateInStream(hipStream_t stream) {
   };
 }
 
+void launchKernel(Arguments& arguments, hipStream_t stream) {
+  HIP_CALL(hipLaunchKernel, kernelAddress(0), 1, 1, arguments.pointers.data(), 0, stream);
+}
+
+Step allocateMixedInStream(hipStream_t stream) {
+  return [stream, arguments = std::make_shared<Arguments>()] {
+    constexpr std::array<size_t, 8> kKibibytes = {4, 3000, 64, 700, 1, 9000, 260, 1500};
+    std::array<void*, kKibibytes.size()> blocks{};
+    for (size_t i = 0; i < blocks.size(); ++i) {
+      HIP_CALL(hipMallocAsync, &blocks[i], kKibibytes[i] * kKibibyte, stream);
+      launchKernel(*arguments, stream);
+    }
+    for (const size_t i : {2, 7, 0, 5, 3, 1, 6, 4}) HIP_CALL(hipFreeAsync, blocks[i], stream);
+  };
+}
+
 Step mapVirtualMemory(hipStream_t /*stream*/) {
   return [] {
     constexpr size_t kBytes = 2 * kMebibyte;
@@ -57,6 +73,13 @@ Step mapVirtualMemory(hipStream_t /*stream*/) {
     HIP_CALL(hipMemUnmap, address, kBytes);
     HIP_CALL(hipMemRelease, memory);
     HIP_CALL(hipMemAddressFree, address, kBytes);
+  };
+}
+
+Step uploadPageable(hipStream_t stream) {
+  constexpr size_t kBytes = 64 * kKibibyte;
+  return [stream, memory = deviceMemory(kBytes), host = std::vector<char>(kBytes)] {
+    HIP_CALL(hipMemcpyAsync, memory.get(), host.data(), host.size(), hipMemcpyHostToDevice, stream);
   };
 }
 
@@ -168,6 +191,14 @@ Step createStream(hipStream_t /*stream*/) {
   return [] { makeStream(); };
 }
 
+Step queryStream(hipStream_t stream) {
+  return [stream, arguments = std::make_shared<Arguments>()] {
+    launchKernel(*arguments, stream);
+    const hipError_t answer = hipStreamQuery(stream);
+    if (answer != hipErrorNotReady) tools::checkHip(answer, "hipStreamQuery");
+  };
+}
+
 Step createEvent(hipStream_t /*stream*/) {
   return [] { makeEvent(hipEventDefault); };
 }
@@ -211,7 +242,9 @@ Step createTexture(hipStream_t /*stream*/) {
 constexpr std::pair<std::string_view, Step (*)(hipStream_t)> kCalls[] = {
     {"malloc", allocate},
     {"malloc-async", allocateInStream},
+    {"malloc-async-mixed", allocateMixedInStream},
     {"virtual-memory", mapVirtualMemory},
+    {"pageable-upload", uploadPageable},
     {"pageable-copy", copyPageable<kKibibyte>},
     {"pageable-300k", copyPageable<300 * kKibibyte>},
     {"pageable-40m", copyPageable<40 * kMebibyte>},
@@ -228,6 +261,7 @@ constexpr std::pair<std::string_view, Step (*)(hipStream_t)> kCalls[] = {
     {"cooperative", launchCooperatively},
     {"occupancy", askOccupancy},
     {"stream-create", createStream},
+    {"stream-query", queryStream},
     {"event-create", createEvent},
     {"wait-value", waitForValue},
     {"host-function", callHost},

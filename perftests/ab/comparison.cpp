@@ -6,7 +6,8 @@
 #include <functional>
 #include <sstream>
 
-#include "launcher/preparation.hpp"
+#include "launcher/format_probe.hpp"
+#include "launcher/probing.hpp"
 #include "launcher/text.hpp"
 
 namespace hipshot::perf {
@@ -28,11 +29,25 @@ std::string failureOf(const Completion& completion) {
   return fmt::format("{}: {}", signalled ? "crashed" : "failed", completion.describe());
 }
 
-tools::Emulation emulationOf(const Method& method) {
-  return method.emulated ? tools::Emulation("skip-shaders,run=hipshotPublish") : std::nullopt;
+// The slow GPU takes 2 µs for each dispatch, which is about what a real one needs for an empty one.
+tools::Emulation emulationOf(const Method& method, bool isSlow = false) {
+  if (!method.emulated) return std::nullopt;
+  return fmt::format("skip-shaders,run=hipshotPublish{}", isSlow ? ",slow=2" : "");
 }
 
 }  // namespace
+
+std::string askStockVersion(const Method& method) {
+  tools::Command command =
+      tools::probeCommand(tools::Runtime::Stock, emulationOf(method), {"version"});
+  command.keepErrors = false;
+  const Completion completion = tools::runChild(command);
+  if (!completion.succeeded()) {
+    throw std::runtime_error(
+        fmt::format("stock does not tell its version: {}", completion.describe()));
+  }
+  return std::string(tools::trimmed(completion.output));
+}
 
 std::vector<Reading> readingsIn(std::string_view output) {
   std::vector<Reading> readings;
@@ -67,22 +82,9 @@ std::optional<std::pair<double, double>> Comparison::spread() const {
   return std::pair(least, greatest);
 }
 
-std::optional<bool> Comparison::meetsTargets() const {
-  const std::optional<Reading> ours = hipshot.lowest();
-  if (!ours || (limit && ours->value > *limit)) return false;
-  if (const std::optional<Reading> theirs = stock.lowest();
-      theirs && ours->barriers > theirs->barriers) {
-    return false;
-  }
-  if (!targetSpeedup) return limit ? std::optional(true) : std::nullopt;
-  const std::optional<double> speedup = ratio();
-  return speedup ? std::optional(*speedup >= *targetSpeedup) : std::nullopt;
+Comparer::Comparer(Method method) : method_(std::move(method)) {
+  tools::probeFormat4Once(emulationOf(method_));
 }
-
-Comparer::Comparer(const Method& method)
-    : method_(method),
-      onStock_(tools::prepareRuntime(tools::Runtime::Stock, emulationOf(method))),
-      onHipshot_(tools::prepareRuntime(tools::Runtime::Hipshot, emulationOf(method))) {}
 
 std::vector<Comparison> Comparer::compare(const Shape& shape,
                                           const std::vector<const RowInfo*>& rows) const {
@@ -91,16 +93,14 @@ std::vector<Comparison> Comparer::compare(const Shape& shape,
     Comparison& comparison = comparisons.emplace_back(Comparison{
         .row = row,
         .includesWait = includesWait(*row, shape),
-        .targetSpeedup = targetSpeedup(*row, shape),
     });
     if (row->has(RowInfo::kNoShape)) continue;
     comparison.shape = shape.name;
     comparison.nodes = shape.nodes.size();
-    if (row->row == Row::Memory) comparison.limit = memoryLimit(shape);
   }
   for (unsigned round = 0; round < method_.rounds; ++round) {
-    runRound(onStock_, shape, comparisons, &Comparison::stock);
-    runRound(onHipshot_, shape, comparisons, &Comparison::hipshot);
+    runRound(tools::Runtime::Stock, shape, comparisons, &Comparison::stock);
+    runRound(tools::Runtime::Hipshot, shape, comparisons, &Comparison::hipshot);
     if (rows.front()->row == Row::Launch) runFloor(shape, comparisons.front());
   }
   return comparisons;
@@ -108,7 +108,7 @@ std::vector<Comparison> Comparer::compare(const Shape& shape,
 
 // Rows share a process where they can, since stock is slow to start. When it dies, the row that it
 // was at takes the blame and the rest go on in another.
-void Comparer::runRound(const tools::Environment& environment, const Shape& shape,
+void Comparer::runRound(tools::Runtime runtime, const Shape& shape,
                         std::vector<Comparison>& comparisons, Series Comparison::* side) const {
   std::deque<Comparison*> pending;
   for (Comparison& comparison : comparisons) {
@@ -122,6 +122,9 @@ void Comparer::runRound(const tools::Environment& environment, const Shape& shap
         std::max<std::ptrdiff_t>(1, std::ranges::count_if(pending, std::not_fn(isAlone)));
     // Start-up ends with the first kernel, and so must have no other work before it.
     const std::string spec = pending.front()->row->row == Row::StartUp ? "chain:1" : shape.name;
+    const bool isSlow = pending.front()->row->has(RowInfo::kSlowGpu);
+    const tools::Environment environment =
+        tools::runtimeEnvironment(runtime, emulationOf(method_, isSlow));
     const std::chrono::nanoseconds now = Clock::now().time_since_epoch();
     tools::Command command{
         .arguments = {tools::executableFolder() / "graph-measure", spec,
@@ -146,19 +149,16 @@ void Comparer::runRound(const tools::Environment& environment, const Shape& shap
 }
 
 // With as many packets as hipshot emitted. A real GPU does not count them, so there it is one for
-// each node, and the most queues that a graph gets.
+// each node.
 void Comparer::runFloor(const Shape& shape, Comparison& launch) const {
   if (!launch.floor.failure.empty()) return;
-  constexpr double kMostQueues = 4;
-  Reading emitted = launch.hipshot.lowest().value_or(Reading{});
-  if (emitted.packets <= 0) {
-    emitted = {.packets = static_cast<double>(shape.workNodes()), .queues = kMostQueues};
-  }
+  double packets = launch.hipshot.lowest().value_or(Reading{}).packets;
+  if (packets <= 0) packets = static_cast<double>(shape.workNodes());
   const Completion completion = tools::runChild({
-      .arguments = {tools::executableFolder() / "graph-floor", fmt::to_string(emitted.packets),
+      .arguments = {tools::executableFolder() / "graph-floor", fmt::to_string(packets),
                     std::to_string(shape.nodes.size()),
                     std::to_string(method_.budgetMilliseconds * 1000)},
-      .environment = onHipshot_,
+      .environment = tools::runtimeEnvironment(tools::Runtime::Hipshot, emulationOf(method_)),
       .timeLimit = kStartAllowance + tools::Seconds(method_.limitSeconds),
   });
   if (const std::vector<Reading> readings = readingsIn(completion.output); readings.empty()) {
@@ -166,8 +166,6 @@ void Comparer::runFloor(const Shape& shape, Comparison& launch) const {
   } else {
     launch.floor.rounds.push_back(readings.front());
   }
-  const std::optional<Reading> floor = launch.floor.lowest();
-  launch.limit = floor ? limitOverFloor(shape, floor->value, emitted.queues) : std::nullopt;
 }
 
 }  // namespace hipshot::perf

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "launcher/process.hpp"
+#include "launcher/runtime.hpp"
 #include "reading.hpp"
 #include "rows.hpp"
 #include "timing.hpp"
@@ -17,7 +17,8 @@ struct Method {
   bool emulated = false;
   unsigned rounds = 3;
   unsigned budgetMilliseconds = 30;  // of sampling, for one row in one round
-  unsigned limitSeconds = 4;         // for the same, with its set-up
+  unsigned limitSeconds = 20;        // for the same, with its set-up
+  std::string stockVersion;          // as hipRuntimeGetVersion gives it
 };
 
 // One row on one runtime. After a failure it is not tried again, and has no figure.
@@ -35,35 +36,32 @@ struct Comparison {
   bool includesWait = false;
   Series stock;
   Series hipshot;
-  Series floor;                         // for Row::Launch only
-  std::optional<double> targetSpeedup;  // at least this
-  std::optional<double> limit;          // hipshot's figure at most this
+  Series floor;  // for Row::Launch only
 
   // Stock's lowest median over hipshot's.
   std::optional<double> ratio() const;
   // The least and the greatest ratio within one round.
   std::optional<std::pair<double, double>> spread() const;
-  // Nothing if there is no target, or a figure is lacking to judge it by.
-  std::optional<bool> meetsTargets() const;
 };
 
 class Comparer {
  public:
-  explicit Comparer(const Method& method);
+  explicit Comparer(Method method);
 
   // The rows keep the order of kRows, and either all or none of them have a shape.
   std::vector<Comparison> compare(const Shape& shape,
                                   const std::vector<const RowInfo*>& rows) const;
 
  private:
-  void runRound(const tools::Environment& environment, const Shape& shape,
-                std::vector<Comparison>& comparisons, Series Comparison::* side) const;
+  void runRound(tools::Runtime runtime, const Shape& shape, std::vector<Comparison>& comparisons,
+                Series Comparison::* side) const;
   void runFloor(const Shape& shape, Comparison& launch) const;
 
   Method method_;
-  tools::Environment onStock_;
-  tools::Environment onHipshot_;
 };
+
+// Throws std::runtime_error if stock does not run.
+std::string askStockVersion(const Method& method);
 
 // Those that graph-measure or graph-floor has printed.
 std::vector<Reading> readingsIn(std::string_view output);

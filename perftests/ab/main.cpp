@@ -35,6 +35,7 @@ bool isDefault(Row row, const Shape& shape) {
     case Row::LaunchOnDevice: return shape.isChain() && nodes > 50 && nodes < 10'000;
     case Row::LaunchIf:
     case Row::LaunchIfOnDevice: return nodes <= 50;
+    case Row::LaunchAhead: return shape.name == "straight" || shape.name == "hexagon";
     case Row::LaunchInTurn: return nodes <= 100;
     case Row::LaunchCaptured:
     case Row::LaunchTwoThreads:
@@ -69,7 +70,7 @@ void writeReport(const std::string& path, const std::string& text) {
   fmt::print("Wrote {}\n", path);
 }
 
-int compareAll(const Settings& settings) {
+int compareAll(Settings& settings) {
   for (const std::string& name : settings.rows) rowNamed(name);
   std::vector<Shape> shapes;
   for (const std::string& spec : settings.shapes.empty() ? defaultShapes() : settings.shapes) {
@@ -81,6 +82,7 @@ int compareAll(const Settings& settings) {
     }
   }
 
+  settings.method.stockVersion = askStockVersion(settings.method);
   const Comparer comparer(settings.method);
   fmt::print("{}", formatMethod(settings.method));
   std::vector<Comparison> results;

@@ -17,7 +17,7 @@ std::string formatMethod(const Method& method);
 // The rows of one shape.
 std::string formatTable(std::span<const Comparison> comparisons);
 
-// How the cost per node grows with size, and how many targets are met.
+// How the cost per node grows with size, and the rows in which hipshot is behind stock.
 std::string formatSummary(std::span<const Comparison> comparisons);
 
 std::string formatJson(const Method& method, std::span<const Comparison> comparisons);

@@ -23,7 +23,7 @@ constexpr std::array<Side, 3> kSides = {{{"stock", "#8c959f", &Comparison::stock
                                          {"hipshot", "#0969da", &Comparison::hipshot},
                                          {"floor", "#1f2328", &Comparison::floor}}};
 
-// The words are all our own, and need no escaping.
+// The words are our own, or numbers, and need no escaping.
 std::string text(double x, int y, std::string_view style, std::string_view words) {
   return fmt::format("<text x=\"{:.1f}\" y=\"{}\" {}>{}</text>\n", x, y, style, words);
 }
@@ -62,8 +62,10 @@ std::string formatChart(const Method& method, std::span<const Comparison> compar
   }
   if (longest == 0) return "";
 
-  std::string body = text(kMargin, 30, R"(font-size="16" font-weight="600")",
-                          "Host time of one hipGraphLaunch (shorter is better)");
+  std::string body =
+      text(kMargin, 30, R"(font-size="16" font-weight="600")",
+           fmt::format("Host time of one hipGraphLaunch, against stock HIP {} (shorter is better)",
+                       method.stockVersion));
   body += text(kMargin, 50, R"(fill="#59636e")",
                fmt::format("{}The floor only copies ready packets into a queue and rings.",
                            method.emulated ? "Emulated GPU, shader code skipped. " : ""));

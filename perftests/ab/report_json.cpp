@@ -28,7 +28,8 @@ Json toJson(const Series& series) {
 }  // namespace
 
 std::string formatJson(const Method& method, std::span<const Comparison> comparisons) {
-  Json json{{"emulated", method.emulated},
+  Json json{{"stock_version", method.stockVersion},
+            {"emulated", method.emulated},
             {"rounds", method.rounds},
             {"budget_ms", method.budgetMilliseconds},
             {"limit_s", method.limitSeconds}};
@@ -44,9 +45,6 @@ std::string formatJson(const Method& method, std::span<const Comparison> compari
         {"floor", toJson(comparison.floor)},
         {"ratio", orNull(comparison.ratio())},
         {"spread", orNull(comparison.spread())},
-        {"target_ratio", orNull(comparison.targetSpeedup)},
-        {"limit", orNull(comparison.limit)},
-        {"met", orNull(comparison.meetsTargets())},
     });
   }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

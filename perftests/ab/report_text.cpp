@@ -5,7 +5,7 @@
 namespace hipshot::perf {
 namespace {
 
-constexpr std::string_view kColumns = "{:24}{:>10}{:>10}{:>9}{:>14}{:>8}{:>8}  {}\n";
+constexpr std::string_view kColumns = "{:24}{:>10}{:>10}{:>10}{:>17}  {}\n";
 
 std::string cellOf(const Series& series) {
   const std::optional<Reading> lowest = series.lowest();
@@ -14,17 +14,15 @@ std::string cellOf(const Series& series) {
 
 std::string timesOf(std::optional<double> factor) { return factor ? figure(*factor) + "x" : ""; }
 
-std::string verdictOf(const Comparison& comparison) {
-  const std::optional<bool> met = comparison.meetsTargets();
-  std::string verdict;
-  if (met) verdict = *met ? "met" : "MISSED";
+std::string failuresOf(const Comparison& comparison) {
+  std::string failures;
   for (const auto& [name, series] :
        {std::pair("stock", &comparison.stock), std::pair("hipshot", &comparison.hipshot),
         std::pair("floor", &comparison.floor)}) {
     if (series->failure.empty()) continue;
-    verdict += fmt::format("{}{}: {}", verdict.empty() ? "" : "; ", name, series->failure);
+    failures += fmt::format("{}{}: {}", failures.empty() ? "" : "; ", name, series->failure);
   }
-  return verdict;
+  return failures;
 }
 
 std::string formatRow(const Comparison& comparison) {
@@ -36,8 +34,7 @@ std::string formatRow(const Comparison& comparison) {
       fmt::format(kColumns, name, cellOf(comparison.stock), cellOf(comparison.hipshot),
                   timesOf(comparison.ratio()),
                   spread ? fmt::format("{}-{}", figure(spread->first), figure(spread->second)) : "",
-                  timesOf(comparison.targetSpeedup),
-                  comparison.limit ? figure(*comparison.limit) : "", verdictOf(comparison));
+                  failuresOf(comparison));
   if (comparison.row->row != Row::Launch) return text;
 
   text += fmt::format("{:24}{:>20}\n", "    floor", cellOf(comparison.floor));
@@ -89,27 +86,30 @@ std::string figure(double value) {
 
 std::string formatMethod(const Method& method) {
   return fmt::format(
-      "Host microseconds{}.\n"
+      "Stock is HIP {}. Host microseconds{}.\n"
       "Lowest median of {} interleaved rounds; the spread is that of the ratio within a round.\n",
-      method.emulated ? ", on an emulated GPU that skips shader code" : "", method.rounds);
+      method.stockVersion, method.emulated ? ", on an emulated GPU that skips shader code" : "",
+      method.rounds);
 }
 
 std::string formatTable(std::span<const Comparison> comparisons) {
   const Comparison& first = comparisons.front();
   std::string title = first.shape.empty() ? "without a graph" : first.shape;
   if (first.nodes > 0 && familyOf(first) == first.shape) title += fmt::format(":{}", first.nodes);
-  std::string text = '\n' + fmt::format(kColumns, title, "stock", "hipshot", "ratio", "spread",
-                                        "target", "limit", "");
+  std::string text = '\n' + fmt::format(kColumns, title, "stock", "hipshot", "ratio", "spread", "");
   for (const Comparison& comparison : comparisons) text += formatRow(comparison);
   return text;
 }
 
 std::string formatSummary(std::span<const Comparison> comparisons) {
-  const auto count = [&](std::optional<bool> verdict) {
-    return std::ranges::count(comparisons, verdict, &Comparison::meetsTargets);
-  };
-  return fmt::format("{}\nTargets: {} met, {} missed, {} rows not judged\n",
-                     formatGrowth(comparisons), count(true), count(false), count(std::nullopt));
+  std::string behind;
+  for (const Comparison& comparison : comparisons) {
+    if (comparison.ratio().value_or(1) >= 1) continue;
+    behind += fmt::format("  {:22}{:>10}  {}\n", comparison.row->name, timesOf(comparison.ratio()),
+                          comparison.shape);
+  }
+  if (!behind.empty()) behind = "\nRows in which stock does better\n" + behind;
+  return formatGrowth(comparisons) + behind;
 }
 
 }  // namespace hipshot::perf

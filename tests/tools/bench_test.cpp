@@ -65,20 +65,18 @@ TEST_CASE("the ratio is lowest median against lowest median") {
   Comparison comparison{.row = &rowNamed("launch"),
                         .shape = "straight",
                         .stock = seriesOf({30, 20, 60}),
-                        .hipshot = seriesOf({1, 4, 3}),
-                        .targetSpeedup = 15};
+                        .hipshot = seriesOf({1, 4, 3})};
   CHECK(comparison.ratio() == 20);
   CHECK(comparison.spread() == std::pair(5.0, 30.0));
-  CHECK(comparison.meetsTargets() == true);
+  CHECK(formatSummary({&comparison, 1}).empty());
 
-  SECTION("and each target must hold") {
-    comparison.limit = 0.9;
-    CHECK(comparison.meetsTargets() == false);
+  SECTION("and the summary names a row in which stock does better") {
+    std::swap(comparison.stock, comparison.hipshot);
+    CHECK_THAT(formatSummary({&comparison, 1}), ContainsSubstring("straight"));
   }
   SECTION("and a failure in any round leaves no figure") {
     comparison.stock.failure = "crashed";
     CHECK_FALSE(comparison.ratio().has_value());
-    CHECK_FALSE(comparison.meetsTargets().has_value());
     CHECK_THAT(formatTable({&comparison, 1}),
                ContainsSubstring("stock: crashed") && !ContainsSubstring("20"));
     CHECK_THAT(formatJson({}, {&comparison, 1}), ContainsSubstring(R"("failure": "crashed")") &&
@@ -95,6 +93,10 @@ TEST_CASE_METHOD(Scratch, "graph-bench measures on both runtimes and writes its 
   CHECK_THAT(readFile(folder / "out.json"), !ContainsSubstring("failure"));
   CHECK_THAT(readFile(folder / "out.svg"),
              ContainsSubstring("straight") && !ContainsSubstring("no figure"));
+  const auto version =
+      Catch::Matchers::Matches(R"([\s\S]*(HIP |"stock_version": ")\d+\.\d+\.\d+[\s\S]*)");
+  CHECK_THAT(completion.output, version);
+  for (const char* file : {"out.json", "out.svg"}) CHECK_THAT(readFile(folder / file), version);
 }
 
 TEST_CASE_METHOD(Scratch, "a launch has no more barriers than stock's, and no other extra packet") {
