@@ -98,7 +98,6 @@ TEST_CASE("with eight queues, kernels in six streams all run at once",
 
 TEST_CASE("a graph behind a spinning kernel does not hold up the kernel that releases it",
           "[hangs]") {
-  skipOnStock("lets the branches wait in every queue");
   const unsigned branches = GENERATE(2, 3, 4, 8);
   const bool hasOneRoot = GENERATE(false, true);
   CAPTURE(branches, hasOneRoot);
@@ -138,6 +137,7 @@ TEST_CASE("two graphs whose first kernels wait for each other go on to fork in f
 }
 
 TEST_CASE("any of eight other streams can set the word that a kernel spins on", "[hangs]") {
+  skipOnStockOfRocm(7, "hangs when the setter shares the spinning kernel's queue");
   const std::string_view kind = GENERATE("copy", "fill", "kernel");
   if (kind != "copy") skipOnStock("runs these in a queue that the spinning kernel may share");
   const DeviceArray<unsigned> word;
@@ -160,7 +160,7 @@ TEST_CASE("any of eight other streams can set the word that a kernel spins on", 
 }
 
 void checkGridsAreIndependent() {
-  skipOnStock("waits for the first grid's turn in the cooperative queue");
+  skipOnStock("hangs");
   const bool isGraph = GENERATE(false, true);
   const bool waitsOnHost = GENERATE(false, true);
   CAPTURE(isGraph, waitsOnHost);
@@ -200,6 +200,7 @@ TEST_CASE("on gfx90a, a cooperative grid that is held up does not hold up anothe
 
 TEST_CASE("a graph on two other GPUs does not hold up a wait for this one",
           "[hangs][HIPSHOT_EMULATE=gpus=3]") {
+  skipOnStockOfRocm(7, "gives one GPU the other's code");
   const std::string_view call = GENERATE("hipDeviceSynchronize", "hipFree");
   CAPTURE(call);
   const Word released;

@@ -14,7 +14,6 @@
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
-#include <regex>
 #include <string>
 
 #include "pressure.hpp"
@@ -32,7 +31,11 @@ unsigned deadline = 120;  // in seconds
       setenv(text.substr(0, equals).c_str(), text.substr(equals + 1).c_str(), 1);
     }
   }
-  const std::string filter = std::regex_replace(info.name, std::regex(","), "\\,");
+  std::string filter;
+  for (const char letter : info.name) {
+    if (letter == ',') filter += '\\';
+    filter += letter;
+  }
   execl("/proc/self/exe", "pressure_tests", "--here", "--deadline",
         std::to_string(deadline).c_str(), filter.c_str(), nullptr);
   std::_Exit(EXIT_FAILURE);
@@ -44,7 +47,7 @@ bool passesAlone(const Catch::TestCaseInfo& info) {
   int status = -1;
   waitpid(child, &status, 0);
   const bool isSkipped = WIFEXITED(status) && WEXITSTATUS(status) == kSkipped;
-  const char* verdict = status == 0 ? "passed" : isSkipped ? "skipped" : "FAILED";
+  const char* verdict = status == 0 ? "passed" : isSkipped ? "skipped in part or whole" : "FAILED";
   std::cout << "case " << verdict << ": " << info.name << '\n' << std::flush;
   return status == 0 || isSkipped;
 }

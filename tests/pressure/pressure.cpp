@@ -8,6 +8,10 @@ namespace pressure {
 
 using namespace std::chrono_literals;
 
+void skipOnStockOfRocm(int major, const char* fault) {
+  if (HIP_VERSION_MAJOR == major) skipOnStock(fault);
+}
+
 bool eventually(const std::function<bool()>& condition) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   for (auto pause = 200us; !condition(); pause = std::min<decltype(pause)>(2 * pause, 50ms)) {

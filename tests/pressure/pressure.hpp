@@ -20,6 +20,9 @@ using namespace test;
 
 using Nodes = std::vector<hipGraphNode_t>;
 
+// As skipOnStock, for a fault that only the stock of that ROCm has.
+void skipOnStockOfRocm(int major, const char* fault);
+
 // How long something that must happen may take. Only a failing case waits this long.
 inline std::chrono::milliseconds patience;
 

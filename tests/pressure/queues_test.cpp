@@ -108,7 +108,6 @@ TEST_CASE("on gfx942, a cooperative grid runs in the cooperative queue",
   const bool isGraph = GENERATE(false, true);
   const bool isMasked = GENERATE(false, true);
   CAPTURE(isGraph, isMasked);
-  if (isGraph) skipOnStock("cannot capture a cooperative launch");
   const Word ran;
   const Stream stream = isMasked ? maskedStream(1) : makeStream();
   const uint64_t before = packetsInCooperativeQueue();

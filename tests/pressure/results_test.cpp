@@ -18,6 +18,7 @@ namespace {
 
 TEST_CASE("with XNACK, an upload reads pageable memory after the kernel that writes it",
           "[results][HSA_XNACK=1]") {
+  skipOnStockOfRocm(7, "reads it at once");
   const size_t words = GENERATE(1, 16 << 10, 512 << 10);
   const std::string_view call = GENERATE("hipMemcpy", "hipMemcpy2D", "hipMemcpyAsync");
   CAPTURE(words, call);
@@ -184,7 +185,7 @@ void waitForPeer(const Peer& peer, bool byNode) {
 
 // It forks, and so must come before the process's first call of HIP's.
 void orderAcrossProcesses(bool recordsByNode, bool waitsByNode) {
-  skipOnStock("blocks the caller until the event is reached");
+  skipOnStock("lets the other process's graph overtake the event");
   std::array<int, 2> ends{};
   REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
   const pid_t child = fork();

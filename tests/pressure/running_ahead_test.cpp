@@ -94,7 +94,7 @@ TEST_CASE("the limit is for the process, however many streams run ahead",
 
 TEST_CASE("launches of a branching graph stop at the limit",
           "[running_ahead][HIPSHOT_RUN_AHEAD_KIB=16384]") {
-  skipOnStock("has no such limit");
+  skipOnStock("keeps what they took");
   const Word word;
   const Fork fork(4, word);
   const Exec exec = instantiate(fork.graph);

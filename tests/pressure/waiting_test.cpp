@@ -39,6 +39,7 @@ void checkSleepsIn(hipStream_t stream, const std::function<void()>& call) {
 }
 
 TEST_CASE("with hipDeviceScheduleBlockingSync, a wait sleeps", "[waiting]") {
+  skipOnStockOfRocm(7, "polls");
   const std::string_view awaited = GENERATE("stream", "device", "graph", "copy");
   CAPTURE(awaited);
   REQUIRE_OK(hipSetDeviceFlags(hipDeviceScheduleBlockingSync));
@@ -56,6 +57,7 @@ TEST_CASE("with hipDeviceScheduleBlockingSync, a wait sleeps", "[waiting]") {
 }
 
 TEST_CASE("a wait for a blocking event sleeps", "[waiting]") {
+  skipOnStockOfRocm(7, "spins");
   const Stream stream = makeStream();
   const Event event = makeEvent(hipEventBlockingSync | GENERATE(0, hipEventDisableTiming));
   checkSleepsIn(stream, [&] {
@@ -66,7 +68,7 @@ TEST_CASE("a wait for a blocking event sleeps", "[waiting]") {
 
 TEST_CASE("with hipDeviceScheduleBlockingSync, a caller sleeps at the limit on running ahead",
           "[waiting][HIPSHOT_RUN_AHEAD_KIB=1024]") {
-  skipOnStock("spins when it runs out of room");
+  skipOnStock("polls when it runs out of room");
   REQUIRE_OK(hipSetDeviceFlags(hipDeviceScheduleBlockingSync));
   const Word ran;
   const Stream stream = makeStream();
@@ -103,6 +105,7 @@ TEST_CASE("a process is idle while work waits behind a held kernel",
   const std::string_view pending =
       GENERATE("host functions", "more than a ring", "graphs", "hand-overs", "a destroyed exec");
   CAPTURE(pending);
+  skipOnStockOfRocm(7, "has a thread that spins");
   if (pending != "host functions") skipOnStock("has the caller wait for room in the ring");
   const Word ran;
   const std::vector<Stream> streams = usedStreams(2);
@@ -172,7 +175,6 @@ TEST_CASE("hand-overs behind a host function do not each wake a thread", "[waiti
       },
       kRounds);
   rounds.awaitStandstill();
-  if (!rounds.hasFinished()) skipOnStock("has the caller wait");
   const int64_t before = sleepsOfOtherThreads();
   gate.open();
   rounds.finish("all rounds are submitted");
@@ -181,9 +183,7 @@ TEST_CASE("hand-overs behind a host function do not each wake a thread", "[waiti
 }
 
 TEST_CASE("a pageable upload behind a held kernel returns, having read its source", "[waiting]") {
-  int version = 0;
-  REQUIRE_OK(hipRuntimeGetVersion(&version));
-  if (version < 70'000'000) skipOnStock("waits for the stream before ROCm 7");
+  skipOnStockOfRocm(6, "waits for the stream");
   const size_t bytes = GENERATE(64 << 10, 512 << 10);
   CAPTURE(bytes);
   const DeviceArray<unsigned> first(bytes / sizeof(unsigned));
