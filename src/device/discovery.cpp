@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 #include <pthread.h>
+#include <strings.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 #include <ranges>
 #include <vector>
@@ -17,33 +19,44 @@
 namespace hipshot::device {
 namespace {
 
-// The GPU that an entry of HIP_VISIBLE_DEVICES names: by index, or by the start of its UUID.
-std::optional<hsa_agent_t> gpuNamed(std::string_view entry, std::span<const hsa_agent_t> gpus) {
-  for (size_t index = 0; index < gpus.size(); ++index) {
-    const auto uuid = agentInfo<std::array<char, 64>>(gpus[index], HSA_AMD_AGENT_INFO_UUID);
-    if (entry == std::to_string(index) ||
-        (entry.starts_with("GPU-") && std::string_view(uuid.data()).starts_with(entry))) {
-      return gpus[index];
-    }
-  }
-  return std::nullopt;
+// Quotes stay in a value that is set by an environment file or a container's configuration.
+std::string_view unquoted(std::string_view text) {
+  constexpr std::string_view kWrapping = "\"' \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kWrapping), text.size()));
+  return text.substr(0, text.find_last_not_of(kWrapping) + 1);
 }
 
-// The list gives the GPUs their ordinals. It ends at an entry that names none, which is how "-1"
-// hides them all.
+// The GPU that an entry of HIP_VISIBLE_DEVICES names: by index, or by a start of its UUID that no
+// other GPU's has.
+std::optional<hsa_agent_t> gpuNamed(std::string_view entry, std::span<const hsa_agent_t> gpus) {
+  std::vector<hsa_agent_t> named;
+  for (size_t index = 0; index < gpus.size(); ++index) {
+    const auto uuid = agentInfo<std::array<char, 64>>(gpus[index], HSA_AMD_AGENT_INFO_UUID);
+    const bool startsUuid = entry.size() > std::string_view("GPU-").size() &&
+                            strncasecmp(entry.data(), uuid.data(), entry.size()) == 0;
+    if (startsUuid || entry == std::to_string(index)) named.push_back(gpus[index]);
+  }
+  return named.size() == 1 ? std::optional(named.front()) : std::nullopt;
+}
+
+// The list gives the GPUs their ordinals. It ends at an entry that names none, which is how "-1" or
+// an empty list hides them all.
 std::vector<hsa_agent_t> visibleAmong(std::vector<hsa_agent_t> gpus) {
   const char* variable = "HIP_VISIBLE_DEVICES";
-  if (setting(variable).empty()) variable = "CUDA_VISIBLE_DEVICES";
-  const std::string_view list = setting(variable);
-  if (list.empty()) return gpus;
+  if (std::getenv(variable) == nullptr) variable = "CUDA_VISIBLE_DEVICES";
+  if (std::getenv(variable) == nullptr) return gpus;
+  const std::string_view list = unquoted(setting(variable));
 
   std::vector<hsa_agent_t> visible;
   for (const auto part : std::views::split(list, ',')) {
-    const std::string_view entry = trimmed({part.begin(), part.end()});
+    const std::string_view entry = unquoted({part.begin(), part.end()});
     const std::optional<hsa_agent_t> gpu = gpuNamed(entry, gpus);
     if (!gpu) {
-      if (!entry.empty() && entry != "-1") {
-        report(fmt::format("{} ends at \"{}\", which names no GPU", variable, entry));
+      const bool isTrailingComma = entry.empty() && part.end() == list.end();
+      if (entry != "-1" && !isTrailingComma) {
+        report(
+            fmt::format("{} ends at \"{}\", which is not the index or UUID of one of the {} GPUs",
+                        variable, entry, gpus.size()));
       }
       break;
     }
