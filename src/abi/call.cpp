@@ -6,36 +6,39 @@
 #include <cstdio>
 
 #include "base/log.hpp"
-#include "device/fault.hpp"
 
 namespace hipshot::abi {
 namespace {
 
-// Correct programs make these calls to learn whether they fail that way.
-constexpr std::pair<std::string_view, hipError_t> kProbes[] = {
-    {"hipCtxEnablePeerAccess", hipErrorPeerAccessAlreadyEnabled},
-    {"hipDeviceDisablePeerAccess", hipErrorPeerAccessNotEnabled},
-    {"hipDeviceEnablePeerAccess", hipErrorPeerAccessAlreadyEnabled},
-    {"hipDeviceGetAttribute", hipErrorInvalidValue},
-    {"hipDrvPointerGetAttributes", hipErrorInvalidValue},
-    {"hipGetDeviceCount", hipErrorNoDevice},
-    {"hipGraphExecUpdate", hipErrorGraphExecUpdateFailure},
-    {"hipHostGetDevicePointer", hipErrorInvalidValue},
-    {"hipHostGetFlags", hipErrorInvalidValue},
-    {"hipHostRegister", hipErrorHostMemoryAlreadyRegistered},
-    {"hipInit", hipErrorNoDevice},
-    {"hipMemGetAddressRange", hipErrorNotFound},
-    {"hipMemPtrGetInfo", hipErrorInvalidValue},
-    {"hipMemRetainAllocationHandle", hipErrorInvalidValue},
-    {"hipPointerGetAttribute", hipErrorInvalidValue},
-    {"hipPointerGetAttributes", hipErrorInvalidValue},
-};
-
-// A GPU's fault was reported when it happened, and every later wait repeats it.
-bool isNews(std::string_view entryPoint, const Error& error) {
-  const Error* fault = device::firstFault();
-  if (fault != nullptr && std::string_view(fault->what()) == error.what()) return false;
-  return std::ranges::count(kProbes, std::pair(entryPoint, error.code())) == 0;
+// A correct program prints nothing, yet it may try almost any call and handle the failure: it runs
+// out of memory, asks about a stranger's pointer, tries a block size, a capture or each of its code
+// objects. So a failure is no mistake unless it is one of the few that no program can mean.
+bool isMistake(std::string_view entryPoint, hipError_t code) {
+  const auto mentions = [entryPoint](std::initializer_list<std::string_view> words) {
+    return std::ranges::any_of(words, [entryPoint](std::string_view word) {
+      return entryPoint.find(word) != entryPoint.npos;
+    });
+  };
+  // The compiler's calls have no result that the program could look at.
+  if (mentions({"__hipRegister"})) return code != hipErrorNoDevice;
+  // These ask a question, or tidy up whatever the state.
+  if (mentions({"Get", "Query", "Captur", "Occupancy", "ElapsedTime"})) return false;
+  switch (code) {
+    case hipErrorContextIsDestroyed:
+    case hipErrorIllegalState:
+    case hipErrorInvalidDeviceFunction:
+    case hipErrorInvalidHandle:
+    case hipErrorInvalidImage:
+    case hipErrorInvalidMemcpyDirection:
+    case hipErrorInvalidPitchValue:
+    case hipErrorInvalidSymbol:
+    case hipErrorMissingConfiguration:
+    case hipErrorNotInitialized:
+    case hipErrorUnknown: return true;
+    case hipErrorNoBinaryForGpu: return !mentions({"Load"});
+    case hipErrorInvalidValue: return mentions({"hipMemcpy", "hipMemset", "hipFree", "Destroy"});
+    default: return false;
+  }
 }
 
 // The compiler gives the whole signature.
@@ -51,7 +54,7 @@ void logFailure(std::string_view entryPoint, const Error& error) {
         fmt::format("{} -> {}: {}", entryPoint, hipGetErrorName(error.code()), error.what()));
   }
   if (logLevel() == LogLevel::Errors) return report(line());
-  if (logLevel() == LogLevel::Mistakes && isNews(entryPoint, error)) reportOnce(line());
+  if (logLevel() == LogLevel::Mistakes && isMistake(entryPoint, error.code())) reportOnce(line());
 }
 
 }  // namespace

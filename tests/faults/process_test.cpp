@@ -74,8 +74,8 @@ TEST_CASE("each mistake gets one line, up to a hundred") {
   const Output output = outputOf(scenario("mistakes"));
   REQUIRE(output.log.size() == 101);
   CHECK(output.log[0] == "hipStreamSynchronize: no stream has that handle");
-  CHECK_THAT(output.log[1], Catch::Matchers::StartsWith("hipMalloc: "));
-  CHECK(output.log[2] == "hipModuleLoad: cannot open missing??_0: No such file or directory");
+  CHECK_THAT(output.log[1], Catch::Matchers::StartsWith("hipFree: "));
+  CHECK_THAT(output.log[2], Catch::Matchers::StartsWith("hipModuleLoad: not??_code "));
   CHECK_THAT(output.log.back(), ContainsSubstring("HIPSHOT_LOG=errors"));
   CHECK(output.printed.empty());
   CHECK(outputOf(scenario("mistakes"), {{"HIPSHOT_LOG", "errors"}}).log.size() == 600);
@@ -90,6 +90,13 @@ TEST_CASE("probes are no mistakes") {
                                 "hipDeviceEnablePeerAccess: hipErrorPeerAccessAlreadyEnabled",
                                 "hipGraphExecUpdate: hipErrorGraphExecUpdateFailure",
                                 "hipStreamQuery: hipErrorNotReady"});
+}
+
+TEST_CASE("a correct program prints nothing, unless it is asked for the reasons") {
+  CHECK(outputOf(scenario("handled-failures")).log.empty());
+  const Words log = outputOf(scenario("handled-failures"), {{"HIPSHOT_LOG", "errors"}}).log;
+  CHECK(log.size() == 12);
+  CHECK(std::ranges::count(log, "hipProfilerStart: the call is not supported") == 1);
 }
 
 TEST_CASE("exit finishes the work in flight") {

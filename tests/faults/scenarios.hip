@@ -2,6 +2,7 @@
 // process_test.cpp to judge.
 
 #include <hip/hip_runtime.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -101,14 +102,15 @@ void launchOne() {
 void makeMistakes() {
   hipStream_t stream = makeStream();
   must(hipStreamDestroy(stream));
-  void* memory = nullptr;
-  for (size_t i = 0; i < 200; ++i) {
+  for (int i = 0; i < 200; ++i) {
     std::ignore = hipStreamSynchronize(stream);
-    std::ignore = hipMalloc(&memory, (size_t{1} << 50) + i);
+    std::ignore = hipFree(&i);
   }
+  const std::string folder = "not\n\x1b_code";
+  mkdir(folder.c_str(), S_IRWXU);
   hipModule_t module = nullptr;
   for (int i = 0; i < 200; ++i) {
-    std::ignore = hipModuleLoad(&module, ("missing\n\x1b_" + std::to_string(i)).c_str());
+    std::ignore = hipModuleLoad(&module, (folder + std::string(i, '/')).c_str());
   }
 }
 
@@ -134,6 +136,34 @@ void probe() {
   must(hipStreamWaitValue32(stream, word, 1, hipStreamWaitValueEq));
   show("hipStreamQuery", hipStreamQuery(stream));
   __atomic_store_n(word, 1, __ATOMIC_RELEASE);
+}
+
+// Each of these calls fails, in a way that a correct program may expect and handle.
+void handleFailures() {
+  const auto expectFailure = [](hipError_t result) {
+    must(result != hipSuccess ? hipSuccess : hipErrorUnknown);
+  };
+  void* address = nullptr;
+  hipModule_t module = nullptr;
+  expectFailure(hipMalloc(&address, size_t{1} << 50));
+  expectFailure(hipHostMalloc(&address, size_t{1} << 50));
+  expectFailure(hipGetProcAddress("hipOptional", &address, HIP_VERSION, 0, nullptr));
+  expectFailure(hipProfilerStart());
+  expectFailure(hipSetDevice(2));
+  expectFailure(hipModuleLoad(&module, "absent"));
+  expectFailure(hipDeviceSetLimit(hipLimitPrintfFifoSize, 1));
+  const auto* kernel = reinterpret_cast<const void*>(count);
+  expectFailure(hipFuncSetAttribute(kernel, hipFuncAttributeMaxDynamicSharedMemorySize, 1 << 20));
+  count<<<1, 2048>>>(nullptr);
+  expectFailure(hipGetLastError());
+
+  hipStream_t stream = makeStream();
+  hipStreamCaptureStatus status{};
+  hipGraph_t graph = nullptr;
+  must(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+  expectFailure(hipStreamIsCapturing(nullptr, &status));
+  expectFailure(hipMalloc(&address, 1));
+  expectFailure(hipStreamEndCapture(stream, &graph));
 }
 
 void leaveWorkInFlight() {
@@ -220,6 +250,7 @@ int main(int argumentCount, char** arguments) {
       {"launch", launchOne},
       {"mistakes", makeMistakes},
       {"probes", probe},
+      {"handled-failures", handleFailures},
       {"exit", leaveWorkInFlight},
       {"exit-in-host-function", [] { fromHostFunction([](void*) { std::exit(7); }); }},
       {"wait-in-host-function",
