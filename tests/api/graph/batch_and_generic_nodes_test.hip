@@ -1,4 +1,5 @@
-// The graph calls that stock has only since 6.4, and their closest kin.
+// Batches of value operations as nodes, the calls that take any type of node, and their closest
+// kin. Stock has most of them only since 6.4.
 
 #include "graphs.hpp"
 
