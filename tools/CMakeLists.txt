@@ -55,15 +55,9 @@ endforeach()
 target_link_libraries(hipshot-call-timer PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # The timer wraps each of stock's exports that returns a hipError_t.
-set(export_list ${PROJECT_SOURCE_DIR}/src/abi/exports.def)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${export_list})
-file(STRINGS ${export_list} exports REGEX "^EXPORT(_${HIPSHOT_ABI})?\\(\"hip_.*, kStatus")
-set(index 0)
-foreach(export IN LISTS exports)
-  math(EXPR index "${index} + 1")
-  string(REGEX MATCH ", ([^,]+)," _ "${export}")
-  string(APPEND timed_calls "TIMED(${index}, ${CMAKE_MATCH_1})\n")
-endforeach()
+include(${PROJECT_SOURCE_DIR}/cmake/Exports.cmake)
+hipshot_exports(timed_calls NODES "hip_[^ ]+" RETURNS status
+                FORMAT "TIMED(@index@, @symbol@)\n")
 file(CONFIGURE OUTPUT timed_calls.def CONTENT "${timed_calls}")
 
 # It takes the library's choice of format, and its ways of asking ROCr, from the library's own code.

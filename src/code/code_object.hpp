@@ -33,7 +33,7 @@ class CodeObject : public RefCounted<CodeObject> {
 
   // Null if there is none. A kernel's metadata is read when it is first found.
   const Kernel* findKernel(const std::string& name);
-  size_t kernelCount() const { return metadata_.kernels.size(); }
+  std::vector<std::string> kernelNames() const;
   // The result's data() is null if there is none.
   std::span<std::byte> findVariable(const std::string& name) const;
 
@@ -79,6 +79,9 @@ class CodeObject : public RefCounted<CodeObject> {
   const MetadataIndex metadata_;
   const PrintfFormats printfFormats_;
   std::unordered_map<std::string, Kernel> kernels_;
+
+ public:
+  hipModule_t module = nullptr;  // if the program loaded it as one
 };
 
 }  // namespace hipshot::code

@@ -52,7 +52,7 @@ class MappedFile {
 hipModule_t loadModule(device::Device& device, Bytes packed) {
   auto code = makeRef<CodeObject>(device, Image::select(packed, device.isa).owned());
   code->allocateManaged();
-  hipModule_t handle = modules.insert(code.get());
+  hipModule_t handle = code->module = modules.insert(code.get());
   code->retain();
   return handle;
 }

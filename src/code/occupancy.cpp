@@ -2,36 +2,21 @@
 
 #include "base/utility.hpp"
 #include "device/quirks.hpp"
+#include "device/register_file.hpp"
 
 namespace hipshot::code {
 namespace {
 
+using device::RegisterFile;
+
 bool isRdna(const device::Isa& isa) { return isa.major >= 10; }
-
-// A SIMD's vector registers, as one work-item of a wave of the native size sees them.
-struct RegisterFile {
-  uint32_t count;
-  uint32_t granule;
-};
-
-RegisterFile vectorRegistersOf(const device::Isa& isa) {
-  if (!isRdna(isa)) {
-    const bool sharesWithMatrixCores = isa.processor == "gfx90a" || isa.minor >= 4;
-    return sharesWithMatrixCores ? RegisterFile{512, 8} : RegisterFile{256, 4};
-  }
-  if (isa.processor == "gfx1100" || isa.processor == "gfx1101" || isa.processor == "gfx1151" ||
-      (isa.major == 12 && isa.minor == 0)) {
-    return {1536, 24};
-  }
-  return {1024, isa.isAtLeast(10, 3) ? 16U : 8U};
-}
 
 uint32_t wavesPerSimd(const Kernel& kernel) {
   const device::Isa& isa = kernel.device->isa;
   const auto fit = [](RegisterFile file, uint32_t used) -> uint32_t {
     return file.count / roundUp(std::max(used, 1U), file.granule);
   };
-  RegisterFile vectors = vectorRegistersOf(isa);
+  RegisterFile vectors = device::vectorRegistersOf(isa);
   if (isRdna(isa)) {
     if (kernel.waveSize == 64) vectors = {vectors.count / 2, vectors.granule / 2};
     return std::min(16U, fit(vectors, kernel.vectorRegisters));

@@ -9,12 +9,15 @@
 #include <cstring>
 #include <vector>
 
+#include "device/register_file.hpp"
+
 namespace hipshot::device {
 namespace {
 
 using Hip = hipDeviceProp_tR0600;
 
 constexpr size_t kLargestInt = INT_MAX;
+constexpr size_t kLargestTexel = 16;
 
 int numberOf(const Device& device, int attribute) {
   return static_cast<int>(agentInfo<uint32_t>(device.agent, attribute));
@@ -23,10 +26,15 @@ int numberOf(const Device& device, int attribute) {
 // From gfx10 on, a multiprocessor is a workgroup processor: a pair of compute units.
 int unitsPerMultiprocessor(const Isa& isa) { return isa.major >= 10 ? 2 : 1; }
 
+// Of a multiprocessor.
+int simdsOf(const Device& device) {
+  return numberOf(device, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU) * unitsPerMultiprocessor(device.isa);
+}
+
 // Those of the matrix cores count too, where they share the register file.
 int addressableVgprs(const Isa& isa) {
   if (isa.major == 12 && isa.minor == 5) return 1024;
-  return isa.major == 9 && (isa.processor == "gfx90a" || isa.minor >= 4) ? 512 : 256;
+  return isa.major < 10 ? static_cast<int>(vectorRegistersOf(isa).count) : 256;
 }
 
 void describeIdentity(const Device& device, Properties& properties) {
@@ -66,9 +74,7 @@ void describeCompute(const Device& device, Properties& properties) {
       agentInfo<std::array<uint16_t, 3>>(device.agent, HSA_AGENT_INFO_WORKGROUP_MAX_DIM),
       hip.maxThreadsDim, [&](int most) { return std::min(most, hip.maxThreadsPerBlock); });
   std::ranges::copy(std::array{INT_MAX, 1 << 16, 1 << 16}, hip.maxGridSize);
-  hip.regsPerBlock = hip.regsPerMultiprocessor =
-      256 * 64 * numberOf(device, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU) *
-      units;
+  hip.regsPerBlock = hip.regsPerMultiprocessor = 256 * 64 * simdsOf(device);
 
   hip.sharedMemPerBlock = hip.sharedMemPerBlockOptin = hip.maxSharedMemoryPerMultiProcessor =
       device.maxGroupBytes;
@@ -131,7 +137,6 @@ void describeImages(const Device& device, Properties& properties) {
     std::copy_n(most.begin(), kAxes, texture);
     std::copy_n(most.begin(), kAxes, surface);
   };
-  constexpr size_t kLargestTexel = 16;
   Hip& hip = properties.hip;
   hip.maxTexture1D = hip.maxSurface1D =
       static_cast<int>(sizes(HSA_EXT_AGENT_INFO_IMAGE_1D_MAX_ELEMENTS)[0]);
@@ -145,6 +150,17 @@ void describeImages(const Device& device, Properties& properties) {
   setBoth(hip.maxTexture1DLayered, hip.maxSurface1DLayered, rows);
   setBoth(hip.maxTexture2DLayered, hip.maxSurface2DLayered, planes);
   hip.textureAlignment = hip.surfaceAlignment = hip.texturePitchAlignment = 256;
+}
+
+// ROCm 7 corrected some figures, and added one.
+[[maybe_unused]] void describeAsRocm7Does(const Device& device, Hip& hip) {
+  hip.regsPerBlock = hip.regsPerMultiprocessor =
+      static_cast<int>(vectorRegistersOf(device.isa).count) * hip.warpSize * simdsOf(device);
+  hip.maxBlocksPerMultiProcessor = hip.maxThreadsPerMultiProcessor / hip.warpSize;
+  hip.sharedMemPerMultiprocessor = hip.sharedMemPerBlock;
+  const auto [width, height] = hip.maxTexture2D;
+  const auto pitch = static_cast<int>(std::min(width * kLargestTexel, kLargestInt));
+  std::ranges::copy(std::array{width, height, pitch}, hip.maxTexture2DLinear);
 }
 
 void describeWhatEveryGpuHas(Hip& hip) {
@@ -178,6 +194,7 @@ Properties::Properties(const Device& device) {
   describeMemory(device, *this);
   describeImages(device, *this);
   describeWhatEveryGpuHas(hip);
+  if constexpr (HIP_VERSION_MAJOR >= 7) describeAsRocm7Does(device, hip);
 }
 
 Link Link::between(const Device& device, hsa_amd_memory_pool_t pool) {

@@ -4,6 +4,7 @@ target_sources(amdhip64 PRIVATE
   devices.cpp
   errors.cpp
   events.cpp
+  half.cpp
   library.cpp
   profiling.cpp
   properties.cpp
@@ -11,5 +12,5 @@ target_sources(amdhip64 PRIVATE
 )
 target_link_libraries(amdhip64 PRIVATE ${CMAKE_DL_LIBS})
 if(HIPSHOT_ABI EQUAL 6)
-  target_sources(amdhip64 PRIVATE half.cpp hiprtc.cpp)
+  target_sources(amdhip64 PRIVATE hiprtc.cpp)
 endif()

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "abi/call.hpp"
-#include "abi/v7/attributes.hpp"
+#include "abi/v7/devices.hpp"
 #include "device/properties.hpp"
 #include "memory/peers.hpp"
 

@@ -1,6 +1,9 @@
 // Choosing a device, and its settings.
 
+#include "abi/runtime/devices.hpp"
+
 #include "abi/call.hpp"
+#include "abi/v7/devices.hpp"
 #include "base/utility.hpp"
 #include "device/properties.hpp"
 #include "device/quirks.hpp"
@@ -14,7 +17,7 @@ namespace {
 void requireKnown(hipLimit_t limit) {
   require(static_cast<int>(limit) < hipLimitRange, "unknown limit");
   require(limit == hipLimitStackSize || limit == hipLimitMallocHeapSize, hipErrorUnsupportedLimit,
-          "only the stack and the heap have limits");
+          "the GPU has no such limit");
 }
 
 }  // namespace
@@ -41,14 +44,16 @@ hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) {
 }
 
 // Host memory can always be mapped and scratch is ROCr's to size, so only the schedule is kept.
+void hipshot::abi::setFlags(device::Device& device, unsigned flags) {
+  const unsigned schedule = flags & hipDeviceScheduleMask;
+  require((flags & ~(schedule | hipDeviceMapHost | hipDeviceLmemResizeToMax)) == 0,
+          "unknown device flags");
+  require((schedule & (schedule - 1)) == 0, "a device has one way of waiting");
+  device.flags = schedule;
+}
+
 hipError_t hipSetDeviceFlags(unsigned flags) {
-  return call([&] {
-    const unsigned schedule = flags & hipDeviceScheduleMask;
-    require((flags & ~(schedule | hipDeviceMapHost | hipDeviceLmemResizeToMax)) == 0,
-            "unknown device flags");
-    require((schedule & (schedule - 1)) == 0, "a device has one way of waiting");
-    currentDevice().flags = schedule;
-  });
+  return call([&] { setFlags(currentDevice(), flags); });
 }
 
 hipError_t hipGetDeviceFlags(unsigned* flags) {
@@ -58,16 +63,25 @@ hipError_t hipGetDeviceFlags(unsigned* flags) {
 hipError_t hipDeviceGetLimit(size_t* value, hipLimit_t limit) {
   return call([&] {
     size_t& answer = deref(value);
-    requireKnown(limit);
     const device::Device& device = currentDevice();
+    if constexpr (release::kIs7) {
+      if (const auto scratch = v7::scratchLimit(limit, device)) {
+        answer = *scratch;
+        return;
+      }
+    }
+    requireKnown(limit);
     answer = limit == hipLimitStackSize ? device.stackBytes.load() : device.heapBytes.load();
   });
 }
 
 hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value) {
   return call([&] {
-    requireKnown(limit);
     device::Device& device = currentDevice();
+    if constexpr (release::kIs7) {
+      if (v7::setScratchLimit(limit, device, value)) return;
+    }
+    requireKnown(limit);
     if (limit == hipLimitStackSize) {
       require(value <= device::maxPrivateBytes(device.isa), "the GPU cannot have so large a stack");
       device.stackBytes = roundUp(value, 16);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "abi/call.hpp"
+#include "abi/v7/later_values.hpp"
 
 using namespace hipshot::abi;
 
@@ -104,7 +105,19 @@ constexpr Named kErrors[] = {
     NAMED(hipErrorUnknown, kUnknown),
     NAMED(hipErrorRuntimeMemory, "runtime memory call returned error"),
     NAMED(hipErrorRuntimeOther, "runtime call other than memory returned error"),
+#if HIP_VERSION_MAJOR >= 7
+    NAMED(hipErrorInvalidChannelDescriptor,
+          "invalid resource description of texture passed to the api"),
+    NAMED(hipErrorInvalidTexture, "invalid texture object passed to the api"),
+    // These came after 7.2, and have words of our own.
+    {v7::kInvalidResourceType, "hipErrorInvalidResourceType", "invalid type of resource"},
+    {v7::kInvalidResourceConfiguration, "hipErrorInvalidResourceConfiguration",
+     "invalid configuration of a resource"},
+    {v7::kStreamDetached, "hipErrorStreamDetached", "the stream's context has been destroyed"},
+    {v7::kInvalidClusterSize, "hipErrorInvalidClusterSize", "invalid cluster size"},
+#else
     NAMED(hipErrorTbd, kUnknown),
+#endif
 };
 #undef NAMED
 

@@ -2,6 +2,7 @@
 
 #include <hipshot/hipshot.h>
 
+#include <string>
 #include <string_view>
 
 #include "abi/call.hpp"
@@ -36,12 +37,15 @@ hipError_t hipRuntimeGetVersion(int* version) {
 
 hipError_t hipDriverGetVersion(int* version) { return hipRuntimeGetVersion(version); }
 
-hipError_t hipGetProcAddress(const char* name, void** address, int hipVersion, uint64_t /*flags*/,
+hipError_t hipGetProcAddress(const char* name, void** address, int hipVersion, uint64_t flags,
                              hipDriverProcAddressQueryResult* status) {
   return call([&] {
     require(name != nullptr && *name != '\0', "the name is null or empty");
-    deref(address) = findExport(symbolFor(name, hipVersion));
-    const bool found = *address != nullptr;
+    require(!release::kIs7 || flags <= kPerThreadLookup, "unknown flags");
+    void*& result = deref(address) = nullptr;
+    if (release::kIs7 && flags == kPerThreadLookup) result = findExport(name + std::string("_spt"));
+    if (result == nullptr) result = findExport(symbolFor(name, hipVersion));
+    const bool found = result != nullptr;
     if (status != nullptr) {
       *status = found ? HIP_GET_PROC_ADDRESS_SUCCESS : HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     }

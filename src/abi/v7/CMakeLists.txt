@@ -1,5 +1,11 @@
 target_sources(amdhip64 PRIVATE
-  attributes.cpp
-  code.cpp
+  devices.cpp
+  graph_ids.cpp
+  kernels.cpp
+  launches.cpp
+  libraries.cpp
+  locations.cpp
+  lookup.cpp
   memory.cpp
+  streams.cpp
 )

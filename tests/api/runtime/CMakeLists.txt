@@ -34,4 +34,7 @@ if(HIPSHOT_EMULATOR)
   add_description_test(gfx942 --emulate=gfx942,gpus=2 HSA_XNACK=1)
   add_description_test(reordered --emulate=gpus=3 HIP_VISIBLE_DEVICES=2,0,2 CUDA_VISIBLE_DEVICES=1)
   add_description_test(cut_short --emulate=gpus=3 CUDA_VISIBLE_DEVICES=1,7,0)
+  add_description_test(quoted --emulate=gpus=3 [[HIP_VISIBLE_DEVICES="2,0"]])
+  add_test(NAME visible_devices COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/visible_devices.sh
+           $<TARGET_FILE:hipshot> $<TARGET_FILE:describe_gpus>)
 endif()

@@ -9,10 +9,15 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 
 namespace {
+
+// As of the newest HIP.
+constexpr int kLastAttributeLikeCudas = 99;
+constexpr int kLastAttributeOfAmds = 10022;
 
 // Prints the answer to a query for one number, or the query's error.
 template <class Number, class Query>
@@ -90,9 +95,8 @@ void showGpu(int gpu, int gpus) {
   std::printf("GPU %d: %s %s\n", gpu, hipGetErrorName(result), address.data());
   showProperties("R0600", hipGetDevicePropertiesR0600, gpu);
   showProperties("R0000", hipGetDevicePropertiesR0000, gpu);
-  showAttributes(hipDeviceAttributeCudaCompatibleBegin,
-                 hipDeviceAttributeMemoryPoolSupportedHandleTypes + 1, gpu);
-  showAttributes(hipDeviceAttributeAmdSpecificBegin, hipDeviceAttributeWallClockRate + 1, gpu);
+  showAttributes(hipDeviceAttributeCudaCompatibleBegin, kLastAttributeLikeCudas + 1, gpu);
+  showAttributes(hipDeviceAttributeAmdSpecificBegin, kLastAttributeOfAmds + 1, gpu);
   for (int peer = 0; peer <= gpus; ++peer) showLink(gpu, peer);
 }
 
@@ -106,6 +110,14 @@ int main() {
   for (const auto limit : {hipLimitStackSize, hipLimitPrintfFifoSize, hipLimitMallocHeapSize}) {
     show<size_t>("limit", limit, [&](size_t* value) { return hipDeviceGetLimit(value, limit); });
   }
+#if HIP_VERSION_MAJOR >= 7
+  for (const auto limit :
+       {hipExtLimitScratchMin, hipExtLimitScratchMax, hipExtLimitScratchCurrent}) {
+    show<size_t>("limit", limit, [&](size_t* value) { return hipDeviceGetLimit(value, limit); });
+  }
+  show<int>("runtime version", 0, hipRuntimeGetVersion);
+  show<int>("driver version", 0, hipDriverGetVersion);
+#endif
   show<unsigned>("flags", 0, hipGetDeviceFlags);
   for (int number = 0; number <= hipErrorTbd + 1; ++number) {
     const auto code = static_cast<hipError_t>(number);

@@ -17,7 +17,7 @@ uint64_t goodInteger(Trial& trial, Name name) {
   if (mentions(name, {"pitch"})) return kPitch;
   if (mentions(name, {"dev", "ordinal", ".id"}) && !mentions(name, {"num"}))
     return trial.oneOf({0, 1});
-  if (name == "length") return 0;
+  if (name == "length" || name == "index") return 0;
   if (name == "len") return kPitch;
   if (mentions(name, {"height", "depth", "ysize"})) return 2;  // With one row, any pitch will do.
   if (mentions(name, {"version"})) return 600;
@@ -149,7 +149,8 @@ void* makeAddress(Trial& trial, Name name) {
 
 void** makeAddresses(Trial& trial, Name name) {
   if (name == "extra") return nullptr;
-  if (name == "dsts" || name == "srcs") return trial.keep(makeAddress(trial, name));
+  if (name == "dsts" || name == "srcs" || name == "ranges")
+    return trial.keep(makeAddress(trial, name));
   return trial.errs(name, "null", false) ? nullptr : trial.keep(trial.zeroed(kMemoryBytes));
 }
 
@@ -167,6 +168,7 @@ const char* makeText(Trial& trial, Name name) {
   if (trial.isAbout({"Load"})) return modulePath();
   if (trial.isAbout({"PCI"})) return kBus.c_str();
   if (trial.isAbout({"ProcAddress", "EntryPoint"})) return "hipMalloc";
+  if (trial.isAbout({"Managed"})) return kModuleManagedVariable;
   return trial.isAbout({"Global"}) ? kModuleVariable : kModuleKernel;
 }
 

@@ -127,6 +127,10 @@ T make(Trial& trial, Name name) {
   } else if constexpr (std::is_same_v<T, hipFuncAttribute>) {
     return std::bit_cast<T>(
         makeEnumerator(trial, name, {hipFuncAttributeMaxDynamicSharedMemorySize}));
+  } else if constexpr (std::is_same_v<T, hipFunction_attribute>) {
+    return std::bit_cast<T>(makeEnumerator(trial, name,
+                                           {HIP_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                            HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK}));
   } else if constexpr (std::is_enum_v<T>) {
     return std::bit_cast<T>(makeEnumerator(trial, name, {1, 0, 2, 3, 4, 5, 6}));
   } else if constexpr (std::is_integral_v<T>) {

@@ -22,6 +22,10 @@ inline constexpr const char* kUnswept[] = {
     "hip(Graphics)?GL.*|hipRegisterTracerCallback",   // They ignore their arguments.
     "_Z24hip.*|hipHccModuleLaunchKernel",             // They are hipExtModuleLaunchKernel.
     "hip(ChooseDevice|GetDeviceProperties)(R0000)?",  // They convert for those that end in R0600.
+    // The stubs of calls that came after HIP 7.2. They ignore their arguments.
+    "__hipOnError|hipProfiler.*Ext|hipExt.*Logging.*|hipExtMemcpyBatchAsync|hip(Drv)?MemDiscard.*",
+    "hip.*(DevResource|DevSmResource|ExecutionCtx|GreenCtx).*|hipOccupancy.*Cluster.*",
+    "hipDevice(GetLuid|FlushGPUDirectRDMAWrites)|hipMipmappedArrayGetMemoryRequirements",
 };
 
 // Calls for which the sweep has no good arguments. They still get the bad ones.

@@ -1,9 +1,9 @@
 #include <hip/hip_runtime.h>
 #include <unistd.h>
 
-#include <catch2/catch_test_macros.hpp>
 #include <fstream>
 #include <iterator>
+#include <stdexcept>
 
 #include "objects.hpp"
 
@@ -14,9 +14,9 @@ texture<unsigned char, 2> sweptTexture;
 namespace sweep {
 namespace {
 
-// Cheaper than an assertion, of which there would be millions.
 void must(hipError_t result) {
-  if (result != hipSuccess) FAIL("an object cannot be made: " << hipGetErrorName(result));
+  if (result == hipSuccess) return;
+  throw std::runtime_error(std::string("an object cannot be made: ") + hipGetErrorName(result));
 }
 
 template <class Handle>
@@ -188,8 +188,16 @@ hipEvent_t makeNew(Trial& trial) {
 template <>
 hipLibrary_t makeNew(Trial& trial) {
   hipLibrary_t library = nullptr;
-  must(hipLibraryLoadData(&library, moduleImage(), nullptr, nullptr, 0, nullptr, nullptr, 0));
+  hipJitOption* none = nullptr;  // The type chooses among overloads.
+  must(hipLibraryLoadData(&library, moduleImage(), none, nullptr, 0, nullptr, nullptr, 0));
   return owned(trial, library, hipLibraryUnload);
+}
+
+template <>
+hipKernel_t makeNew(Trial& trial) {
+  hipKernel_t kernel = nullptr;
+  must(hipLibraryGetKernel(&kernel, live<hipLibrary_t>(trial), kModuleKernel));
+  return kernel;
 }
 #endif
 

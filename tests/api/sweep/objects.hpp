@@ -37,6 +37,7 @@ const void* moduleImage();
 const char* modulePath();
 inline constexpr const char* kModuleKernel = "greet";
 inline constexpr const char* kModuleVariable = "table";
+inline constexpr const char* kModuleManagedVariable = "shared";
 
 // Other handles belong to calls that are not supported.
 template <class Handle>
@@ -65,6 +66,7 @@ HANDLE(hipSurfaceObject_t)
 HANDLE(hipTextureObject_t)
 HANDLE(hipUserObject_t)
 #if HIP_VERSION_MAJOR >= 7
+HANDLE(hipKernel_t)
 HANDLE(hipLibrary_t)
 #endif
 #undef HANDLE

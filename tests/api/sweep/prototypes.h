@@ -7,6 +7,10 @@
 
 #undef __noinline__
 
+#if HIP_VERSION_MAJOR >= 7
+#include "src/abi/v7/later_calls.h"
+#endif
+
 #ifndef __cplusplus
 /* hip/hip_ext.h, which declares it, is for C++ alone. */
 hipError_t hipExtModuleLaunchKernel(hipFunction_t f, uint32_t globalX, uint32_t globalY,

@@ -25,6 +25,10 @@ struct Mistake {
   std::string argument;
   std::string what;
   bool isAlwaysWrong;  // Otherwise some calls take it, and all that counts is that none crashes.
+
+  std::string labelIn(const std::string& entryPoint) const {
+    return entryPoint + " " + argument + ": " + what;
+  }
 };
 
 class Trial {

@@ -120,13 +120,14 @@ TEST_CASE("a launch with attributes runs, and is captured with them") {
 
 TEST_CASE("a library's kernels can be counted, found and launched") {
   Library library;
+  hipJitOption* none = nullptr;  // The type chooses among overloads.
   SECTION("from a file") {
-    REQUIRE_OK(hipLibraryLoadFromFile(library.out(), MODULES "v5", {}, {}, 0, {}, {}, 0));
+    REQUIRE_OK(hipLibraryLoadFromFile(library.out(), MODULES "v5", none, {}, 0, {}, {}, 0));
   }
   SECTION("from memory") {
     std::ifstream file(MODULES "v5");
     const std::string image(std::istreambuf_iterator<char>(file), {});
-    REQUIRE_OK(hipLibraryLoadData(library.out(), image.data(), {}, {}, 0, {}, {}, 0));
+    REQUIRE_OK(hipLibraryLoadData(library.out(), image.data(), none, {}, 0, {}, {}, 0));
   }
   unsigned count = 0;
   REQUIRE_OK(hipLibraryGetKernelCount(&count, library));
@@ -137,6 +138,20 @@ TEST_CASE("a library's kernels can be counted, found and launched") {
   hipKernel_t kernel = nullptr;
   CHECK(hipLibraryGetKernel(&kernel, library, "absent") == hipErrorNotFound);
   REQUIRE_OK(hipLibraryGetKernel(&kernel, library, "addUp"));
+
+  std::vector<hipKernel_t> all(count);
+  REQUIRE_OK(hipLibraryEnumerateKernels(all.data(), count, library));
+  std::set<std::string> names;
+  for (hipKernel_t each : all) {
+    const char* name = nullptr;
+    hipLibrary_t owner = nullptr;
+    REQUIRE_OK(hipKernelGetName(&name, each));
+    REQUIRE_OK(hipKernelGetLibrary(&owner, each));
+    CHECK(owner == library.get());
+    names.insert(name);
+  }
+  CHECK(names.size() == count);
+  CHECK(names.contains("addUp"));
 
   const DeviceArray<int> sum;
   int* result = sum.data();
@@ -257,8 +272,24 @@ TEST_CASE("streams have lasting numbers, and attributes") {
   CHECK(value.syncPolicy == hipSyncPolicyAuto);
   const hipLaunchAttributeValue yielding = {.syncPolicy = hipSyncPolicyYield};
   REQUIRE_OK(hipStreamSetAttribute(stream, kPolicy, &yielding));
-  REQUIRE_OK(hipStreamGetAttribute(stream, kPolicy, &value));
+  const Stream copy = makeStream();
+  REQUIRE_OK(hipStreamCopyAttributes(copy, stream));
+  REQUIRE_OK(hipStreamGetAttribute(copy, kPolicy, &value));
   CHECK(value.syncPolicy == hipSyncPolicyYield);
+}
+
+TEST_CASE("the shared memory that is available to some blocks is the most with which they fit") {
+  const auto* kernel = reinterpret_cast<const void*>(appendDigit);
+  for (const int blocks : {1, 3, 7}) {
+    CAPTURE(blocks);
+    size_t bytes = 0;
+    int fitting = 0;
+    REQUIRE_OK(hipOccupancyAvailableDynamicSMemPerBlock(&bytes, kernel, blocks, 64));
+    REQUIRE_OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, kernel, 64, bytes));
+    CHECK(fitting >= blocks);
+    REQUIRE_OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, kernel, 64, bytes + 1));
+    CHECK(fitting < blocks);
+  }
 }
 
 TEST_CASE("devices have the new attributes") {
@@ -282,7 +313,11 @@ TEST_CASE("entry points are found for either default stream") {
   CHECK(find("hipMemcpy", hipEnableDefault) == dlsym(RTLD_DEFAULT, "hipMemcpy"));
   CHECK(find("hipMemcpy", hipEnablePerThreadDefaultStream) == dlsym(RTLD_DEFAULT, "hipMemcpy_spt"));
   CHECK(find("hipInit", hipEnablePerThreadDefaultStream) == dlsym(RTLD_DEFAULT, "hipInit"));
-  CHECK(find("hiprtcVersion", hipEnableDefault) == nullptr);
+  CHECK(find("hipAbsent", hipEnableDefault) == nullptr);
+
+  void* address = nullptr;
+  REQUIRE_OK(hipGetProcAddress("hipMemcpy", &address, HIP_VERSION, 2, nullptr));
+  CHECK(address == dlsym(RTLD_DEFAULT, "hipMemcpy_spt"));
 }
 
 }  // namespace

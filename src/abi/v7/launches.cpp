@@ -1,17 +1,28 @@
-// ROCm 7's launches with attributes, and its libraries. A library is a module of the GPU that was
-// current when it was loaded, and its kernels are that module's functions.
+// ROCm 7's launches with attributes.
 
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <span>
 
 #include "abi/code/kernel_launch.hpp"
 #include "abi/handles.hpp"
-#include "code/code_object.hpp"
-#include "code/module.hpp"
+#include "abi/v7/later_values.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
 
 namespace {
+
+// Blocks that were meant to share their memory in a cluster must not run apart.
+void requireNoCluster(const hipLaunchAttributeValue& value) {
+  std::array<unsigned, 3> blocks{};
+  std::memcpy(blocks.data(), &value, sizeof blocks);
+  require(std::ranges::count(blocks, 0U) == 0, v7::kInvalidClusterSize, "the cluster is empty");
+  require(std::ranges::count(blocks, 1U) == 3, hipErrorNotSupported,
+          "clusters of more than one block are not supported");
+}
 
 // The other attributes that HIP knows are hints, which change no result.
 template <class Config>
@@ -19,8 +30,12 @@ bool isCooperative(const Config& config) {
   require(config.attrs != nullptr || config.numAttrs == 0, "the attributes are missing");
   bool cooperative = false;
   for (const hipLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
-    switch (attribute.id) {
+    switch (std::bit_cast<int>(attribute.id)) {
       case hipLaunchAttributeCooperative: cooperative = attribute.val.cooperative != 0; break;
+      case v7::kClusterSize: requireNoCluster(attribute.val); break;
+      case v7::kIgnoredAttribute:
+      case v7::kClusterPolicy:
+      case v7::kDataPrefetch:
       case hipLaunchAttributeAccessPolicyWindow:
       case hipLaunchAttributePriority:
       case hipLaunchAttributeMemSyncDomain:
@@ -35,8 +50,6 @@ void launch(LaunchApi api, hipStream_t handle, const LaunchRequest& request) {
   stream::Stream& stream = streamOf(handle, hipErrorInvalidValue);
   stream.submit(PackedLaunch(api, stream.device(), request).operation());
 }
-
-hipModule_t moduleOf(hipLibrary_t library) { return reinterpret_cast<hipModule_t>(library); }
 
 }  // namespace
 
@@ -64,38 +77,4 @@ hipError_t hipDrvLaunchKernelEx(const HIP_LAUNCH_CONFIG* config, hipFunction_t f
             .extra = extra,
             .cooperative = isCooperative(shape)});
   });
-}
-
-hipError_t hipModuleLoadFatBinary(hipModule_t* module, const void* bundle) {
-  return hipModuleLoadData(module, bundle);
-}
-
-hipError_t hipModuleGetFunctionCount(unsigned* count, hipModule_t module) {
-  return call([&] {
-    const code::CodeObject* code = code::findModule(module);
-    require(code != nullptr, hipErrorInvalidHandle, "no module has that handle");
-    deref(count) = code->kernelCount();
-  });
-}
-
-// The options that follow steer a compiler or permit a saving, so they need no action. HIP's 7.x
-// headers disagree on their types, so these definitions take the symbols and not the prototypes.
-hipError_t loadLibraryData(hipLibrary_t* library, const void* image) asm("hipLibraryLoadData");
-hipError_t loadLibraryData(hipLibrary_t* library, const void* image) {
-  return hipModuleLoadData(reinterpret_cast<hipModule_t*>(library), image);
-}
-
-hipError_t loadLibraryFile(hipLibrary_t* library, const char* path) asm("hipLibraryLoadFromFile");
-hipError_t loadLibraryFile(hipLibrary_t* library, const char* path) {
-  return hipModuleLoad(reinterpret_cast<hipModule_t*>(library), path);
-}
-
-hipError_t hipLibraryUnload(hipLibrary_t library) { return hipModuleUnload(moduleOf(library)); }
-
-hipError_t hipLibraryGetKernel(hipKernel_t* kernel, hipLibrary_t library, const char* name) {
-  return hipModuleGetFunction(reinterpret_cast<hipFunction_t*>(kernel), moduleOf(library), name);
-}
-
-hipError_t hipLibraryGetKernelCount(unsigned* count, hipLibrary_t library) {
-  return hipModuleGetFunctionCount(count, moduleOf(library));
 }
