@@ -10,6 +10,7 @@
 #include <ranges>
 #include <vector>
 
+#include "base/ignored_variables.hpp"
 #include "base/log.hpp"
 #include "base/settings.hpp"
 #include "base/utility.hpp"
@@ -68,6 +69,7 @@ std::vector<hsa_agent_t> visibleAmong(std::vector<hsa_agent_t> gpus) {
 }
 
 std::vector<hsa_agent_t> findGpus() {
+  reportIgnoredVariables();
   const hsa_status_t started = hsa_init();
   if (started != HSA_STATUS_SUCCESS) {
     fail(hipErrorNoDevice, "ROCr finds no GPU: " + describe(started));
