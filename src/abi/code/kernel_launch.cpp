@@ -22,16 +22,19 @@ struct Refusals {
   hipError_t muchGroupMemory;
 };
 
+// ROCm 7 gives most bad shapes the code that it gives a module's large block.
+constexpr hipError_t kBadShape = release::kLargeModuleBlock;
+
 // In the order of LaunchApi.
 constexpr Refusals kRefusals[] = {
-    {hipErrorInvalidDeviceFunction, hipErrorInvalidDeviceFunction, hipErrorInvalidValue,
+    {hipErrorInvalidDeviceFunction, hipErrorInvalidDeviceFunction, kBadShape,
      hipErrorInvalidConfiguration, hipErrorInvalidConfiguration, hipErrorInvalidValue},
     {hipErrorInvalidDeviceFunction, hipErrorInvalidDeviceFunction, hipErrorInvalidConfiguration,
      hipErrorInvalidConfiguration, hipErrorInvalidConfiguration, hipErrorCooperativeLaunchTooLarge},
-    {hipErrorInvalidHandle, hipErrorInvalidHandle, hipErrorInvalidValue, release::kLargeModuleBlock,
+    {hipErrorInvalidHandle, hipErrorInvalidHandle, hipErrorInvalidValue, kBadShape,
      hipErrorInvalidValue, hipErrorInvalidValue},
-    {hipErrorInvalidValue, hipErrorInvalidDeviceFunction, hipErrorInvalidValue,
-     hipErrorInvalidValue, hipErrorInvalidConfiguration, hipErrorInvalidValue},
+    {hipErrorInvalidValue, hipErrorInvalidDeviceFunction, kBadShape, kBadShape,
+     hipErrorInvalidConfiguration, hipErrorInvalidValue},
 };
 
 constexpr uint32_t kLargestBlock = 1024;
@@ -43,7 +46,8 @@ void shapeGrid(aql::Geometry& shape, const code::Kernel& kernel, const LaunchReq
   const std::array grid = {request.grid.x, request.grid.y, request.grid.z};
   const std::array block = {request.block.x, request.block.y, request.block.z};
   require(std::min({grid[0], grid[1], grid[2], block[0], block[1], block[2]}) != 0,
-          refuse.emptyShape, "the grid or the block is empty");
+          request.gridCountsWorkItems ? kBadShape : refuse.emptyShape,
+          "the grid or the block is empty");
   const uint32_t blockSize = block[0] * block[1] * block[2];
   require(std::max({block[0], block[1], block[2], blockSize}) <= kLargestBlock, refuse.largeBlock,
           "a block has more than 1024 threads");

@@ -2,6 +2,8 @@
 
 #include "abi/runtime/devices.hpp"
 
+#include <span>
+
 #include "abi/call.hpp"
 #include "abi/v7/devices.hpp"
 #include "base/utility.hpp"
@@ -13,6 +15,8 @@ using namespace hipshot;
 using namespace hipshot::abi;
 
 namespace {
+
+constinit thread_local bool hasSetDevice = false;
 
 void requireKnown(hipLimit_t limit) {
   require(static_cast<int>(limit) < hipLimitRange, "unknown limit");
@@ -29,7 +33,20 @@ hipError_t hipGetDeviceCount(int* count) {
 }
 
 hipError_t hipSetDevice(int ordinal) {
-  return call([&] { thisThread.device = device::at(ordinal).ordinal; });
+  return call([&] {
+    thisThread.device = device::at(ordinal).ordinal;
+    hasSetDevice = true;
+  });
+}
+
+// Every GPU can be used, so the first of the list is the thread's, unless it has chosen one itself.
+hipError_t hipSetValidDevices(int* ordinals, int count) {
+  return call([&] {
+    if (count == 0) return;
+    require(count > 0 && count <= std::ssize(device::all()), "there are not that many GPUs");
+    for (const int ordinal : std::span(&deref(ordinals), count)) device::at(ordinal);
+    if (!hasSetDevice) thisThread.device = ordinals[0];
+  });
 }
 
 hipError_t hipGetDevice(int* ordinal) {

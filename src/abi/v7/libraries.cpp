@@ -15,6 +15,12 @@ namespace {
 
 hipModule_t moduleOf(hipLibrary_t library) { return reinterpret_cast<hipModule_t>(library); }
 
+// Some of stock's calls take a null library for a bad value, and not for a bad handle.
+hipModule_t moduleOfGiven(hipLibrary_t library) {
+  require(library != nullptr, "the library is null");
+  return moduleOf(library);
+}
+
 code::CodeObject& codeOf(hipModule_t module) {
   code::CodeObject* code = code::findModule(module);
   require(code != nullptr, hipErrorInvalidHandle, "no module or library has that handle");
@@ -58,16 +64,21 @@ hipError_t loadLibraryFile(hipLibrary_t* library, const char* path) {
 hipError_t hipLibraryUnload(hipLibrary_t library) { return hipModuleUnload(moduleOf(library)); }
 
 hipError_t hipLibraryGetKernel(hipKernel_t* kernel, hipLibrary_t library, const char* name) {
-  return hipModuleGetFunction(reinterpret_cast<hipFunction_t*>(kernel), moduleOf(library), name);
+  return call([&] {
+    return hipModuleGetFunction(reinterpret_cast<hipFunction_t*>(kernel), moduleOfGiven(library),
+                                name);
+  });
 }
 
 hipError_t hipLibraryGetKernelCount(unsigned* count, hipLibrary_t library) {
-  return hipModuleGetFunctionCount(count, moduleOf(library));
+  return call([&] { return hipModuleGetFunctionCount(count, moduleOfGiven(library)); });
 }
 
 hipError_t hipLibraryEnumerateKernels(hipKernel_t* kernels, unsigned room, hipLibrary_t library) {
-  return hipModuleEnumerateFunctions(reinterpret_cast<hipFunction_t*>(kernels), room,
-                                     moduleOf(library));
+  return call([&] {
+    return hipModuleEnumerateFunctions(reinterpret_cast<hipFunction_t*>(kernels), room,
+                                       moduleOfGiven(library));
+  });
 }
 
 hipError_t hipLibraryGetModule(hipModule_t* module, hipLibrary_t library) {

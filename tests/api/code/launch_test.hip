@@ -237,8 +237,9 @@ TEST_CASE("a bad launch is refused and runs nothing") {
   CHECK(result.read() == Ints{0});
 
   test::skipOnStock("6.3 has other codes than hip-tests for these, and lets sizes wrap around");
-  CHECK(launch(stubOf(store), {1, 0, 1}, 1) == hipErrorInvalidValue);
-  CHECK(launch(stubOf(store), 1, {1, 1, 0}) == hipErrorInvalidValue);
+  const auto empty = HIP_VERSION_MAJOR >= 7 ? hipErrorInvalidConfiguration : hipErrorInvalidValue;
+  CHECK(launch(stubOf(store), {1, 0, 1}, 1) == empty);
+  CHECK(launch(stubOf(store), 1, {1, 1, 0}) == empty);
   CHECK(launch(stubOf(store), 1, {32, 32, 2}) == hipErrorInvalidConfiguration);
   CHECK(launch(stubOf(store), 1, {1 << 16, 1 << 16, 1}) == hipErrorInvalidConfiguration);
   CHECK(launch(stubOf(store), 1, 1, size_t{1} << 32) == hipErrorInvalidValue);

@@ -66,8 +66,7 @@ TEST_CASE("each thread has a last error") {
 }
 
 TEST_CASE("a call that is not supported says so") {
-  int ordinal = 0;
-  CHECK(hipSetValidDevices(&ordinal, 1) == hipErrorNotSupported);
+  CHECK(hipMemMapArrayAsync(nullptr, 0, nullptr) == hipErrorNotSupported);
   CHECK(hipGetLastError() == hipErrorNotSupported);
 }
 

@@ -9,6 +9,7 @@ namespace {
 constexpr size_t kPitch = 256;
 
 uint64_t goodInteger(Trial& trial, Name name) {
+  if (name == "len" && trial.isAbout({"ValidDevices"})) return 1;
   if (mentions(name, {"flags"})) return trial.oneOf({0, 1, 4});
   if (mentions(name, {"offset", "align", "shared", "inbytes", "pos.", "priority", "options"}) &&
       !mentions(name, {"width", "size"})) {

@@ -123,7 +123,7 @@ T make(Trial& trial, Name name) {
   using Pointee = std::remove_cv_t<std::remove_pointer_t<T>>;
   if constexpr (std::is_same_v<T, hipMemcpyKind>) {
     return std::bit_cast<T>(
-        makeEnumerator(trial, name, {hipMemcpyDefault, hipMemcpyDeviceToDevice}));
+        makeEnumerator(trial, name, {hipMemcpyDeviceToDevice, hipMemcpyDefault}));
   } else if constexpr (std::is_same_v<T, hipFuncAttribute>) {
     return std::bit_cast<T>(
         makeEnumerator(trial, name, {hipFuncAttributeMaxDynamicSharedMemorySize}));

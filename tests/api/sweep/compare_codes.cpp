@@ -115,8 +115,15 @@ bool replay() {
     if (wait(nullptr) < 0) return false;
   }
   const auto nameOf = [](int code) { return hipGetErrorName(static_cast<hipError_t>(code)); };
+  bool agreedOnGoodCall = false;  // Otherwise the mistakes are hidden behind what made it differ.
   for (size_t i = 0; i < calls.size(); ++i) {
-    if (results[i] == kNoAnswer || results[i] == calls[i].result) continue;
+    const bool agrees = results[i] == calls[i].result;
+    if (!calls[i].plan.mistake) {
+      agreedOnGoodCall = agrees;
+    } else if (!agreedOnGoodCall) {
+      continue;
+    }
+    if (agrees || results[i] == kNoAnswer) continue;
     std::cout << calls[i].label << ": " << nameOf(calls[i].result) << ", stock "
               << nameOf(results[i]) << '\n';
   }

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <iterator>
 #include <set>
+#include <thread>
 
 #include "support.hpp"
 
@@ -290,6 +291,22 @@ TEST_CASE("the shared memory that is available to some blocks is the most with w
     REQUIRE_OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&fitting, kernel, 64, bytes + 1));
     CHECK(fitting < blocks);
   }
+}
+
+TEST_CASE("a list of valid GPUs serves a thread that has chosen none") {
+  requireGpus(2);
+  int list[] = {1, 0};
+  int unchosen = -1;
+  int chosen = -1;
+  std::thread([&] {
+    std::ignore = hipSetValidDevices(list, 2);
+    std::ignore = hipGetDevice(&unchosen);
+    std::ignore = hipSetDevice(0);
+    std::ignore = hipSetValidDevices(list, 2);
+    std::ignore = hipGetDevice(&chosen);
+  }).join();
+  CHECK(unchosen == 1);
+  CHECK(chosen == 0);
 }
 
 TEST_CASE("devices have the new attributes") {
