@@ -41,7 +41,6 @@ hipError_t hipGetProcAddress(const char* name, void** address, int hipVersion, u
                              hipDriverProcAddressQueryResult* status) {
   return call([&] {
     require(name != nullptr && *name != '\0', "the name is null or empty");
-    require(!release::kIs7 || flags <= kPerThreadLookup, "unknown flags");
     void*& result = deref(address) = nullptr;
     if (release::kIs7 && flags == kPerThreadLookup) result = findExport(name + std::string("_spt"));
     if (result == nullptr) result = findExport(symbolFor(name, hipVersion));

@@ -40,7 +40,7 @@ bool isCooperative(const Config& config) {
       case hipLaunchAttributePriority:
       case hipLaunchAttributeMemSyncDomain:
       case hipLaunchAttributeMemSyncDomainMap: break;
-      default: fail(hipErrorInvalidValue, "launches have no such attribute");
+      default: fail(hipErrorInvalidConfiguration, "launches have no such attribute");
     }
   }
   return cooperative;

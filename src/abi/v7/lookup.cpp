@@ -23,6 +23,7 @@ hipError_t hipGetProcAddress_spt(const char* symbol, void** pfn, int hipVersion,
 
 hipError_t hipGetDriverEntryPoint(const char* name, void** address, unsigned long long flags,
                                   hipDriverEntryPointQueryResult* status) {
+  if (flags > kPerThreadLookup) return thisThread.record(hipErrorInvalidValue);
   const hipError_t result =
       hipGetProcAddress(name, address, release::kVersion / 100'000, flags, nullptr);
   if (status != nullptr) {

@@ -46,7 +46,8 @@ inline constexpr const char* kTakeAnything[] = {
     ".* (tex|texture|surface)Object: destroyed long ago",  // They are addresses, which get reused.
     "hip(Destroy(Surface|Texture)Object|TexObjectDestroy) .*: null",  // as free(nullptr)
     "hip.*Occupancy.* dynSharedMemPerBlk: .*",                        // The answer is zero.
-    "hip(GraphInstantiate bufferSize|MemPoolTrimTo min_bytes_to_hold|GetProcAddress flags): .*",
+    "hip(GraphInstantiate bufferSize|MemPoolTrimTo min_bytes_to_hold): .*",
+    "hipGetProcAddress(_spt)? flags: .*",       // Stock 7.2 ignores them.
     "hip.*UserObject.* object: .*destroyed.*",  // AMD's tests expect success.
 };
 

@@ -211,6 +211,8 @@ TEST_CASE("the later attributes have answers") {
 
 TEST_CASE("the per-thread lookup prefers the per-thread forms") {
   void* address = nullptr;
+  REQUIRE_OK(hipGetProcAddress("hipMemset", &address, HIP_VERSION, 2, nullptr));
+  CHECK(address == dlsym(RTLD_DEFAULT, "hipMemset_spt"));
   REQUIRE_OK(hipGetProcAddress_spt("hipMemcpy", &address, HIP_VERSION, 0, nullptr));
   CHECK(address == dlsym(RTLD_DEFAULT, "hipMemcpy_spt"));
   REQUIRE_OK(hipGetProcAddress_spt("hipMemcpy", &address, HIP_VERSION, 1, nullptr));
