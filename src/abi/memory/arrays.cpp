@@ -1,7 +1,7 @@
 // Creating, describing and destroying arrays.
 
 #include "abi/memory/allocation.hpp"
-#include "abi/memory/channels.hpp"
+#include "abi/memory/texel_formats.hpp"
 #include "abi/memory/submission.hpp"
 #include "memory/array.hpp"
 #include "pool/memory_pool.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "abi/memory/channels.hpp"
+#include "abi/memory/texel_formats.hpp"
 #include "abi/texture/objects.hpp"
 
 using namespace hipshot;

@@ -3,8 +3,8 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "abi/memory/channels.hpp"
 #include "abi/memory/submission.hpp"
+#include "abi/memory/texel_formats.hpp"
 #include "base/utility.hpp"
 #include "device/properties.hpp"
 #include "device/raw_memory.hpp"

@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "abi/memory/channels.hpp"
 #include "abi/memory/submission.hpp"
+#include "abi/memory/texel_formats.hpp"
 #include "abi/texture/objects.hpp"
 #include "base/utility.hpp"
 #include "code/code_object.hpp"

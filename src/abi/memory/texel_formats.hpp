@@ -1,4 +1,4 @@
-// Between the runtime's description of an element and the driver's.
+// Between the runtime's description of a texel and the driver's.
 
 #pragma once
 
