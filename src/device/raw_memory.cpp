@@ -1,8 +1,35 @@
 #include "device/raw_memory.hpp"
 
+#include <mutex>
 #include <vector>
 
+#include "base/utility.hpp"
+
 namespace hipshot::device {
+namespace {
+
+struct Trimmers {
+  std::mutex mutex;
+  std::vector<Trimmer> all;
+};
+
+std::vector<Trimmer> allTrimmers() {
+  auto& trimmers = immortal<Trimmers>();
+  const std::scoped_lock lock(trimmers.mutex);
+  return trimmers.all;
+}
+
+}  // namespace
+
+void addTrimmer(Trimmer trimmer) {
+  auto& trimmers = immortal<Trimmers>();
+  const std::scoped_lock lock(trimmers.mutex);
+  trimmers.all.push_back(trimmer);
+}
+
+void runTrimmers() {
+  for (const Trimmer trim : allTrimmers()) trim();
+}
 
 Pools Pools::of(hsa_agent_t agent) {
   std::vector<hsa_amd_memory_pool_t> all;
@@ -39,7 +66,8 @@ bool canReach(hsa_agent_t agent, hsa_amd_memory_pool_t pool) {
 RawMemory allocateRaw(hsa_amd_memory_pool_t pool, size_t bytes,
                       std::span<const hsa_agent_t> visitors, uint32_t flags) {
   void* address = nullptr;
-  check(hsa_amd_memory_pool_allocate(pool, bytes, flags, &address), "allocate memory");
+  check(trimmingIfShort([&] { return hsa_amd_memory_pool_allocate(pool, bytes, flags, &address); }),
+        "allocate memory");
   RawMemory memory(static_cast<std::byte*>(address));
   if (!visitors.empty()) {
     check(hsa_amd_agents_allow_access(visitors.size(), visitors.data(), nullptr, address),

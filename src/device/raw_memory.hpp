@@ -23,6 +23,25 @@ struct Pools {
 // Whether `agent` can be given access to memory from `pool`.
 bool canReach(hsa_agent_t agent, hsa_amd_memory_pool_t pool);
 
+// Gives the driver what a higher layer keeps for later use. Allocations happen under all kinds of
+// locks, so it must not wait for the GPU, nor for a lock that is ever held over an allocation.
+using Trimmer = void (*)();
+
+void addTrimmer(Trimmer trimmer);
+void runTrimmers();
+
+// Calls `allocate`, which returns ROCr's status, and if memory ran out, once more after a trim.
+// Every call that takes memory from the driver goes through here, for the program or the library.
+template <class Allocate>
+hsa_status_t trimmingIfShort(Allocate allocate) {
+  const hsa_status_t status = allocate();
+  if (status != HSA_STATUS_ERROR_OUT_OF_RESOURCES) [[likely]] {
+    return status;
+  }
+  runTrimmers();
+  return allocate();
+}
+
 struct FreeRawMemory {
   void operator()(void* address) const { hsa_amd_memory_pool_free(address); }
 };

@@ -3,6 +3,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
 #include <shared_mutex>
 
 #include "base/utility.hpp"
@@ -32,9 +33,21 @@ struct Table {
     return {start, (next == byEnd.end() ? UINTPTR_MAX : next->second.start) - start};
   }
 
-  bool isVacant(uintptr_t start, size_t bytes) const {
+  using Place = std::map<uintptr_t, Range>::const_iterator;
+
+  // Where a new range would go, unless it overlaps one.
+  std::optional<Place> vacancyFor(uintptr_t start, size_t bytes) const {
     const auto next = byEnd.upper_bound(start);
-    return next == byEnd.end() || next->second.start >= start + bytes;
+    if (next != byEnd.end() && next->second.start < start + bytes) return std::nullopt;
+    return next;
+  }
+
+  Place add(uintptr_t start, Allocation& allocation) {
+    const std::optional<Place> place = vacancyFor(start, allocation.bytes);
+    if (!place)
+      fail(hipErrorHostMemoryAlreadyRegistered, "the range overlaps memory that HIP already knows");
+    return byEnd.emplace_hint(*place, start + allocation.bytes,
+                              Range{start, allocation.bytes, &allocation});
   }
 };
 
@@ -70,13 +83,14 @@ Allocation& enter(const Description& description) {
   auto& table = immortal<Table>();
   const std::scoped_lock lock(table.mutex);
   auto allocation = std::make_unique<Allocation>(description, ++table.lastId);
-  std::map<uintptr_t, Range> ranges;
-  for (const uintptr_t start : startsOf(*allocation)) {
-    require(table.isVacant(start, description.bytes), hipErrorHostMemoryAlreadyRegistered,
-            "the range overlaps memory that HIP already knows");
-    ranges[start + description.bytes] = {start, description.bytes, allocation.get()};
+  const auto [forGpus, forCpu] = startsOf(*allocation);
+  const auto first = table.add(forGpus, *allocation);
+  try {
+    if (forCpu != forGpus) table.add(forCpu, *allocation);
+  } catch (...) {
+    table.byEnd.erase(first);
+    throw;
   }
-  table.byEnd.merge(ranges);
   ++generation;
   return *allocation.release();
 }
@@ -84,7 +98,9 @@ Allocation& enter(const Description& description) {
 void remove(const Allocation& allocation) {
   auto& table = immortal<Table>();
   const std::scoped_lock lock(table.mutex);
-  for (const uintptr_t start : startsOf(allocation)) table.byEnd.erase(start + allocation.bytes);
+  const auto [forGpus, forCpu] = startsOf(allocation);
+  table.byEnd.erase(table.byEnd.find(forGpus + allocation.bytes));
+  if (forCpu != forGpus) table.byEnd.erase(forCpu + allocation.bytes);
   ++generation;
   delete &allocation;
 }
@@ -103,7 +119,7 @@ Allocation* find(const void* pointer) {
 bool isVacant(const void* start, size_t bytes) {
   auto& table = immortal<Table>();
   const std::shared_lock lock(table.mutex);
-  return table.isVacant(reinterpret_cast<uintptr_t>(start), bytes);
+  return table.vacancyFor(reinterpret_cast<uintptr_t>(start), bytes).has_value();
 }
 
 void forEachAllocation(const std::function<void(Allocation&)>& visit) {

@@ -32,6 +32,8 @@ enum class Kind : uint8_t {
   ManagedVariable,
 };
 
+class Allocation;
+
 // What is known of a piece of memory. It does not own the memory.
 struct Description {
   Kind kind = Kind::Device;
@@ -41,6 +43,9 @@ struct Description {
   std::byte* hostAddress = nullptr;  // of registered memory, where the CPU has it
   unsigned flags = 0;                // as the program gave them
   hipMemPool_t pool = nullptr;       // the one that it came from, or was imported into
+  // Of a pool's block: the driver's allocation that it is cut from, which is not in the table.
+  Allocation* segment = nullptr;
+  size_t importOffset = 0;  // how far imported memory lies into what the driver has mapped
 };
 
 class Allocation : public Description {
@@ -60,13 +65,14 @@ class Allocation : public Description {
 
   std::byte* cpuAddress() const { return kind == Kind::Registered ? hostAddress : address; }
 
+  // What the driver knows it as part of. ROCr maps and shares only whole allocations of its own.
+  Allocation& whole() { return segment != nullptr ? *segment : *this; }
+
   const uint64_t id;  // never used again
   // The GPUs that it is mapped for. Its owner is named only for virtual memory, which it may lack.
   device::SharedDeviceSet peers;
-  device::SharedDeviceSet movers;           // those that have been given a copy or fill of it
-  std::atomic<bool> syncMemops = false;     // HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
-  std::atomic<bool> isFree = false;         // its pool keeps it for later
-  std::atomic<uint32_t> registrations = 1;  // of registered memory
+  device::SharedDeviceSet movers;        // those that have been given a copy or fill of it
+  std::atomic<bool> syncMemops = false;  // HIP_POINTER_ATTRIBUTE_SYNC_MEMOPS
   HintMap hints;
 };
 

@@ -2,23 +2,11 @@
 
 #include "memory/external.hpp"
 #include "memory/peers.hpp"
+#include "memory/source.hpp"
 #include "memory/svm.hpp"
 
 namespace hipshot::memory {
 namespace {
-
-hsa_amd_memory_pool_t either(hsa_amd_memory_pool_t preferred, hsa_amd_memory_pool_t other) {
-  return preferred.handle != 0 ? preferred : other;
-}
-
-hsa_amd_memory_pool_t poolFor(const device::Pools& pools, unsigned flags) {
-  const hsa_amd_memory_pool_t fineGrained = either(pools.fineGrained, pools.coarseGrained);
-  switch (flags) {
-    case hipDeviceMallocDefault: return pools.coarseGrained;
-    case hipDeviceMallocFinegrained: return fineGrained;
-    default: return either(pools.extendedScope, fineGrained);
-  }
-}
 
 hsa_amd_memory_pool_t coherentPool(const device::Pools& pools, bool isUncached) {
   return isUncached ? either(pools.extendedScope, pools.fineGrained) : pools.fineGrained;
@@ -39,12 +27,15 @@ Allocation& adopt(device::RawMemory memory, Description description) {
 
 }  // namespace
 
+device::RawMemory allocateSegment(const device::Device& device, size_t bytes) {
+  requireRoom(device.pools.coarseGrained, bytes);
+  return device::allocateRaw(device.pools.coarseGrained, bytes);
+}
+
 Allocation& allocateOnDevice(Kind kind, device::Device& device, size_t bytes, unsigned flags) {
-  const hsa_amd_memory_pool_t pool = poolFor(device.pools, flags);
-  requireRoom(pool, bytes);
-  const uint32_t placement =
-      flags == hipDeviceMallocContiguous ? HSA_AMD_MEMORY_POOL_CONTIGUOUS_FLAG : 0;
-  Allocation& allocation = adopt(device::allocateRaw(pool, bytes, {}, placement),
+  const Source source = sourceFor(device.pools, flags);
+  requireRoom(source.pool, bytes);
+  Allocation& allocation = adopt(device::allocateRaw(source.pool, bytes, {}, source.flags),
                                  {.kind = kind, .device = &device, .bytes = bytes, .flags = flags});
   try {
     mapForEnabledPeers(allocation);
@@ -97,7 +88,7 @@ Allocation& registerHostMemory(device::Device& device, void* address, size_t byt
 // The entry goes first, since another thread may be given the same address at once.
 void release(const Allocation& allocation) {
   const Kind kind = allocation.kind;
-  std::byte* const address = allocation.cpuAddress();
+  std::byte* const address = allocation.cpuAddress() - allocation.importOffset;
   const size_t bytes = allocation.bytes;
   remove(allocation);
   if (kind == Kind::Managed && svm::isSupported()) return svm::release(address, bytes);

@@ -18,6 +18,9 @@ inline constexpr unsigned kHostMallocUncached = 0;
 inline constexpr unsigned kHostRegisterUncached = 0;
 #endif
 
+// Plain device memory that is not in the table, for a pool to cut blocks from.
+device::RawMemory allocateSegment(const device::Device& device, size_t bytes);
+
 // `flags` is one of hipDeviceMallocDefault, Finegrained, Uncached and Contiguous.
 Allocation& allocateOnDevice(Kind kind, device::Device& device, size_t bytes, unsigned flags = 0);
 
@@ -29,7 +32,7 @@ Allocation& allocateManaged(device::Device& device, size_t bytes);
 
 Allocation& registerHostMemory(device::Device& device, void* address, size_t bytes, unsigned flags);
 
-// Undoes any of these, or an import. No GPU may be using the memory.
+// Undoes any of those that give an Allocation, or an import. No GPU may be using the memory.
 void release(const Allocation& allocation);
 
 size_t availableBytes(const device::Device& device);

@@ -1,4 +1,4 @@
-// Device memory that is shared between processes.
+// Device memory that is shared with other processes and devices.
 
 #pragma once
 
@@ -8,22 +8,31 @@
 
 namespace hipshot::memory {
 
-// Names a place in an allocation to other processes. It is laid out as stock's is, so the two
-// runtimes can share memory.
+// Names an allocation to other processes. Its first four fields are stock's, so the two runtimes
+// can share memory from hipMalloc.
 struct IpcHandle {
+  // In `offset`, it says that the allocation is a pool's block, which lies that far into `memory`.
+  // Without it, `offset` is stock's note of the pointer that it was given, and has no effect.
+  static constexpr size_t kIsBlock = size_t{1} << 63;
+
   hsa_amd_ipc_memory_t memory;
-  size_t bytes;   // of the allocation
-  size_t offset;  // of the place
+  size_t bytes;  // of `memory`
+  size_t offset;
   pid_t process;
-  // Tell apart the allocations that have had the same address.
-  std::array<uint32_t, 3> allocationId;
+  uint32_t allocationId;  // tells apart the allocations that have had the same address
+  size_t blockBytes;
 };
 
 bool isExportable(const Allocation& allocation);
+
+// The handle of the allocation that holds the byte at `pointer`.
 IpcHandle exportMemory(const void* pointer);
 
-// Maps the whole allocation for `device` and its peers, and returns the address of the handle's
-// place. release() undoes it.
+// A DMA buffer's descriptor, for a range of device memory. The buffer starts where the range's
+// allocation, or its mapping of virtual memory, does.
+int exportDmaBuffer(const void* pointer, size_t bytes);
+
+// Maps the allocation for `device` and its peers, and returns its start. release() undoes it.
 std::byte* importMemory(const IpcHandle& handle, device::Device& device,
                         hipMemPool_t pool = nullptr);
 

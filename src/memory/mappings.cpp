@@ -24,6 +24,11 @@ std::vector<Allocation*> wholeMappings(const std::byte* address, size_t bytes) {
   return mappings;
 }
 
+hsa_agent_t agentAt(const hipMemLocation& location, const Allocation& mapping) {
+  return location.type == hipMemLocationTypeDevice ? device::at(location.id).agent
+                                                   : mapping.device->nearestCpu;
+}
+
 }  // namespace
 
 std::byte* Mappings::reserve(size_t bytes, size_t alignment, const void* wish) {
@@ -43,11 +48,11 @@ void Mappings::unreserve(const void* address, size_t bytes) {
   reservations_.erase(found);
 }
 
-Mappings::Handle Mappings::add(std::unique_ptr<PhysicalMemory> memory,
+Mappings::Handle Mappings::add(std::unique_ptr<PhysicalMemory> memory, device::Device& owner,
                                const hipMemAllocationProp& properties) {
   const std::scoped_lock lock(mutex_);
   auto* const handle = reinterpret_cast<Handle>(++lastHandle_);
-  backings_.emplace(handle, Backing{std::move(memory), properties});
+  backings_.emplace(handle, Backing{std::move(memory), &owner, properties});
   return handle;
 }
 
@@ -79,6 +84,13 @@ int Mappings::exportDescriptor(Handle handle) {
   return descriptor;
 }
 
+int Mappings::exportDescriptor(const Allocation& mapping) {
+  std::unique_lock lock(mutex_);
+  const Handle handle = mapped_.at(&mapping);
+  lock.unlock();
+  return exportDescriptor(handle);
+}
+
 void Mappings::map(std::byte* address, size_t bytes, Handle handle) {
   const std::scoped_lock lock(mutex_);
   Backing& backing = backingOf(handle);
@@ -88,8 +100,7 @@ void Mappings::map(std::byte* address, size_t bytes, Handle handle) {
           "the range does not lie within a reservation");
   require(isVacant(address, bytes), "some of the range is mapped already");
 
-  const Allocation& mapping =
-      enter({Kind::Virtual, &device::at(backing.properties.location.id), address, bytes});
+  const Allocation& mapping = enter({Kind::Virtual, backing.owner, address, bytes});
   try {
     mapped_.emplace(&mapping, handle);
     check(hsa_amd_vmem_map(address, bytes, 0, backing.memory->handle(), 0), "map memory");
@@ -106,16 +117,21 @@ void Mappings::setAccess(std::byte* address, size_t bytes,
   const std::scoped_lock lock(mutex_);
   const std::vector<Allocation*> mappings = wholeMappings(address, bytes);
   for (const hipMemAccessDesc& wanted : access) {
-    const device::Device& gpu = device::at(wanted.location.id);
-    const hsa_amd_memory_access_desc_t permission = {
-        static_cast<hsa_access_permission_t>(wanted.flags), gpu.agent};
+    const device::Device* gpu = wanted.location.type == hipMemLocationTypeDevice
+                                    ? &device::at(wanted.location.id)
+                                    : nullptr;
     const bool isGranted = wanted.flags != hipMemAccessFlagsProtNone;
-    const auto changed = device::DeviceSet::of(gpu);
     for (Allocation* mapping : mappings) {
-      require(!isGranted || mapping->device == &gpu || canVisit(gpu, *mapping->device),
-              "a device cannot reach the memory");
+      const device::Device& owner = *mapping->device;
+      const bool canReach =
+          gpu != nullptr ? gpu == &owner || canVisit(*gpu, owner) : owner.hasLargeBar;
+      require(!isGranted || canReach, "that location cannot reach the memory");
+      const hsa_amd_memory_access_desc_t permission = {
+          static_cast<hsa_access_permission_t>(wanted.flags), agentAt(wanted.location, *mapping)};
       check(hsa_amd_vmem_set_access(mapping->address, mapping->bytes, &permission, 1),
-            "change a GPU's access to memory");
+            "change the access to memory");
+      if (gpu == nullptr) continue;
+      const auto changed = device::DeviceSet::of(*gpu);
       isGranted ? mapping->peers.add(changed) : mapping->peers.remove(changed);
     }
   }
@@ -153,10 +169,11 @@ std::vector<Allocation*> mappingsUnder(const void* address, size_t bytes) {
   return mappings;
 }
 
-hipMemAccessFlags accessOf(const device::Device& device, const void* mappedAddress) {
+hipMemAccessFlags accessOf(const hipMemLocation& location, const void* mappedAddress) {
+  const Allocation& mapping = mappingAt(mappedAddress);
   hsa_access_permission_t permission{};
-  check(hsa_amd_vmem_get_access(mappingAt(mappedAddress).address, &permission, device.agent),
-        "query a GPU's access to memory");
+  check(hsa_amd_vmem_get_access(mapping.address, &permission, agentAt(location, mapping)),
+        "query the access to memory");
   return static_cast<hipMemAccessFlags>(permission);
 }
 

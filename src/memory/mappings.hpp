@@ -27,14 +27,18 @@ class Mappings {
 
   // Physical memory lasts until it has been released once for each add() and retain(), and is
   // mapped nowhere. Its handle is never used again.
-  Handle add(std::unique_ptr<PhysicalMemory> memory, const hipMemAllocationProp& properties);
+  Handle add(std::unique_ptr<PhysicalMemory> memory, device::Device& owner,
+             const hipMemAllocationProp& properties);
   Handle retain(const void* mappedAddress);
   void release(Handle handle);
   hipMemAllocationProp propertiesOf(Handle handle);
   int exportDescriptor(Handle handle);
+  // The same for the memory behind a mapping.
+  int exportDescriptor(const Allocation& mapping);
 
   // No GPU can use a new mapping.
   void map(std::byte* address, size_t bytes, Handle handle);
+  // A location is a GPU that exists, or else stands for the CPU.
   // These take whole mappings, one or several in a row. No GPU may be using those of unmap().
   void setAccess(std::byte* address, size_t bytes, std::span<const hipMemAccessDesc> access);
   void unmap(std::byte* address, size_t bytes);
@@ -42,6 +46,7 @@ class Mappings {
  private:
   struct Backing {
     std::unique_ptr<PhysicalMemory> memory;
+    device::Device* owner;
     hipMemAllocationProp properties;
     size_t references = 1;
     size_t mappings = 0;
@@ -60,6 +65,6 @@ class Mappings {
 // The mappings that hold a range, which is not empty. Throws if any of it is not mapped.
 std::vector<Allocation*> mappingsUnder(const void* address, size_t bytes);
 
-hipMemAccessFlags accessOf(const device::Device& device, const void* mappedAddress);
+hipMemAccessFlags accessOf(const hipMemLocation& location, const void* mappedAddress);
 
 }  // namespace hipshot::memory

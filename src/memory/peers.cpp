@@ -11,13 +11,14 @@ using device::DeviceSet;
 // By owner.
 constinit std::array<device::SharedDeviceSet, device::Device::kMaxDevices> enabledVisitors{};
 
-// ROCr maps only whole allocations of its own pools.
+// ROCr maps only what comes from its own pools.
 bool isMappable(const Allocation& allocation) {
   return allocation.kind == Kind::Device || allocation.kind == Kind::Array ||
          allocation.kind == Kind::StreamOrdered;
 }
 
-void map(Allocation& allocation, DeviceSet visitors) {
+void map(Allocation& part, DeviceSet visitors) {
+  Allocation& allocation = part.whole();
   if ((visitors - allocation.peers.load()).isEmpty()) return;
   static constinit std::mutex mapping;
   const std::scoped_lock lock(mapping);
@@ -36,7 +37,7 @@ bool canVisit(const device::Device& visitor, const device::Device& owner) {
 }
 
 bool mapForPeer(Allocation& allocation, const device::Device& visitor) {
-  if (allocation.peers.has(visitor)) return true;
+  if (allocation.whole().peers.has(visitor)) return true;
   if (!isMappable(allocation) || !canVisit(visitor, *allocation.device)) return false;
   map(allocation, DeviceSet::of(visitor));
   return true;

@@ -3,12 +3,18 @@
 #include <bit>
 #include <utility>
 
+#include "memory/source.hpp"
+
 namespace hipshot::memory {
 
-PhysicalMemory::PhysicalMemory(device::Device& device, size_t bytes) : bytes_(bytes) {
-  check(hsa_amd_vmem_handle_create(device.pools.coarseGrained, bytes, MEMORY_TYPE_PINNED, 0,
-                                   &handle_),
-        "allocate physical memory");
+PhysicalMemory::PhysicalMemory(device::Device& device, size_t bytes, unsigned flags)
+    : bytes_(bytes) {
+  const Source source = sourceFor(device.pools, flags);
+  const auto create = [&] {
+    return hsa_amd_vmem_handle_create(source.pool, bytes, MEMORY_TYPE_PINNED, source.flags,
+                                      &handle_);
+  };
+  check(device::trimmingIfShort(create), "allocate physical memory");
 }
 
 PhysicalMemory::PhysicalMemory(int descriptor) : bytes_(SIZE_MAX) {

@@ -14,7 +14,8 @@ inline constexpr size_t kPageBytes = 4096;
 // Device memory without an address. It may be mapped at several.
 class PhysicalMemory {
  public:
-  PhysicalMemory(device::Device& device, size_t bytes);
+  // `flags` are those of allocateOnDevice().
+  PhysicalMemory(device::Device& device, size_t bytes, unsigned flags = hipDeviceMallocDefault);
   // What some process has exported. Only the driver knows its size, so bytes() is SIZE_MAX.
   explicit PhysicalMemory(int descriptor);
   PhysicalMemory(const PhysicalMemory&) = delete;

@@ -1,4 +1,5 @@
 target_sources(hipshot_core PRIVATE
   graph_heap.cpp
   memory_pool.cpp
+  ranges.cpp
 )

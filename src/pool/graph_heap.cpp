@@ -1,6 +1,7 @@
 #include "pool/graph_heap.hpp"
 
 #include <bit>
+#include <chrono>
 #include <numeric>
 
 #include "memory/allocator.hpp"
@@ -89,6 +90,36 @@ void GraphBuffer::markAllocated(channel::Point launch) {
 void GraphBuffer::markFreed(channel::Point lastUse) {
   lastUse_ = lastUse;
   whileAllocated_ = nullptr;
+}
+
+// The holder may be waiting for a lock that this thread has, so the wait has an end.
+bool GraphHeap::Mutex::tryLockAnew() {
+  constexpr std::chrono::milliseconds kPatience{100};
+  if (!mutex_.try_lock_until(std::chrono::system_clock::now() + kPatience)) return false;
+  if (++depth_ == 1) return true;
+  unlock();
+  return false;
+}
+
+GraphHeap::GraphHeap() {
+  device::addTrimmer([] { get().trimForShortage(); });
+}
+
+// A thread that allocates under the lock is in the middle of a launch, whose buffers look idle.
+void GraphHeap::trimForShortage() {
+  if (!mutex_.tryLockAnew()) return;
+  const std::scoped_lock held(std::adopt_lock, mutex_);
+  for (device::Device* device : device::all()) trim(*device);
+}
+
+void GraphHeap::mapTogether(const std::function<void()>& mapAll) {
+  try {
+    return mapAll();
+  } catch (...) {
+    if (currentError().code() != hipErrorOutOfMemory) throw;
+  }
+  for (device::Device* device : device::all()) trim(*device);
+  mapAll();
 }
 
 std::shared_ptr<PhysicalMemory> GraphHeap::takePiece(PieceKind kind) {

@@ -6,6 +6,7 @@
 
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -93,10 +94,30 @@ class GraphHeap {
     Gauge reserved;  // that, and what is kept for later buffers
   };
 
+  // Recursive, since dropping a buffer or a piece takes it too.
+  class Mutex {
+   public:
+    void lock() {
+      mutex_.lock();
+      ++depth_;
+    }
+    void unlock() {
+      --depth_;
+      mutex_.unlock();
+    }
+    // Fails if this thread holds it already, or another goes on holding it.
+    bool tryLockAnew();
+
+   private:
+    std::recursive_timed_mutex mutex_;
+    size_t depth_ = 0;
+  };
+
+  GraphHeap();
+
   static GraphHeap& get() { return immortal<GraphHeap>(); }
 
-  // Recursive, since dropping a buffer or a piece takes it too.
-  [[nodiscard]] std::unique_lock<std::recursive_mutex> lock() { return std::unique_lock(mutex_); }
+  [[nodiscard]] std::unique_lock<Mutex> lock() { return std::unique_lock(mutex_); }
 
   // These need the lock.
   Usage& usageOf(const device::Device& device) { return usage_[device.ordinal]; }
@@ -106,6 +127,9 @@ class GraphHeap {
   // One that nothing else maps. It returns to the heap with its last owner.
   std::shared_ptr<memory::PhysicalMemory> takePiece(PieceKind kind);
   std::shared_ptr<memory::PhysicalMemory> sharedPiece(Arena& arena, PieceKind kind, size_t index);
+  // Calls `mapAll`, which maps the buffers of one launch. A trim on the way would take back those
+  // that it has mapped so far. So if memory runs out, the heap is trimmed and it starts over.
+  void mapTogether(const std::function<void()>& mapAll);
 
   // Frees the buffer that a launch left allocated at `address`, and that is in use until `lastUse`.
   void free(const void* address, channel::Point lastUse);
@@ -117,7 +141,9 @@ class GraphHeap {
  private:
   friend GraphBuffer;
 
-  std::recursive_mutex mutex_;
+  void trimForShortage();
+
+  Mutex mutex_;
   std::map<const void*, GraphBuffer*> buffers_;
   std::map<const channel::Channel*, Arena> arenas_;
   std::multimap<PieceKind, std::unique_ptr<memory::PhysicalMemory>> idle_;

@@ -1,13 +1,14 @@
 #include "pool/memory_pool.hpp"
 
+#include <algorithm>
 #include <thread>
 
 #include "base/handle_table.hpp"
+#include "base/utility.hpp"
 #include "channel/callback_threads.hpp"
 #include "memory/allocator.hpp"
 #include "memory/peers.hpp"
 #include "memory/sizes.hpp"
-#include "pool/graph_heap.hpp"
 
 namespace hipshot::pool {
 namespace {
@@ -16,10 +17,40 @@ using memory::Allocation;
 
 constexpr std::chrono::milliseconds kTrimDelay{50};
 
+// Small blocks share segments of their own, so that none keeps a large one from the driver.
+constexpr size_t kSmallBlockBytes = size_t{1} << 20;
+constexpr size_t kSmallSegmentBytes = size_t{2} << 20;
+// For the same reason, a segment that the release threshold does not cover is split only for blocks
+// of about this share of it, or more.
+constexpr size_t kSplitRatio = 4;
+
+size_t paddedSize(size_t bytes) { return roundUp(bytes, bytes < kSmallBlockBytes ? 256 : 4096); }
+
+channel::Point pointOf(Ranges::LastUse use) {
+  return {static_cast<channel::Channel*>(const_cast<void*>(use.stream)), use.ticket};
+}
+
+// Runs housekeeping that has nobody to report a failure to.
+template <class Chore>
+void ignoringFailure(Chore chore) noexcept {
+  try {
+    chore();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next trim makes up for it.
+  }
+}
+
 constinit HandleTable<MemoryPool, hipMemPool_t, HandleKind::Pool> handles;
 
 // Owns the pools. Its lock is taken after a pool's, never before.
 struct Registry {
+  Registry() {
+    device::addTrimmer([] {
+      for (const device::Device* device : device::all()) {
+        for (const auto& pool : MemoryPool::allOf(*device)) pool->trim();
+      }
+    });
+  }
+
   std::mutex mutex;
   std::map<hipMemPool_t, std::shared_ptr<MemoryPool>> pools;
 };
@@ -40,6 +71,10 @@ struct DevicePools {
 };
 
 }  // namespace
+
+MemoryPool::Segment::Segment(device::RawMemory raw, device::Device& device, size_t bytes)
+    : memory(std::move(raw)),
+      allocation({memory::Kind::StreamOrdered, &device, memory.get(), bytes}, 0) {}
 
 MemoryPool::MemoryPool(const hipMemPoolProps& properties)
     : properties_(properties), device_(device::at(properties.location.id)) {}
@@ -87,108 +122,218 @@ void MemoryPool::destroy() {
   pools.current.compare_exchange_strong(expected, &pools.byDefault);
 
   const auto self = shared_from_this();
-  std::map<channel::Channel*, uint64_t> lastUses;
-  {
-    const std::scoped_lock lock(mutex_);
-    isDestroyed_ = true;
-    trimLocked(0);
-    for (const auto& [bytes, freed] : bySize_) {
-      uint64_t& ticket = lastUses[freed.lastUse.channel];
-      ticket = std::max(ticket, freed.lastUse.ticket);
-    }
-  }
-  for (const auto [channel, ticket] : lastUses) {
-    channel->afterReaching(ticket, [self] { self->trim(); });
-  }
+  isDestroyed_ = true;
+  trimAsFreesAreReached();
 }
 
 Allocation& MemoryPool::allocate(size_t bytes, channel::Channel& channel) {
-  return trimmingIfShort([&]() -> Allocation& {
-    const std::scoped_lock lock(mutex_);
-    Allocation* reused = reuse(bytes, channel);
-    Allocation& block = reused != nullptr ? *reused : grow(bytes);
-    usedBytes_ += block.bytes;
-    usedHigh_ = std::max(usedHigh_, usedBytes_);
-    reservedHigh_ = std::max(reservedHigh_, reservedBytes());
-    return block;
-  });
+  require(bytes <= PTRDIFF_MAX, hipErrorOutOfMemory, "the size is more than the memory there is");
+  if (Allocation* block = reuse(bytes, 0, channel)) return *block;
+  // Frees may be reached at any moment, so one more attempt follows the last wait.
+  for (bool isLastAttempt = false;; isLastAttempt = !awaitFree(bytes, channel)) {
+    Allocation* block = grow(bytes, channel);
+    if (block == nullptr) block = reuse(bytes, SIZE_MAX, channel);
+    if (block == nullptr) block = reuseAfterAnotherStream(bytes, channel);
+    if (block != nullptr) return *block;
+    require(!isLastAttempt, hipErrorOutOfMemory,
+            "the GPU, or the pool's largest size, has no room for that much");
+  }
 }
 
-// Takes a block at most a quarter too large. The search is bounded, since other streams may have
-// freed any number that are still in use.
-Allocation* MemoryPool::reuse(size_t bytes, channel::Channel& channel) {
-  constexpr int kCandidates = 64;
-  auto freed = bySize_.lower_bound(bytes);
-  for (int i = 0; i < kCandidates && freed != bySize_.end() && freed->first - bytes <= bytes / 4;
-       ++i, ++freed) {
-    const auto [block, lastUse] = freed->second;
-    if (lastUse.channel == &channel || lastUse.channel == nullptr ||
-        (isOpportunistic_ != 0 && lastUse.isReached()) ||
-        (followsEvents_ != 0 && channel.isBehind(lastUse))) {
-      block->isFree.store(false, std::memory_order_relaxed);
-      freeBytes_ -= block->bytes;
-      bySize_.erase(freed);
-      return block;
-    }
+// `largestSegment` can widen the choice of segments that the block's size gives.
+Allocation* MemoryPool::reuse(size_t bytes, size_t largestSegment, channel::Channel& channel) {
+  std::unique_lock lock(mutex_);
+  const size_t bySize =
+      bytes < kSmallBlockBytes
+          ? kSmallSegmentBytes
+          : std::max<size_t>(memory::product(bytes, kSplitRatio), releaseThreshold_);
+  const Ranges::Request request = {paddedSize(bytes), std::max(largestSegment, bySize)};
+  // The stream's own frees come first, since no other stream can use them yet.
+  if (Allocation* block = cut(ranges_.find(&channel, request), bytes)) return block;
+  if (Allocation* block = cut(ranges_.find(nullptr, request), bytes)) return block;
+  if (isOpportunistic_ != 0) {
+    retireReachedFrees();
+    if (Allocation* block = cut(ranges_.find(nullptr, request), bytes)) return block;
+  }
+  ranges_.widen(&channel);
+  if (Allocation* block = cut(ranges_.find(&channel, request), bytes)) return block;
+  if (followsEvents_ == 0) return nullptr;
+
+  lock.unlock();
+  for (const channel::Point freed : pendingFits(request)) {
+    if (!channel.isBehind(freed)) continue;
+    if (Allocation* block = reuseUpTo(freed, bytes, request.largestSegment)) return block;
   }
   return nullptr;
 }
 
-Allocation& MemoryPool::grow(size_t bytes) {
-  const size_t counted = std::max(reservedBytes(), mostBeforeTrim_);
-  require(properties_.maxSize == 0 || memory::sum(counted, bytes) <= properties_.maxSize,
-          hipErrorOutOfMemory, "the pool would pass its largest size");
-  Allocation& block = memory::allocateOnDevice(memory::Kind::StreamOrdered, device_, bytes);
-  block.pool = handle_;
+Allocation* MemoryPool::grow(size_t bytes, const channel::Channel& channel) {
+  const size_t least = paddedSize(bytes);
+  size_t wished = least;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!hasRoomFor(bytes)) trimLocked(0);
+    if (!hasRoomFor(bytes)) return nullptr;
+    // A buffer that is freed and asked for again, a little larger, would take a segment each time
+    // for as long as its stream is ahead of the GPU. A pool with a largest size takes no spare.
+    if (properties_.maxSize == 0 && bytes < kSmallBlockBytes) {
+      wished = kSmallSegmentBytes;
+    } else if (properties_.maxSize == 0 && ranges_.find(&channel, {least / 4 * 3, least})) {
+      wished = paddedSize(least + least / 2);
+    }
+  }
+  Allocation* block = cutFromNewSegment(bytes, wished);
+  return block != nullptr || wished == least ? block : cutFromNewSegment(bytes, least);
+}
+
+Allocation* MemoryPool::reuseAfterAnotherStream(size_t bytes, channel::Channel& channel) {
+  if (attribute(hipMemPoolReuseAllowInternalDependencies) == 0) return nullptr;
+  for (const channel::Point freed : pendingFits({paddedSize(bytes)})) {
+    channel.follow(freed);
+    if (Allocation* block = reuseUpTo(freed, bytes, SIZE_MAX)) return block;
+  }
+  return nullptr;
+}
+
+// The stream's own frees come first, since another stream may be waiting for the caller.
+bool MemoryPool::awaitFree(size_t bytes, const channel::Channel& channel) {
+  const bool isLimited = properties_.maxSize != 0;
+  size_t inReach = 0;
+  std::vector<channel::Point> pending;
+  for (const auto& pool : allOf(device_)) {
+    const std::scoped_lock lock(pool->mutex_);
+    if (pool.get() == this && isLimited && usedBytes_ + bytes > properties_.maxSize) return false;
+    inReach += pool->freeBytes();
+    std::ranges::copy(pool->oldestPendingFrees(), std::back_inserter(pending));
+  }
+  if (pending.empty() || bytes > inReach + memory::availableBytes(device_)) return false;
+  const auto own = std::ranges::find(pending, &channel, &channel::Point::channel);
+  (own != pending.end() ? *own : pending.front()).wait();
+  for (const auto& pool : allOf(device_)) {
+    const std::scoped_lock lock(pool->mutex_);
+    pool->retireReachedFrees();
+  }
+  return true;
+}
+
+std::vector<channel::Point> MemoryPool::pendingFits(Ranges::Request request) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<channel::Point> frees;
+  for (const channel::Point oldest : oldestPendingFrees()) {
+    if (const auto fit = ranges_.find(oldest.channel, request))
+      frees.push_back(pointOf(fit->lastUse));
+  }
+  return frees;
+}
+
+// Another thread may have taken the range meanwhile, or merged a later free into it.
+Allocation* MemoryPool::reuseUpTo(channel::Point point, size_t bytes, size_t largestSegment) {
+  const std::scoped_lock lock(mutex_);
+  const auto fit = ranges_.find(point.channel, {paddedSize(bytes), largestSegment});
+  return fit && fit->lastUse.ticket <= point.ticket ? cut(fit, bytes) : nullptr;
+}
+
+Allocation* MemoryPool::cutFromNewSegment(size_t bytes, size_t segmentBytes) {
+  device::RawMemory raw;
   try {
-    for (const auto [visitor, flags] : visitors_) memory::mapForPeer(block, *visitor);
-    blocks_.insert(&block);
+    raw = memory::allocateSegment(device_, segmentBytes);
   } catch (...) {
-    memory::release(block);
+    if (currentError().code() != hipErrorOutOfMemory) throw;
+    return nullptr;
+  }
+  std::byte* const start = raw.get();
+  const std::scoped_lock lock(mutex_);
+  if (!hasRoomFor(bytes)) return nullptr;  // Another thread has grown the pool.
+  Segment& segment =
+      segments_.try_emplace(start, std::move(raw), device_, segmentBytes).first->second;
+  try {
+    for (const auto [visitor, flags] : visitors_) memory::mapForPeer(segment.allocation, *visitor);
+    ranges_.add(segment.span());
+  } catch (...) {
+    segments_.erase(start);
     throw;
   }
-  return block;
+  ++emptySegments_;
+  reservedBytes_ += segmentBytes;
+  return cut(Ranges::Fit{start, segment.span()}, bytes);
 }
 
-void MemoryPool::free(Allocation& block, channel::Point lastUse) {
-  std::unique_lock lock(mutex_);
-  require(!block.isFree, "that memory is free already");
-  bySize_.emplace(block.bytes, Freed{&block, lastUse});
-  block.isFree.store(true, std::memory_order_relaxed);
-  usedBytes_ -= block.bytes;
-  freeBytes_ += block.bytes;
-  if (freeBytes_ <= keptBytes()) return;
-
-  const auto whenIdle = [self = shared_from_this()] { self->trimSoon(); };
-  lock.unlock();
-  lastUse.isReached() ? whenIdle() : lastUse.channel->afterReaching(lastUse.ticket, whenIdle);
-}
-
-// A loop that frees a large block is about to ask for it again, and the driver is slow to serve
-// one.
-void MemoryPool::trimSoon() {
-  if (isDestroyed_) return trim();
-  if (isTrimDue_.exchange(true)) return;
+Allocation* MemoryPool::cut(const std::optional<Ranges::Fit>& fit, size_t bytes) {
+  if (!fit) return nullptr;
+  Segment& segment = segments_.at(fit->segment.data());
+  Allocation& block = memory::enter({.kind = memory::Kind::StreamOrdered,
+                                     .device = &device_,
+                                     .address = fit->start,
+                                     .bytes = bytes,
+                                     .pool = handle_,
+                                     .segment = &segment.allocation});
   try {
-    channel::runOnCallbackThread([self = shared_from_this()] {
-      std::this_thread::sleep_for(kTrimDelay);
-      const std::scoped_lock lock(self->mutex_);
-      self->isTrimDue_ = false;
-      self->trimLocked(self->keptBytes());
-    });
-  } catch (const std::system_error&) {
-    isTrimDue_ = false;
-    trimToThreshold();
+    memory::mapForEnabledPeers(block);
+    ranges_.take(fit->start, paddedSize(bytes));
+  } catch (...) {
+    memory::remove(block);
+    throw;
   }
+  if (segment.blocks++ == 0) --emptySegments_;
+  takenBytes_ += paddedSize(bytes);
+  usedBytes_ += bytes;
+  usedHigh_ = std::max(usedHigh_, usedBytes_);
+  reservedHigh_ = std::max(reservedHigh_, reservedBytes_);
+  return &block;
+}
+
+void MemoryPool::free(const Allocation& block, channel::Point lastUse) {
+  std::unique_lock lock(mutex_);
+  freeLocked(block, lastUse);
+  if (!keepsTooMuch()) return;
+  const auto self = shared_from_this();
+  lock.unlock();
+  trimSoon();
+}
+
+void MemoryPool::freeLocked(const Allocation& block, channel::Point lastUse) {
+  takenBytes_ -= ranges_.free(block.address, {lastUse.channel, lastUse.ticket});
+  usedBytes_ -= block.bytes;
+  if (--segments_.at(block.segment->address).blocks == 0) ++emptySegments_;
+  memory::remove(block);
 }
 
 void MemoryPool::freeAll() {
   const std::scoped_lock lock(mutex_);
-  for (Allocation* block : blocks_) {
-    if (!block->isFree.exchange(true)) bySize_.emplace(block->bytes, Freed{block});
-  }
-  freeBytes_ += std::exchange(usedBytes_, 0);
+  std::vector<const Allocation*> blocks;
+  ranges_.forEachTaken([&](std::byte* start) { blocks.push_back(memory::find(start)); });
+  for (const Allocation* block : blocks) freeLocked(*block, {});
   trimLocked(0);
+}
+
+// A loop that frees a large block is about to ask for it again, and the driver is slow to serve
+// one.
+void MemoryPool::trimSoon() noexcept {
+  if (isDestroyed_) return trimAsFreesAreReached();
+  if (isTrimDue_.exchange(true)) return;
+  try {
+    channel::runOnCallbackThread([self = shared_from_this()] {
+      std::this_thread::sleep_for(kTrimDelay);
+      self->isTrimDue_ = false;
+      self->trimAsFreesAreReached();
+    });
+  } catch (const std::exception&) {
+    isTrimDue_ = false;
+    ignoringFailure([this] { trimToThreshold(); });
+  }
+}
+
+void MemoryPool::trimAsFreesAreReached() noexcept {
+  ignoringFailure([this] {
+    std::unique_lock lock(mutex_);
+    trimLocked(keptBytes());
+    if (!keepsTooMuch()) return;
+    const std::vector<channel::Point> pending = oldestPendingFrees();
+    lock.unlock();
+    for (const channel::Point freed : pending) {
+      freed.channel->afterReaching(freed.ticket, [self = shared_from_this()] { self->trimSoon(); });
+    }
+  });
 }
 
 void MemoryPool::trim(size_t keptBytes) {
@@ -198,25 +343,53 @@ void MemoryPool::trim(size_t keptBytes) {
 
 void MemoryPool::trimOnRequest(size_t keptBytes) {
   const std::scoped_lock lock(mutex_);
-  const size_t before = reservedBytes();
+  const size_t before = reservedBytes_;
   trimLocked(keptBytes);
-  if (reservedBytes() < before) mostBeforeTrim_ = std::max(mostBeforeTrim_, before);
+  if (reservedBytes_ < before) mostBeforeTrim_ = std::max(mostBeforeTrim_, before);
+}
+
+void MemoryPool::retireReachedFrees() {
+  for (auto oldest = ranges_.oldestAfter(nullptr); oldest;
+       oldest = ranges_.oldestAfter(oldest->stream)) {
+    ranges_.retire(oldest->stream, [](Ranges::LastUse use) { return pointOf(use).isReached(); });
+  }
+}
+
+// One for each stream that has any.
+std::vector<channel::Point> MemoryPool::oldestPendingFrees() const {
+  std::vector<channel::Point> frees;
+  for (auto oldest = ranges_.oldestAfter(nullptr); oldest;
+       oldest = ranges_.oldestAfter(oldest->stream)) {
+    frees.push_back(pointOf(*oldest));
+  }
+  return frees;
 }
 
 // A destroyed pool leaves the registry here, so callers that may meet one hold it.
 void MemoryPool::trimLocked(size_t keptBytes) {
-  for (auto freed = bySize_.end(); freed != bySize_.begin() && freeBytes_ > keptBytes;) {
-    const auto [block, lastUse] = (--freed)->second;
-    if (!lastUse.isReached()) continue;
-    freed = bySize_.erase(freed);
-    freeBytes_ -= block->bytes;
-    blocks_.erase(block);
-    memory::release(*block);
+  if (emptySegments_ != 0 && freeBytes() > keptBytes) {
+    retireReachedFrees();
+    std::vector<Ranges::Segment> empty;
+    for (const auto& [start, segment] : segments_) {
+      if (segment.blocks == 0) empty.push_back(segment.span());
+    }
+    std::ranges::sort(empty, std::greater{}, &Ranges::Segment::size);
+    for (const Ranges::Segment segment : empty) {
+      if (freeBytes() <= keptBytes || !ranges_.removeIfIdle(segment)) continue;
+      --emptySegments_;
+      reservedBytes_ -= segment.size();
+      segments_.erase(segment.data());
+    }
   }
-  if (!isDestroyed_ || !blocks_.empty()) return;
+  if (!isDestroyed_ || !segments_.empty()) return;
   auto& registry = immortal<Registry>();
   const std::scoped_lock lock(registry.mutex);
   if (registry.pools.erase(handle_) != 0) handles.erase(handle_);
+}
+
+bool MemoryPool::hasRoomFor(size_t bytes) const {
+  return properties_.maxSize == 0 ||
+         std::max(reservedBytes_, mostBeforeTrim_) + bytes <= properties_.maxSize;
 }
 
 size_t MemoryPool::keptBytes() const {
@@ -240,7 +413,7 @@ uint64_t MemoryPool::attribute(hipMemPoolAttr attribute) {
   if (attribute == hipMemPoolAttrUsedMemCurrent) return usedBytes_;
   if (attribute != hipMemPoolAttrReservedMemCurrent) return settingOf(attribute);
   trimLocked(releaseThreshold_);
-  return reservedBytes();
+  return reservedBytes_;
 }
 
 void MemoryPool::setAttribute(hipMemPoolAttr attribute, uint64_t value) {
@@ -259,7 +432,7 @@ void MemoryPool::setAccess(const device::Device& visitor, hipMemAccessFlags flag
     visitors_.erase(&visitor);
     return;
   }
-  for (Allocation* block : blocks_) memory::mapForPeer(*block, visitor);
+  for (auto& [start, segment] : segments_) memory::mapForPeer(segment.allocation, visitor);
   visitors_[&visitor] = flags;
 }
 
@@ -275,13 +448,6 @@ device::DeviceSet MemoryPool::visitors() {
   device::DeviceSet set;
   for (const auto [visitor, flags] : visitors_) set |= device::DeviceSet::of(*visitor);
   return set;
-}
-
-void trimIdleMemory() {
-  for (device::Device* device : device::all()) {
-    for (const auto& pool : MemoryPool::allOf(*device)) pool->trim();
-    GraphHeap::get().trim(*device);
-  }
 }
 
 }  // namespace hipshot::pool

@@ -22,9 +22,7 @@ void*& clearedResult(void** pointer) { return deref(pointer) = nullptr; }
 void allocateOnDevice(void** pointer, size_t bytes, unsigned flags = hipDeviceMallocDefault) {
   void*& result = clearedResult(pointer);
   if (bytes == 0) return;
-  result = pool::trimmingIfShort([&] {
-    return memory::allocateOnDevice(Kind::Device, currentDevice(), bytes, flags).address;
-  });
+  result = memory::allocateOnDevice(Kind::Device, currentDevice(), bytes, flags).address;
 }
 
 void allocateOnHost(void** pointer, size_t bytes, unsigned flags) {
@@ -78,7 +76,11 @@ int abi::descriptorOf(const void* sharedHandle, hipMemAllocationHandleType type)
 }
 
 void abi::waitForUsers(const Allocation& allocation) {
-  waitForDevices(allocation.movers.load() | device::DeviceSet::of(*allocation.device));
+  device::DeviceSet users = allocation.movers.load() | device::DeviceSet::of(*allocation.device);
+  const Allocation& whole = allocation.segment != nullptr ? *allocation.segment : allocation;
+  if (allocation.isOnHost() || whole.peers.has(currentDevice()))
+    users |= device::DeviceSet::of(currentDevice());
+  waitForDevices(users);
 }
 
 void abi::waitForDevices(device::DeviceSet users) {
@@ -199,26 +201,23 @@ hipError_t hipHostRegister(void* hostPtr, size_t sizeBytes, unsigned flags) {
     require((flags & ~(hipHostRegisterPortable | hipHostRegisterMapped | hipHostRegisterIoMemory |
                        hipHostRegisterReadOnly | memory::kHostRegisterUncached)) == 0,
             "unknown registration flags");
-    Allocation* known = memory::find(hostPtr);
-    if (known == nullptr) {
-      memory::registerHostMemory(currentDevice(), hostPtr, sizeBytes, flags);
-      return;
-    }
-    require(known->hostAddress == hostPtr && known->bytes == sizeBytes,
-            hipErrorHostMemoryAlreadyRegistered, "HIP already knows that memory");
-    ++known->registrations;
+    require(sizeBytes <= PTRDIFF_MAX, "the range is larger than the address space");
+    // Pinning known memory, and undoing that, would take its mappings away.
+    require(memory::isVacant(hostPtr, sizeBytes), hipErrorHostMemoryAlreadyRegistered,
+            "HIP already knows some of that memory");
+    memory::registerHostMemory(currentDevice(), hostPtr, sizeBytes, flags);
   });
 }
 
 hipError_t hipHostUnregister(void* hostPtr) {
   return manageMemory([&] {
     require(hostPtr != nullptr, "the memory's address is null");
-    Allocation* allocation = memory::find(hostPtr);
+    const Allocation* allocation = memory::find(hostPtr);
     require(allocation != nullptr && allocation->kind == Kind::Registered &&
                 allocation->hostAddress == hostPtr,
             hipErrorHostMemoryNotRegistered, "no registered range starts at that address");
     waitForUsers(*allocation);
-    if (--allocation->registrations == 0) memory::release(*allocation);
+    memory::release(*allocation);
   });
 }
 

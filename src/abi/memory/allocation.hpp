@@ -18,8 +18,8 @@ int descriptorOf(const void* sharedHandle, hipMemAllocationHandleType type);
 
 void waitForDevices(device::DeviceSet users);
 
-// Waits for the work that may be using the memory: that of its own device, and of any other that
-// has been given a copy or fill of it.
+// Waits for the work that may be using the memory: that of its own device, of the current one if
+// that can reach it, and of any other that has been given a copy or fill of it.
 void waitForUsers(const memory::Allocation& allocation);
 
 // Throws if there is none.

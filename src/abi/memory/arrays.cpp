@@ -1,10 +1,9 @@
 // Creating, describing and destroying arrays.
 
 #include "abi/memory/allocation.hpp"
-#include "abi/memory/texel_formats.hpp"
 #include "abi/memory/submission.hpp"
+#include "abi/memory/texel_formats.hpp"
 #include "memory/array.hpp"
-#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -31,7 +30,7 @@ HIP_ARRAY3D_DESCRIPTOR descriptorOf(const hipChannelFormatDesc& channels, const 
 
 void create(hipArray_t* handle, const HIP_ARRAY3D_DESCRIPTOR& descriptor) {
   hipArray_t& result = deref(handle);
-  result = pool::trimmingIfShort([&] { return Array::create(currentDevice(), descriptor); });
+  result = Array::create(currentDevice(), descriptor);
 }
 
 const HIP_ARRAY3D_DESCRIPTOR& descriptorOf(hipArray_const_t handle) {

@@ -1,6 +1,7 @@
 // Questions about the memory that a pointer points into.
 
 #include "abi/call.hpp"
+#include "abi/runtime/context.hpp"
 #include "memory/array.hpp"
 
 using namespace hipshot;
@@ -9,19 +10,14 @@ using memory::Allocation;
 
 namespace {
 
-Allocation* findInUse(const void* pointer) {
-  Allocation* allocation = memory::find(pointer);
-  return allocation != nullptr && !allocation->isFree ? allocation : nullptr;
-}
-
 Allocation& allocationAt(const void* pointer, hipError_t ifUnknown = hipErrorInvalidValue) {
-  Allocation* allocation = findInUse(pointer);
+  Allocation* allocation = memory::find(pointer);
   require(allocation != nullptr, ifUnknown, "HIP knows no memory at that address");
   return *allocation;
 }
 
 hipPointerAttribute_t attributesOf(const void* pointer) {
-  const Allocation* allocation = findInUse(pointer);
+  const Allocation* allocation = memory::find(pointer);
   if (allocation == nullptr) return {hipMemoryTypeUnregistered, hipInvalidDeviceId};
   const size_t offset = allocation->offsetOf(pointer);
   const hipMemoryType onHost = allocation->isManaged() ? hipMemoryTypeManaged : hipMemoryTypeHost;
@@ -38,7 +34,7 @@ hipPointerAttribute_t attributesOf(const void* pointer) {
 bool getAttribute(void* data, hipPointer_attribute attribute, const void* pointer) {
   require(data != nullptr && pointer != nullptr, "a required pointer is null");
   static const Allocation kUnknown({}, 0);
-  const Allocation* found = findInUse(pointer);
+  const Allocation* found = memory::find(pointer);
   const Allocation& allocation = found != nullptr ? *found : kUnknown;
   const hipPointerAttribute_t known = attributesOf(pointer);
   const auto answer = [&](auto value) {
@@ -66,8 +62,12 @@ bool getAttribute(void* data, hipPointer_attribute attribute, const void* pointe
       return answer(static_cast<uint32_t>(allocation.bytes));
     case HIP_POINTER_ATTRIBUTE_MAPPED: return answer(found != nullptr);
     case HIP_POINTER_ATTRIBUTE_ACCESS_FLAGS: answer(allocation.flags); return true;
-    case HIP_POINTER_ATTRIBUTE_CONTEXT:
+    case HIP_POINTER_ATTRIBUTE_CONTEXT: {
+      const bool isOnGpu = found != nullptr && !allocation.isOnHost();
+      return answer(isOnGpu ? contextOf(*allocation.device) : nullptr) && isOnGpu;
+    }
     case HIP_POINTER_ATTRIBUTE_IS_LEGACY_HIP_IPC_CAPABLE:
+      return answer(int{found != nullptr && allocation.kind == memory::Kind::Device});
     case HIP_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
     case HIP_POINTER_ATTRIBUTE_P2P_TOKENS:
     case HIP_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:

@@ -5,7 +5,6 @@
 #include "abi/memory/allocation.hpp"
 #include "memory/allocator.hpp"
 #include "memory/mappings.hpp"
-#include "pool/memory_pool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -17,9 +16,32 @@ namespace {
 
 bool isWholePages(size_t bytes) { return bytes != 0 && bytes % kPageBytes == 0; }
 
-device::Device& ownerOf(const hipMemAllocationProp& properties) {
-  require(properties.type == hipMemAllocationTypePinned, "unknown type of allocation");
-  return deviceAt(properties.location);
+// ROCm 6 has neither the host's location nor the uncached type.
+#if HIP_VERSION_MAJOR >= 7
+bool isHost(const hipMemLocation& location) { return location.type == hipMemLocationTypeHost; }
+bool isUncached(hipMemAllocationType type) { return type == hipMemAllocationTypeUncached; }
+#else
+bool isHost(const hipMemLocation& /*location*/) { return false; }
+bool isUncached(hipMemAllocationType /*type*/) { return false; }
+#endif
+
+void validateLocation(const hipMemLocation& location) {
+  if (!isHost(location)) deviceAt(location);
+}
+
+// ROCr 7.2 makes physical memory only on GPUs. So that of the host's location lies on the current
+// one, as with stock, and the CPU reaches it through the BAR.
+device::Device& ownerOf(const hipMemAllocationProp& properties,
+                        hipError_t ifUnknown = hipErrorInvalidValue) {
+  require(properties.type == hipMemAllocationTypePinned || isUncached(properties.type),
+          "unknown type of allocation");
+  return isHost(properties.location) ? currentDevice() : deviceAt(properties.location, ifUnknown);
+}
+
+// Programs poll memory that they take to be the host's, so no GPU may cache that either.
+unsigned allocationFlagsOf(const hipMemAllocationProp& properties) {
+  return isUncached(properties.type) || isHost(properties.location) ? hipDeviceMallocUncached
+                                                                    : hipDeviceMallocDefault;
 }
 
 }  // namespace
@@ -27,11 +49,14 @@ device::Device& ownerOf(const hipMemAllocationProp& properties) {
 hipError_t hipMemGetAllocationGranularity(size_t* granularity, const hipMemAllocationProp* prop,
                                           hipMemAllocationGranularity_flags option) {
   return call([&] {
-    ownerOf(deref(prop));
+    const device::Device& owner = ownerOf(deref(prop));
     require(option == hipMemAllocationGranularityMinimum ||
                 option == hipMemAllocationGranularityRecommended,
             "unknown kind of granularity");
-    deref(granularity) = kPageBytes;
+    deref(granularity) = option == hipMemAllocationGranularityMinimum
+                             ? kPageBytes
+                             : poolInfo<size_t>(owner.pools.coarseGrained,
+                                                HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_REC_GRANULE);
   });
 }
 
@@ -43,7 +68,8 @@ hipError_t hipMemAddressReserve(void** ptr, size_t size, size_t alignment, void*
     constexpr size_t kAddressSpace = size_t{1} << 57;
     require(isWholePages(size) && size < kAddressSpace && std::popcount(alignment) <= 1 &&
                 alignment < kAddressSpace,
-            hipErrorOutOfMemory, "no range of addresses has that size and alignment");
+            release::kIs7 && size == 0 ? hipErrorInvalidValue : hipErrorOutOfMemory,
+            "no range of addresses has that size and alignment");
     result = Mappings::get().reserve(size, alignment, addr);
   });
 }
@@ -56,18 +82,20 @@ hipError_t hipMemCreate(hipMemGenericAllocationHandle_t* handle, size_t size,
                         const hipMemAllocationProp* prop, unsigned long long flags) {
   return call([&] {
     hipMemGenericAllocationHandle_t& result = deref(handle);
-    device::Device& owner = ownerOf(deref(prop));
+    device::Device& owner =
+        ownerOf(deref(prop), release::kIs7 ? hipErrorInvalidDevice : hipErrorInvalidValue);
     require(flags == 0, "the call takes no flags");
     // Programs that share nothing often leave this field unset.
     require(prop->requestedHandleType != hipMemHandleTypeWin32 &&
                 prop->requestedHandleType != hipMemHandleTypeWin32Kmt,
             hipErrorNotSupported, "memory is shared only through file descriptors");
+    require(!isHost(prop->location) || owner.hasLargeBar, hipErrorNotSupported,
+            "memory at the host's location needs a GPU with a large BAR");
     require(size <= memory::totalBytes(owner), hipErrorOutOfMemory,
             "the size is more than the memory there is");
     require(isWholePages(size), "the size is not a multiple of the granularity");
     result = Mappings::get().add(
-        pool::trimmingIfShort([&] { return std::make_unique<PhysicalMemory>(owner, size); }),
-        *prop);
+        std::make_unique<PhysicalMemory>(owner, size, allocationFlagsOf(*prop)), owner, *prop);
   });
 }
 
@@ -110,7 +138,7 @@ hipError_t hipMemImportFromShareableHandle(hipMemGenericAllocationHandle_t* hand
     properties.requestedHandleType = type;
     properties.location = {hipMemLocationTypeDevice, currentDevice().ordinal};
     result = Mappings::get().add(std::make_unique<PhysicalMemory>(descriptorOf(osHandle, type)),
-                                 properties);
+                                 currentDevice(), properties);
   });
 }
 
@@ -142,7 +170,7 @@ hipError_t hipMemSetAccess(void* ptr, size_t size, const hipMemAccessDesc* desc,
     require(count <= PTRDIFF_MAX / sizeof *desc, "no list is that long");
     const std::span access(desc, count);
     for (const hipMemAccessDesc& wanted : access) {
-      deviceAt(wanted.location);
+      validateLocation(wanted.location);
       validateAccess(wanted.flags);
     }
     Mappings::get().setAccess(static_cast<std::byte*>(ptr), size, access);
@@ -150,5 +178,8 @@ hipError_t hipMemSetAccess(void* ptr, size_t size, const hipMemAccessDesc* desc,
 }
 
 hipError_t hipMemGetAccess(unsigned long long* flags, const hipMemLocation* location, void* ptr) {
-  return call([&] { deref(flags) = memory::accessOf(deviceAt(deref(location)), ptr); });
+  return call([&] {
+    validateLocation(deref(location));
+    deref(flags) = memory::accessOf(*location, ptr);
+  });
 }

@@ -4,8 +4,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "pool/memory_pool.hpp"
-
 namespace hipshot::graph {
 namespace {
 
@@ -114,7 +112,7 @@ void MemoryPlan::prepare(const channel::Channel& channel) {
   GraphHeap& heap = GraphHeap::get();
   const auto lock = heap.lock();
   if (mappedAtTrims_ == heap.trims()) return;
-  pool::trimmingIfShort([&] { map(channel); });
+  heap.mapTogether([&] { map(channel); });
   mappedAtTrims_ = heap.trims();
 }
 

@@ -229,7 +229,12 @@ TEST_CASE("hipMemcpyPeer takes its turn on the null streams of both devices") {
 
 TEST_CASE("freed stream-ordered memory serves its own stream at once, and others later") {
   test::skipOnStock("blocks here while a stream is held up");
-  constexpr size_t kBytes = 123456;
+  // Such a block has a segment to itself, in a pool that holds nothing else.
+  constexpr size_t kBytes = 1234567;
+  hipMemPool_t pool = nullptr;
+  REQUIRE_OK(hipDeviceGetDefaultMemPool(&pool, 0));
+  REQUIRE_OK(hipDeviceSynchronize());
+  REQUIRE_OK(hipMemPoolTrimTo(pool, 0));
   const test::Stream stream = test::makeStream();
   const test::Stream other = test::makeStream();
   test::Gate gate(stream);
