@@ -1,12 +1,10 @@
 // ROCm 7's copies, fills, hints and exported ranges.
 
-#include <unistd.h>
-
 #include <vector>
 
 #include "abi/memory/submission.hpp"
-#include "base/hsa.hpp"
 #include "memory/array.hpp"
+#include "memory/ipc.hpp"
 #include "memory/sizes.hpp"
 
 using namespace hipshot;
@@ -192,18 +190,6 @@ hipError_t hipMemGetHandleForAddressRange(void* handle, hipDeviceptr_t pointer, 
     int& result = deref(static_cast<int*>(handle));
     require(type == hipMemRangeHandleTypeDmaBufFd, "unknown type of handle");
     require(flags == 0, hipErrorNotSupported, "the type of mapping cannot be chosen");
-    const memory::Allocation* allocation = memory::find(pointer);
-    require(allocation != nullptr && !allocation->isOnHost() && bytes != 0 &&
-                bytes <= allocation->bytes - allocation->offsetOf(pointer),
-            "the range does not lie within an allocation of device memory");
-    int file = -1;
-    uint64_t offset = 0;
-    check(hsa_amd_portable_export_dmabuf(pointer, bytes, &file, &offset), "export memory");
-    // The call has no way to report an offset, so the importer would reach other data.
-    if (offset != 0) {
-      close(file);
-      fail(hipErrorNotSupported, "the range does not start one of the driver's buffers");
-    }
-    result = file;
+    result = memory::exportDmaBuffer(pointer, bytes);
   });
 }

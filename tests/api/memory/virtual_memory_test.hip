@@ -189,4 +189,16 @@ TEST_CASE("a range within a mapping is exported as the DMA buffer of its physica
   REQUIRE_OK(hipMemAddressFree(range, 2 * kBytes));
 }
 
+TEST_CASE("memory at an offset that the program cannot know is not exported as a DMA buffer") {
+  test::skipOnStock("hides the offset");
+  const Pool pool = makePool();
+  void* first = allocate(pool, 4096, nullptr);
+  void* second = allocate(pool, 4096, nullptr);
+  int file = -1;
+  CHECK(hipMemGetHandleForAddressRange(&file, second, 4096, hipMemRangeHandleTypeDmaBufFd, 0) ==
+        hipErrorNotSupported);
+  REQUIRE_OK(hipFree(first));
+  REQUIRE_OK(hipFree(second));
+}
+
 #endif

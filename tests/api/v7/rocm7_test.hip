@@ -251,7 +251,7 @@ TEST_CASE("hints take locations") {
         hipErrorInvalidDevice);
 }
 
-TEST_CASE("device memory is exported as a file, but never at a hidden offset") {
+TEST_CASE("device memory is exported as a file, from any range within its allocation") {
   const DeviceArray<char> memory(4 << 20);
   int file = -1;
   const auto exportFrom = [&](size_t offset) {
@@ -260,8 +260,8 @@ TEST_CASE("device memory is exported as a file, but never at a hidden offset") {
   };
   REQUIRE_OK(exportFrom(0));
   CHECK(close(file) == 0);
-  skipOnStock("hides the offset");
-  CHECK(exportFrom(4096) == hipErrorNotSupported);
+  REQUIRE_OK(exportFrom(4096));
+  CHECK(close(file) == 0);
 }
 
 TEST_CASE("streams have lasting numbers, and attributes") {
