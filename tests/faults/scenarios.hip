@@ -148,7 +148,10 @@ void handleFailures() {
   expectFailure(hipMalloc(&address, size_t{1} << 50));
   expectFailure(hipHostMalloc(&address, size_t{1} << 50));
   expectFailure(hipGetProcAddress("hipOptional", &address, HIP_VERSION, 0, nullptr));
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
   expectFailure(hipProfilerStart());
+#pragma clang diagnostic pop
   expectFailure(hipSetDevice(2));
   expectFailure(hipModuleLoad(&module, "absent"));
   expectFailure(hipDeviceSetLimit(hipLimitPrintfFifoSize, 1));
