@@ -77,7 +77,7 @@ void Topology::addScope(size_t index, GraphVector<const Node*>& nodes) {
   for (const Node* node : members) {
     if (node->incoming.empty()) dependencies_.push_back(scope.entry);
     for (const Edge& edge : node->incoming) dependencies_.push_back(endInSlot[edge.from->slot]);
-    add({static_cast<uint8_t>(node->type), Bound::None, scope.isInBody});
+    add(Traits{static_cast<uint8_t>(node->type), Bound::None, scope.isInBody});
   }
   hasLostNodes_ |= !members.empty() && members.back()->serial + 1 != members.size();
 
@@ -86,7 +86,7 @@ void Topology::addScope(size_t index, GraphVector<const Node*>& nodes) {
     if (node->outgoing.empty()) dependencies_.push_back(endInSlot[node->slot]);
   }
   nodes.push_back(nullptr);
-  add({hipGraphNodeTypeGraph, scope.exitBound});
+  add(Traits{hipGraphNodeTypeGraph, scope.exitBound});
 }
 
 // Makes room for the graphs within a node, and returns the vertex that stands for its completion.
