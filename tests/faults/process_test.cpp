@@ -1,5 +1,6 @@
 // Faults, logging, exit, fork and dlclose: what only a whole process can show.
 
+#include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
 
 #include "harness.hpp"
