@@ -94,13 +94,6 @@ const Kernel* CodeObject::findKernel(const std::string& name) {
   return description ? &kernels_.try_emplace(name, *this, *description).first->second : nullptr;
 }
 
-std::vector<std::string> CodeObject::kernelNames() const {
-  std::vector<std::string> names;
-  names.reserve(metadata_.kernels.size());
-  for (const auto& kernel : metadata_.kernels) names.emplace_back(kernel.first);
-  return names;
-}
-
 std::span<std::byte> CodeObject::findVariable(const std::string& name) const {
   const auto found = variables_.find(name);
   return found == variables_.end() ? std::span<std::byte>() : found->second;

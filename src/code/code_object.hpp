@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <ranges>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -33,7 +34,7 @@ class CodeObject : public RefCounted<CodeObject> {
 
   // Null if there is none. A kernel's metadata is read when it is first found.
   const Kernel* findKernel(const std::string& name);
-  std::vector<std::string> kernelNames() const;
+  auto kernelNames() const { return std::views::keys(metadata_.kernels); }
   // The result's data() is null if there is none.
   std::span<std::byte> findVariable(const std::string& name) const;
 

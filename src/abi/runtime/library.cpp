@@ -48,7 +48,9 @@ hipError_t hipGetProcAddress(const char* name, void** address, int hipVersion, u
     if (status != nullptr) {
       *status = found ? HIP_GET_PROC_ADDRESS_SUCCESS : HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
     }
-    require(found, "no entry point has that name");
+    // Programs try optional names, so a miss costs an exception only if its cause is to be logged.
+    require(found || !logs(LogLevel::Errors), "no entry point has that name");
+    return found ? hipSuccess : hipErrorInvalidValue;
   });
 }
 

@@ -1,13 +1,14 @@
 // ROCm 7's questions about a kernel. A hipKernel_t is the hipFunction_t on its library's GPU.
 
 #include <algorithm>
-#include <ranges>
 
 #include "abi/call.hpp"
 #include "abi/code/kernel_of.hpp"
 #include "abi/v7/later_calls.h"
+#include "base/utility.hpp"
 #include "code/code_object.hpp"
 #include "code/occupancy.hpp"
+#include "device/quirks.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -87,13 +88,15 @@ hipError_t hipOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, const void* f
     size_t& answer = deref(bytes);
     require(numBlocks > 0 && blockSize > 0, "the blocks are none, or empty");
     const code::Kernel& kernel = kernelOf(f, currentDevice(), hipErrorInvalidDeviceFunction);
-    const auto blocksWith = [&](int dynamicBytes) {
-      return code::Occupancy(kernel, dynamicBytes).blocksPerMultiprocessor(blockSize);
-    };
-    const uint32_t wanted = std::min<uint32_t>(numBlocks, blocksWith(0));
-    require(wanted > 0, "the kernel cannot have so large a block");
-    const auto sizes = std::views::iota(1, kernel.preferredDynamicGroupBytes + 1);
-    const auto fits = [&](int size) { return blocksWith(size) >= wanted; };
-    answer = std::ranges::partition_point(sizes, fits) - sizes.begin();
+    const uint32_t fitting = code::Occupancy(kernel, 0).blocksPerMultiprocessor(blockSize);
+    require(fitting > 0, "the kernel cannot have so large a block");
+    const device::Device& gpu = *kernel.device;
+    // An RDNA multiprocessor's two compute units have their own shared memory, unless they work as
+    // one.
+    const uint32_t halves = gpu.isa.major >= 10 && !kernel.spansTwoComputeUnits ? 2 : 1;
+    const size_t sharers = divideRoundingUp(std::min<uint32_t>(numBlocks, fitting), halves);
+    const size_t granule = device::groupMemoryGranule(gpu.isa);
+    const size_t share = gpu.maxGroupBytes / sharers / granule * granule;
+    answer = std::min<size_t>(share - kernel.groupBytes, kernel.preferredDynamicGroupBytes);
   });
 }

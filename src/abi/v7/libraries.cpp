@@ -42,9 +42,8 @@ hipError_t hipModuleEnumerateFunctions(hipFunction_t* functions, unsigned room,
   return call([&] {
     hipFunction_t* next = &deref(functions);
     code::CodeObject& code = codeOf(module);
-    const std::vector<std::string> names = code.kernelNames();
-    for (const std::string& name : names | std::views::take(room)) {
-      *next++ = code::handleOf(*code.findKernel(name));
+    for (const std::string_view name : code.kernelNames() | std::views::take(room)) {
+      *next++ = code::handleOf(*code.findKernel(std::string(name)));
     }
   });
 }

@@ -31,6 +31,8 @@ for variable in HIP_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES; do
   for list in all '2 0' '2;0' '[2,0]' GPU- ,2; do expect '' 1 "$variable=$list"; done
   for list in 2,,0 2,3,0; do expect 2 1 "$variable=$list"; done
 done
+expect '2 1' 0 HIP_VISIBLE_DEVICES=GPU-e000000000000002,gpu-E000000000000001
+expect '' 1 HIP_VISIBLE_DEVICES=GPU-e0  # All three start so.
 expect '' 0 HIP_VISIBLE_DEVICES= CUDA_VISIBLE_DEVICES=1
 expect 1 0 HIP_VISIBLE_DEVICES=1 CUDA_VISIBLE_DEVICES=
 exit $status
