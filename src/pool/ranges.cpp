@@ -8,7 +8,7 @@ namespace {
 
 uintptr_t keyOf(Ranges::Stream stream) { return reinterpret_cast<uintptr_t>(stream); }
 
-int classOf(size_t segmentBytes) { return static_cast<int>(std::bit_width(segmentBytes)); }
+int classOf(size_t segmentBytes) { return SIZE_WIDTH - std::countl_zero(segmentBytes); }
 
 }  // namespace
 
@@ -91,8 +91,8 @@ void Ranges::retire(Stream stream, const std::function<bool(LastUse)>& isReached
 // Those that have been widened are the stream's oldest, so the walk from its newest ends there.
 void Ranges::widen(Stream stream) noexcept {
   for (AgeKey bound = {keyOf(stream), UINT64_MAX, nullptr};;) {
-    auto newest = byAge_.lower_bound(bound);
-    if (newest == byAge_.begin() || (--newest)->stream != keyOf(stream)) return;
+    const auto newest = std::make_reverse_iterator(byAge_.lower_bound(bound));
+    if (newest == byAge_.rend() || newest->stream != keyOf(stream)) return;
     auto place = byStart_.find(newest->start);
     if (place->second.isWidened) return;
     bound = *newest;
