@@ -9,6 +9,7 @@
 using namespace test::memory;
 
 TEST_CASE("a pool counts its memory, keeps what its threshold says, and trims") {
+  if (HIP_VERSION_MAJOR >= 7) test::skipOnStock("counts in units of 32 MiB");
   const Pool pool = makeKeepingPool();
   const test::Stream stream = test::makeStream();
   void* large = allocate(pool, 128 * kMiB, stream);

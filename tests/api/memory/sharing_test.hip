@@ -139,7 +139,10 @@ TEST_CASE("another process reads and writes a pool's block") {
 TEST_CASE("imports physical memory", "[.child]") {
   Shared shared = fromParent();
   Physical memory;
-  REQUIRE_OK(hipMemImportFromShareableHandle(memory.out(), &shared.descriptor, kDescriptor));
+  // Stock takes the descriptor itself from ROCm 7 on, and before that a pointer to it.
+  void* const handle = HIP_VERSION_MAJOR >= 7 ? reinterpret_cast<void*>(intptr_t{shared.descriptor})
+                                              : &shared.descriptor;
+  REQUIRE_OK(hipMemImportFromShareableHandle(memory.out(), handle, kDescriptor));
   char* range = reserve(kMiB);
   mapWithAccess(range, kMiB, memory);
   CHECK(read(range, 2) == Words{6, 7});

@@ -123,6 +123,7 @@ TEST_CASE("the recommended granularity is ROCr's block, and the least a page") {
 #if HIP_VERSION_MAJOR >= 7
 
 TEST_CASE("physical memory can be uncached") {
+  test::skipOnStock("does not take it from the pool of uncached memory");
   hipMemAllocationProp properties{};
   properties.type = hipMemAllocationTypeUncached;
   properties.location = {hipMemLocationTypeDevice, 0};
