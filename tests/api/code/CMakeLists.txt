@@ -53,9 +53,9 @@ endforeach()
 add_test_module(foreign --offload-arch=gfx900 --no-gpu-bundle-output)
 add_test_module(buffered_printf ${our_gpus} -mprintf-kind=buffered)
 # Told that it is for gfx942, the device library builds its grid barrier of atomics.
-set(libraries ockl oclc_isa_version_942 oclc_wavefrontsize64_on)
+set(libraries ockl oclc_abi_version_500 oclc_isa_version_942 oclc_wavefrontsize64_on)
 list(TRANSFORM libraries REPLACE .+ --hip-device-lib=\\0.bc)
-add_test_module(atomic_barrier ${our_gpus} -mwavefrontsize64 ${libraries})
+add_test_module(atomic_barrier ${our_gpus} -mwavefrontsize64 -mcode-object-version=5 ${libraries})
 
 # What needs no GPU.
 add_executable(code_unit_tests unit_test.cpp)
