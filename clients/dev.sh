@@ -1,16 +1,23 @@
 # shellcheck shell=bash
-# `./dev clients`. The dev script sources this for its `build` and `configure`.
+# `./dev clients`. The dev script sources this for its `use_sdk` and `build`.
+#
+# Debian has built the clients against ROCm 6, so they take the SDK's build of hipshot. They run in the
+# ROCm 7.2 root, where Debian's stock 6.4, ROCr and run-time compiler cover those of the SDK.
 
-folder=$(dirname "${BASH_SOURCE[0]}")
-debian_build=$(dirname "$folder")/build/clients
-[[ " $* " != *" --help "* ]] || exec "$folder/run.sh" --help
-debian=$("$folder/../cmake/make-root.sh")
-build all
-# Debian's ROCr has the SDK's soname, but its comgr does not, so the library is built again.
-comgr=$debian/usr/lib/x86_64-linux-gnu/cmake/amd_comgr
-grep -qs "^amd_comgr_DIR:.*=$comgr$" "$debian_build/CMakeCache.txt" ||
-  rm -f "$debian_build/CMakeCache.txt"
-configure "$debian_build" --no-warn-unused-cli -Damd_comgr_DIR="$comgr" -DHIPSHOT_EMULATOR=OFF \
-  -DHIPSHOT_TESTS=OFF
-cmake --build "$debian_build" --parallel "$(nproc)" --target amdhip64 >&2
-exec "$folder/in-root.sh" "$folder/run.sh" "$@"
+checks=${root:?}/clients/run.sh
+[[ " $* " != *" --help "* ]] || exec "$checks" --help
+
+debian=$("$root/cmake/make-root.sh" llama.cpp-tools-extra llama.cpp-examples libggml0-backend-hip \
+  librocprim-tests librocfft0-tests librocblas4-tests libhiprtc6 libhiprtc-builtins6)
+use_sdk
+build hipshot tiny-llama
+
+covers=()
+for library in lib{amdhip64,hiprtc,hiprtc-builtins}.so.6 libhsa-runtime64.so.1; do
+  covers+=(--ro-bind "$debian/usr/lib/x86_64-linux-gnu/$library" "$(realpath "${sdk:?}/lib/$library")")
+done
+home=${build:?}/clients  # for their caches, models and logs
+mkdir -p "$home"
+exec "$root/cmake/in-root.sh" "${covers[@]}" --ro-bind "$debian/packages" /packages \
+  --setenv PATH "$build/bin:/usr/bin" --setenv HOME "$home" --unsetenv XDG_CACHE_HOME \
+  -- "$checks" "$@"

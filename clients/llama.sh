@@ -34,17 +34,12 @@ logits() {
   return $status
 }
 
-# llama.cpp's warm-up clears the cache on one stream while another still uses it, and llama-results
-# cannot skip that. Strict mode finds this race on stock too; anything else is a failure.
-logits_despite_warm_up() {
-  local passed_with_findings=66
-  logits "$@" || { (($? == passed_with_findings)) && ! grep -a '^hipshot-emulator: ' messages |
-    grep -avE '^hipshot-emulator: (race: .*hipshotFill \[|strict mode made)'; }
-}
-
 logits_differ() { ! logits "$@" && grep -q FAIL output; }
 
 # Usage: greedy_text EMULATOR_OPTIONS. Past 256 tokens, llama.cpp captures anew and updates its graph.
+#
+# Strict mode runs here, and allows no finding. llama.cpp's warm-up has a race of its own: it clears
+# the attention cache on one stream while another still uses it. llama-results cannot skip that.
 greedy_text() {
   local completion=(llama-completion "${llama_options[@]}" --model f32.gguf --ubatch-size 1
     --flash-attn off --temp 0 --predict 260 --ignore-eos --no-warmup --no-display-prompt)
@@ -66,12 +61,11 @@ check_llama() {
     HIPSHOT_DISPATCH_FORMAT=$format expect "llama.cpp logits: dispatch format $format" "$graphs" \
       logits cpu seed=1 "${small[@]}" "${by_token[@]}"
   done
-  expect 'llama.cpp logits: strict mode' "$graphs" \
-    logits_despite_warm_up cpu strict,seed=1 "${small[@]}" "${by_token[@]}"
-  expect 'llama.cpp logits: strict mode, two GPUs' "$graphs" \
-    logits cpu strict,seed=2,gpus=2 "${small[@]}" "${by_token[@]}"
-  expect 'llama.cpp text: strict mode, with a graph update' '[0-9]+ equal.*, [1-9][0-9]* updates' \
-    greedy_text strict,seed=3
+  expect 'llama.cpp logits: two GPUs' "$graphs" \
+    logits cpu seed=2,gpus=2 "${small[@]}" "${by_token[@]}"
+  local updated='[0-9]+ equal.*, [1-9][0-9]* updates'
+  expect 'llama.cpp text: strict mode' "$updated" greedy_text strict,seed=3
+  expect 'llama.cpp text: strict mode, two GPUs' "$updated" greedy_text strict,seed=2,gpus=2
   GGML_CUDA_DISABLE_GRAPHS=1 expect 'llama.cpp logits: no graphs' 'NMSE=.*, 0 graph launches.*' \
     logits cpu seed=1 "${small[@]}" "${by_token[@]}"
   expect 'llama.cpp logits: flash attention' "$graphs" \

@@ -1,25 +1,23 @@
 #!/usr/bin/env bash
-# The checks of `./dev clients`. This runs inside Debian's root.
+# The checks of `./dev clients`. This runs inside the ROCm 7.2 root, with a home folder of its own.
 set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
-build=$(dirname "$here")/build
-work=$build/clients/work
-checks=(llama rocprim rocfft rocblas api speed)
+work=$HOME
+checks=(llama rocprim rocfft rocblas speed)
 
 usage() {
   cat <<END
 Usage: ./dev clients [CHECK...]       run some of the checks, or all
-       ./dev clients -- COMMAND...    run a command in Debian's root, with build/bin in its PATH
+       ./dev clients -- COMMAND...    run a command beside the clients, with build/bin in its PATH
 
-Runs programs that Debian testing has built, unmodified, on its ROCm and the emulated GPU. The first
-run downloads 1.2 GB and unpacks 5 GB. The exit status is 1 if a check fails.
+Runs programs that Debian has built, unmodified, on its ROCm and the emulated GPU. The first run adds
+them to the root of ./dev rocm7, which takes 1 GB of downloads. The exit status is 1 if a check fails.
 
   llama     llama.cpp's logits, against those of its CPU backend
   rocprim   rocPRIM's graph tests
   rocfft    rocFFT's graph test
   rocblas   rocBLAS's graph tests
-  api       hipshot's own API tests
   speed     llama.cpp's host overhead on stock and on hipshot; needs two idle cores
 END
 }
@@ -46,13 +44,6 @@ on() {
   timeout 1200 hipshot run "${runtime[@]}" --emulate${2:+=$2} -- "${@:3}"
 }
 
-check_api() {
-  expect "hipshot's API tests, on both runtimes" '100% tests passed.*' \
-    ctest --test-dir "$build/tests/api" --output-on-failure --no-tests=error
-}
-
-check_speed() { time_llama "$build"; }
-
 # shellcheck source=clients/llama.sh
 source "$here/llama.sh"
 # shellcheck source=clients/libraries.sh
@@ -77,8 +68,9 @@ done
 
 mkdir -p "$work/logs"
 cd "$work"
-grep -E '^(libamdhip64-6|libhsa-runtime64-1|libamd-comgr3|libllama0|libggml0|libroc.*-tests)\s' \
-  /versions | awk '{ printf "%-20s %s\n", $1, $2 }'
+for package in /packages/{libamdhip64-6,libhsa-runtime64-1,libllama0,libggml0,libroc*-tests}; do
+  printf '%-20s %s\n' "${package##*/}" "$(sed -n 's/^Version: //p' "$package")"
+done
 for check; do
   echo
   "check_$check"

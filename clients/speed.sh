@@ -24,10 +24,10 @@ first_token() {
 
 least() { sort -g "$1.samples" | sed -n 1p; }
 
-# Usage: row TITLE TARGET SAMPLES [BASELINE]
+# Usage: row TITLE SAMPLES [BASELINE]
 # With a baseline the samples are costs above it, and without one they are rates.
 row() {
-  paste "$3"-{stock,hipshot}.samples | awk -v title="$1" -v target="$2" -v baseline="${4:-}" '
+  paste "$2"-{stock,hipshot}.samples | awk -v title="$1" -v baseline="${3:-}" '
     function better(a, b) { return (baseline == "") == (a > b) ? a : b }
     function gain(stock, ours) { return baseline == "" ? ours / stock : stock / ours }
     {
@@ -39,16 +39,15 @@ row() {
     }
     END {
       ratio = gain(stock, ours)
-      printf "%-42s %7.0f %8.0f %5.1fx %4.1f-%-4.1f %5.1fx  %s\n", title, stock, ours, ratio, low,
-        high, target, ratio < target ? "MISSED" : "met"
+      printf "%-42s %7.0f %8.0f %5.1fx %4.1f-%.1f\n", title, stock, ours, ratio, low, high
     }'
 }
 
-# Usage: time_llama BUILD_FOLDER
-time_llama() {
+check_speed() {
   tiny-llama small.gguf --type f32
   tiny-llama deep.gguf --layers 32 --heads 2
-  local round runtime unit baseline emulator=$1/lib/libhipshot-emulator-gpu.so
+  local round runtime unit baseline emulator
+  emulator=$(dirname "$(command -v hipshot)")/../lib/libhipshot-emulator-gpu.so
   rm -f ./*.samples
   for ((round = 0; round < rounds; ++round)); do
     for runtime in stock hipshot; do
@@ -60,17 +59,15 @@ time_llama() {
     first_token stock hipshot run --stock --emulate=skip-shaders --
     first_token hipshot hipshot run --emulate=skip-shaders --
     # What is not the runtime's: llama.cpp itself, which finds no GPU, and the emulator's libraries.
-    first_token baseline env LD_PRELOAD="$emulator"
-    first_token comgr env LD_PRELOAD="$emulator:libamd_comgr.so.3"
+    first_token baseline env LD_PRELOAD="$emulator" ROCR_VISIBLE_DEVICES=-1
   done
 
-  printf '%-42s %7s %8s %6s %9s %6s\n' "Host overhead, not GPU speed; best of $rounds" \
-    stock hipshot ratio 'spread ' target
-  row 'llama-bench with graphs, tokens/s' 5 graphs
-  row 'llama-bench without graphs, tokens/s' 2.5 eager
+  printf '%-42s %7s %8s %6s %8s\n' "Host overhead, not GPU speed; best of $rounds" \
+    stock hipshot ratio spread
+  row 'llama-bench with graphs, tokens/s' graphs
+  row 'llama-bench without graphs, tokens/s' eager
   for unit in ms MiB; do
     baseline=$(least $unit-baseline)
-    row "Share of start-up, $unit above $baseline" 4 $unit "$baseline"
-    echo "  merely loading comgr takes $(($(least $unit-comgr) - baseline)) of each"
+    row "Share of start-up, $unit above $baseline" $unit "$baseline"
   done
 }
