@@ -36,13 +36,13 @@ if [[ ! -f $keyring ]]; then
     fail "install debian-archive-keyring, whose keys prove that a package is Debian's"
   dpkg-deb -x debian-archive-keyring_*.deb keys
   rm debian-archive-keyring_*.deb
-  keyring=$state/keys$keyring
+  keyring=/proc/$$/cwd/keys$keyring  # Apt takes no space in this path, and $state may have one.
 fi
 
 touch status
 # The lists of a dated snapshot of the archive have expired, and it is a mirror all the same.
 for suite in "${suites[@]}"; do
-  echo "deb [signed-by=${keyring// /%20} check-valid-until=no] $mirror $suite main"
+  echo "deb [signed-by=$keyring check-valid-until=no] $mirror $suite main"
 done >sources.list
 apt=(apt-get -qq -o Dir::Etc::SourceList="$state/sources.list" -o Dir::Etc::SourceParts=-
   -o Dir::Etc::Preferences="$state/preferences" -o Dir::Etc::PreferencesParts=/dev/null

@@ -8,8 +8,8 @@ set -euo pipefail
 
 packages=(
   # What docs/install.md tells a user to install.
-  hipcc libamdhip64-dev g++ cmake libfmt-dev libelf-dev zlib1g-dev libzstd-dev libmsgpack-cxx-dev
-  libcli11-dev nlohmann-json3-dev llvm-19-dev libdrm-dev libcatch2-dev
+  hipcc libamdhip64-dev g++ cmake make libfmt-dev libelf-dev zlib1g-dev libzstd-dev
+  libmsgpack-cxx-dev libcli11-dev nlohmann-json3-dev llvm-19-dev libdrm-dev libcatch2-dev
   # What a Debian machine has anyway, and what ./dev and the tests' scripts use.
   bash coreutils dash diffutils findutils grep gzip libc-bin mawk sed tar time util-linux
   bubblewrap ccache ninja-build pkgconf
