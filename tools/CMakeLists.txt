@@ -20,11 +20,10 @@ target_link_libraries(hipshot_common PUBLIC fmt::fmt Threads::Threads)
 
 # Starting programs on a chosen runtime; the benchmarks and tests use it too.
 add_library(hipshot_launcher STATIC
-  launcher/format_probe.cpp launcher/probing.cpp launcher/process.cpp launcher/runtime.cpp
-  launcher/text.cpp)
+  launcher/build_paths.cpp launcher/format_probe.cpp launcher/installation.cpp launcher/probing.cpp
+  launcher/process.cpp launcher/runtime.cpp launcher/text.cpp)
 target_include_directories(hipshot_launcher PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(hipshot_launcher PRIVATE
-  HIPSHOT_RUNTIME_FILE="libamdhip64.so.${HIPSHOT_ABI}"
   HIPSHOT_HAS_EMULATOR=$<BOOL:${HIPSHOT_EMULATOR}> HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
   "HIPSHOT_STOCK_LIBRARY=\"$<$<BOOL:${HIPSHOT_STOCK_LIBRARY}>:${HIPSHOT_STOCK_LIBRARY}>\"")
 target_link_libraries(hipshot_launcher PUBLIC fmt::fmt Threads::Threads
@@ -45,13 +44,16 @@ add_library(hipshot-feature-watch MODULE injected/feature_watch.cpp)
 target_link_libraries(hipshot-feature-watch PRIVATE hip_headers ${CMAKE_DL_LIBS})
 
 # These two enter any program, so they bring no C++ library or sanitizer with them.
-add_library(hipshot-auditor MODULE injected/auditor.cpp injected/soname.cpp)
+add_library(hipshot-auditor MODULE injected/auditor.cpp injected/elf_library.cpp
+            injected/library_names.cpp injected/own_rocr.cpp injected/static_tls.cpp)
 add_library(hipshot-call-timer MODULE injected/call_timer.cpp)
 foreach(guest hipshot-auditor hipshot-call-timer)
   target_include_directories(${guest} PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_options(${guest} PRIVATE -fno-exceptions -fno-sanitize=all)
   target_link_options(${guest} PRIVATE -fno-sanitize=all LINKER:--as-needed)
 endforeach()
+# Where glibc still has a libpthread, a second one in the auditor's namespace would upset the first.
+target_link_libraries(hipshot-auditor PRIVATE -lc)
 target_link_libraries(hipshot-call-timer PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # The timer wraps each of stock's exports that returns a hipError_t.

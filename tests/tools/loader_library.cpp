@@ -1,5 +1,5 @@
-// Built under several names: as a copy of the runtime that a program carries, and as a library with
-// as much static thread-local storage as jemalloc.
+// Built under several names: as a copy of the runtime that a program carries, and as libraries with
+// as much static thread-local storage as jemalloc and as a sanitizer.
 
 #include <array>
 

@@ -32,8 +32,13 @@ TEST_CASE_METHOD(Scratch, "a program's own copy of the runtime is set aside") {
   CHECK_THAT(completion.output, StartsWith(served) && !ContainsSubstring("-5eed.so"));
 }
 
-TEST_CASE_METHOD(Scratch, "a copy that cannot be set aside gets a message") {
-  const Completion completion = hipshot({"run", program("loader_by_path"), "hipInit"});
+TEST_CASE_METHOD(Scratch, "a copy that is linked by its path is set aside, or gets a message") {
+  CHECK_THAT(hipshot({"run", program("loader_by_path"), "hipInit"}).output,
+             ContainsSubstring(fs::canonical(runtimeLibrary(Runtime::Hipshot))) &&
+                 !ContainsSubstring("nameless"));
+
+  // Here a runtime is loaded before it.
+  const Completion completion = hipshot({"run", "--stock", program("loader_by_path"), "hipInit"});
   requireExit(completion, 0);
   CHECK_THAT(completion.output, ContainsSubstring("libamdhip64-nameless.so by its path"));
 }
@@ -48,18 +53,93 @@ TEST_CASE_METHOD(Scratch, "dlopen of stock gives hipshot, under any name") {
                  !ContainsSubstring(fs::canonical(stock)) && !ContainsSubstring("renamed"));
 }
 
-TEST_CASE_METHOD(Scratch,
-                 "a program's own copy of ROCr is set aside, and other libraries are not") {
-  const fs::path rocr = runtimeLibrary(Runtime::Stock).replace_filename("libhsa-runtime64.so.1");
-  fs::copy(rocr, folder / "libhsa-runtime64.so");
-  CHECK_THAT(
-      hipshot({"run", program("loader_fixture"), "hsa_init", "./libhsa-runtime64.so"}).output,
-      StartsWith(servedBy(rocr)));
+// A folder with a ROCm of its own, as a Python wheel has.
+class OwnRocm : public Scratch {
+ public:
+  OwnRocm() {
+    fs::create_directory(own);
+    for (const fs::path& file : fs::directory_iterator(buildsRocr.parent_path())) {
+      for (const char* neededByRocr : {"libdrm", "libnuma", "libelf"}) {
+        if (!file.filename().native().starts_with(neededByRocr)) continue;
+        fs::create_symlink(file, own / file.filename());
+      }
+    }
+  }
 
+  // The runtime and the ROCr that serve a program which opens `runtime`, and then `others`.
+  std::string servers(const std::string& runtime, const Words& others = {},
+                      Environment environment = {}) const {
+    Words command = {"run", program("loader_fixture"), "hsa_init", runtime};
+    command.insert(command.end(), others.begin(), others.end());
+    return hipshot(command, std::move(environment)).output;
+  }
+
+  const fs::path own = folder / "own";
+  const fs::path stock = runtimeLibrary(Runtime::Stock);
+  const fs::path buildsRocr = stock.parent_path() / "libhsa-runtime64.so.1";
+};
+
+TEST_CASE_METHOD(OwnRocm, "hipshot runs on the ROCr of the stock that it replaces") {
+  const auto [runtime, rocr] = GENERATE_REF(table<std::string, std::string>({
+      {"libamdhip64.so", "libhsa-runtime64.so"},
+      {stock.filename(), "libhsa-runtime64.so.1"},
+  }));
+  fs::copy(stock, own / runtime);
+  fs::copy(buildsRocr, own / rocr);
+  CHECK_THAT(servers(own / runtime, {own / rocr, buildsRocr}),
+             StartsWith(servedBy(own / rocr) + servedBy(own / rocr) + servedBy(own / rocr)) &&
+                 ContainsSubstring(fs::canonical(runtimeLibrary(Runtime::Hipshot))) &&
+                 !ContainsSubstring(own / runtime) &&
+                 !ContainsSubstring(fs::canonical(buildsRocr)));
+}
+
+TEST_CASE_METHOD(OwnRocm, "LD_LIBRARY_PATH chooses ROCr where it would for stock") {
+  fs::copy(buildsRocr, own);
+  fs::copy(buildsRocr, folder);
+  fs::copy(kCarriedCopy, folder);  // It has no DT_RPATH, which would come first.
+  CHECK_THAT(servers("./libamdhip64-5eed.so", {}, {{"LD_LIBRARY_PATH", own}}),
+             StartsWith(servedBy(own / buildsRocr.filename())));
+}
+
+TEST_CASE_METHOD(OwnRocm, "a failed opening of the runtime can be followed by a good one") {
+  fs::copy(stock, own / "libamdhip64.so");
+  fs::copy(kWheel + "/libhsa-runtime64.so.1", own);  // It lacks ROCr's functions.
+  CHECK_THAT(servers(own / "libamdhip64.so", {stock}),
+             StartsWith("not opened\n" + servedBy(buildsRocr)));
+}
+
+TEST_CASE_METHOD(Scratch, "other libraries, and missing ones, are left as they are") {
   const std::string other = kWheel + "/libthread_locals.so";
+  fs::copy(kCarriedCopy, folder / "cut.so");
+  fs::resize_file(folder / "cut.so", 100);
   CHECK_THAT(
-      hipshot({"run", program("loader_fixture"), "hipInit", "./libamdhip64.so", other}).output,
-      StartsWith("not opened\n" + servedBy(other)));
+      hipshot({"run", program("loader_fixture"), "hipInit", "./libamdhip64.so", "./cut.so", other})
+          .output,
+      StartsWith("not opened\nnot opened\n" + servedBy(other)));
+}
+
+TEST_CASE_METHOD(Scratch, "with both ABIs installed, each process gets the one that it asks for") {
+  for (const char* part : {"bin", "lib"}) fs::create_directory(folder / part);
+  fs::copy(program("hipshot"), folder / "bin");
+  const fs::path ours = runtimeLibrary(Runtime::Hipshot);
+  for (const fs::path& file : {ours, installedLibrary("libhipshot-auditor.so")}) {
+    fs::create_symlink(file, folder / "lib" / file.filename());
+  }
+  const std::string theirs = kWheel + "/libamdhip64.so." OTHER_ABI;
+  fs::copy(theirs, folder / "lib");
+  const fs::path other = folder / "lib/libamdhip64.so." OTHER_ABI;
+  const auto output = [&](const std::string& script) {
+    return run({folder / "bin/hipshot", "run", "sh", "-c", script, program("loader_fixture"),
+                runtimeLibrary(Runtime::Stock), theirs, program("loader_other_abi")})
+        .output;
+  };
+  CHECK_THAT(output(R"("$0" hipInit "$1"; "$0" hipInit "$2")"),
+             StartsWith(servedBy(ours)) && ContainsSubstring(servedBy(other)));
+  CHECK_THAT(output(R"("$3" hipInit)"), ContainsSubstring(other) && !ContainsSubstring(theirs));
+  CHECK_THAT(output(R"("$0" hipInit "$1" "$2")"),
+             ContainsSubstring("cannot have both") && ContainsSubstring("not opened"));
+  // The fixture's search path has no stock of that version.
+  CHECK_THAT(output(R"("$0" hipInit libamdhip64.so.)" OTHER_ABI), StartsWith("not opened"));
 }
 
 TEST_CASE_METHOD(Scratch, "a program for the other ABI is refused, and told why") {
@@ -83,7 +163,12 @@ TEST_CASE_METHOD(Scratch, "a program for the other ABI is refused, and told why"
 }
 
 TEST_CASE_METHOD(Scratch, "run leaves room for a library's static thread-local storage") {
-  requireExit(hipshot({"run", "true"}, {{"LD_PRELOAD", kWheel + "/libthread_locals.so"}}), 0);
+  const std::string library =
+      kWheel + GENERATE("/libthread_locals.so", "/libmany_thread_locals.so");
+  const Completion completion =
+      hipshot({"run", "printf", "<%s>", "", "a b"}, {{"LD_PRELOAD", library}});
+  requireExit(completion, 0);
+  CHECK(completion.output == "<><a b>");
 }
 
 TEST_CASE_METHOD(Scratch, "HIPSHOT_STOCK names stock") {

@@ -7,9 +7,9 @@
 namespace hipshot::tools::test {
 namespace {
 
-// The libraries that a program has loaded, with links resolved.
+// The libraries of a program that has opened HIP, with links resolved.
 std::string loadedBy(const Scratch& scratch, Words command, Environment environment = {}) {
-  command.insert(command.end(), {"--", "cat", "/proc/self/maps"});
+  command.insert(command.end(), {"--", program("loader_fixture"), "hipInit", "libamdhip64.so"});
   const Completion completion = scratch.run(std::move(command), std::move(environment));
   requireExit(completion, 0);
   return completion.output;
@@ -77,8 +77,26 @@ TEST_CASE_METHOD(Scratch, "run loads the chosen runtime and no other") {
                  !ContainsSubstring("libhipshot-emulator"));
 }
 
+TEST_CASE_METHOD(Scratch, "a program that does not use HIP loads no runtime") {
+  const Completion completion = hipshot({"run", "cat", "/proc/self/maps"});
+  requireExit(completion, 0);
+  CHECK_THAT(completion.output, ContainsSubstring("libhipshot-auditor") &&
+                                    !ContainsSubstring("libamdhip64") &&
+                                    !ContainsSubstring("libhsa-runtime64"));
+}
+
+TEST_CASE_METHOD(Scratch, "run says when it cannot cache the answer about format 4") {
+  std::ofstream(folder / "file") << "not a folder\n";
+  const Completion completion =
+      hipshot({"run", "--emulate", "true"}, {{"XDG_CACHE_HOME", folder / "file"}});
+  requireExit(completion, 0);
+  CHECK_THAT(completion.output,
+             ContainsSubstring("format 4") && ContainsSubstring("XDG_CACHE_HOME"));
+  CHECK(hipshot({"run", "--emulate", "true"}).output.empty());
+}
+
 TEST_CASE_METHOD(Scratch, "run keeps the user's preloads in front") {
-  const Completion completion = hipshot({"run", "--", "printenv", "LD_PRELOAD"},
+  const Completion completion = hipshot({"run", "--stock", "--", "printenv", "LD_PRELOAD"},
                                         {{"LD_PRELOAD", " libm.so.6 libutil.so.1:"}});
   CHECK_THAT(completion.output, Catch::Matchers::StartsWith("libm.so.6:libutil.so.1:/") &&
                                     ContainsSubstring("/libamdhip64.so"));
@@ -113,9 +131,8 @@ TEST_CASE_METHOD(Scratch, "run works from a folder that LD_PRELOAD cannot name")
   requireExit(completion, 0);
   CHECK(statistic(completion, "format4") > 0);
 
-  const std::string preloads = run({command, "run", "--", "printenv", "LD_PRELOAD"}).output;
-  const fs::path runtime = preloads.substr(0, preloads.find(':'));
-  CHECK(fs::remove(runtime.parent_path()));  // the link that stood in for the folder
+  const fs::path auditor = run({command, "run", "--", "printenv", "LD_AUDIT"}).output;
+  CHECK(fs::remove(auditor.parent_path()));  // the link that stood in for the folder
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <nlohmann/json.hpp>
 
+#include "base/ignored_variables.hpp"
 #include "harness.hpp"
 
 namespace hipshot::tools::test {
@@ -104,6 +105,32 @@ TEST_CASE_METHOD(Scratch, "doctor passes on a sound GPU, and keeps other variabl
                                     ContainsSubstring("format 4                          ok"));
 }
 
+TEST_CASE_METHOD(Scratch, "doctor lists the variables that are ignored, and those of them set") {
+  const Completion completion =
+      hipshot({"doctor", "--emulate", "--seconds=0"}, {{"AMD_LOG_LEVEL", "3"}});
+  requireExit(completion, 0);
+  CHECK_THAT(completion.output,
+             ContainsSubstring("ignored    AMD_LOG_LEVEL=3\n") && !ContainsSubstring("ignoring"));
+  for (const IgnoredVariable& variable : kIgnoredVariables) {
+    CHECK_THAT(completion.output, ContainsSubstring(variable.name));
+  }
+}
+
+TEST_CASE_METHOD(Scratch, "ab counts the calls of a library that the program opens") {
+  const Completion completion = hipshot({"ab", "--emulate", "--runs=1", program("loader_fixture"),
+                                         "-", program("wheel/libhip_caller.so")});
+  requireExit(completion, 0);
+  CHECK_THAT(completion.output, ContainsSubstring("hipGetDeviceCount"));
+}
+
+TEST_CASE_METHOD(Scratch, "ab runs a script that has no #! line") {
+  std::ofstream(folder / "script") << "echo >>runs\n";
+  fs::permissions(folder / "script", fs::perms::owner_all);
+  requireExit(hipshot({"ab", "--runs=1", "./script"}), 0);
+  requireExit(hipshot({"explain", "./script"}), 0);
+  CHECK(readFile(folder / "runs") == "\n\n\n");
+}
+
 TEST_CASE_METHOD(Scratch, "doctor outlives a probe that stops its queue") {
   const Completion completion = hipshot({"doctor", "--emulate=gfx90a,small-bar", "--seconds=0.01"});
   requireExit(completion, 0);
@@ -168,6 +195,18 @@ TEST_CASE_METHOD(Log, "the log names a call's error and its cause") {
                                         {{"HIPSHOT_LOG", "calls"}, {"HIP_VISIBLE_DEVICES", "-1"}});
   CHECK_THAT(completion.output,
              ContainsSubstring("] hipHostMalloc -> hipErrorNoDevice: HIP_VISIBLE_DEVICES hides"));
+}
+
+TEST_CASE_METHOD(Log, "each of stock's variables that is set and ignored gets one line") {
+  const Completion completion = hipshot({"run", "--emulate", program("branching_graph"), "check"},
+                                        {{"AMD_LOG_LEVEL", "3"},
+                                         {"ROC_P2P_SDMA_SIZE", "1"},
+                                         {"AMD_LOG_MASK", ""},
+                                         {"HSA_XNACK", "0"}});
+  requireExit(completion, 0);
+  CHECK(occurrences(completion.output, "hipshot: ") == 2);
+  CHECK_THAT(completion.output, ContainsSubstring("ignoring AMD_LOG_LEVEL,") &&
+                                    ContainsSubstring("ignoring ROC_P2P_SDMA_SIZE,"));
 }
 
 TEST_CASE_METHOD(Log, "a misspelt log level gets one message") {

@@ -1,133 +1,228 @@
-// Keeps a process to one HIP runtime and one ROCr: the first of each that it loads, which is the
-// preloaded one, answers every later request for another copy. LD_PRELOAD alone redirects linked
-// calls, but not a handle from dlopen.
+// Gives a process its HIP runtime. When the program asks for libamdhip64, by a link or by dlopen,
+// the loader searches as usual, and the file that it finds is swapped for hipshot's of the same
+// ABI. hipshot then gets the ROCr that belongs to the file it replaced. From then on, the first
+// runtime and the first ROCr answer every request for another copy.
 //
 // The dynamic loader runs this library (rtld-audit(7)) under its own lock, in a namespace of its
 // own, in every child process too. So it uses libc alone.
 
+#include "auditor.hpp"
+
 #include <link.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
+#include "elf_library.hpp"
 #include "exit_status.hpp"
-#include "soname.hpp"
+#include "library_names.hpp"
+#include "own_rocr.hpp"
+#include "static_tls.hpp"
 
+namespace hipshot::tools::loader {
 namespace {
-
-using hipshot::tools::loader::readSoname;
-using hipshot::tools::loader::Soname;
 
 // The copies of one library, such as libamdhip64.so.6 and a Python wheel's libamdhip64-1a2b.so.
 struct Family {
   const char* stem;
-  std::array<char, PATH_MAX> firstPath{};  // empty until one is loaded
+  const link_map* first = nullptr;  // the copy that is loaded
   long major = 0;
 };
 
-constinit Family families[] = {{"libamdhip64"}, {"libhsa-runtime64"}};
-constinit bool hasStarted = false;
-constinit bool isRefused = false;  // the request that the loader is now searching for
+constinit Family runtime{"libamdhip64"};
+constinit Family rocr{kRocrStem};
 
-Family* familyOf(const char* name) {
-  for (Family& family : families) {
-    const size_t length = std::strlen(family.stem);
-    if (std::strncmp(name, family.stem, length) == 0 &&
-        (name[length] == '.' || name[length] == '-')) {
-      return &family;
-    }
-  }
-  return nullptr;
+// Copied at the start, since a program that sets its title overwrites its environment.
+constinit const char* hipshotFolder = "";  // empty on stock
+constinit const char* libraryPath = "";
+
+constinit bool hasStarted = false;
+
+// The request that the loader is now searching for.
+constinit bool isRefused = false;
+constinit bool isSwapped = false;
+
+// The swap that gave the process its runtime, or is about to.
+constinit Path hipshotFile{};
+constinit Path replacedFile{};          // empty if the program has no stock
+constinit char* loadersName = nullptr;  // what the loader called the runtime, and will free
+
+constinit Path ownRocrFile{};
+
+const char* copyOfVariable(const char* name) {
+  const char* value = std::getenv(name);
+  const char* copy = value != nullptr ? strdup(value) : nullptr;
+  return copy != nullptr ? copy : "";
 }
 
-// 0 if the name has no version.
-long majorOf(const char* name) {
-  const char* suffix = std::strstr(name, ".so.");
-  return suffix != nullptr ? std::strtol(suffix + std::strlen(".so."), nullptr, 10) : 0;
+Family* familyOf(const char* name) {
+  if (hasStem(name, runtime.stem)) return &runtime;
+  return hasStem(name, rocr.stem) ? &rocr : nullptr;
 }
 
 const char* nameOf(const link_map& object) {
   return *object.l_name != '\0' ? object.l_name : program_invocation_name;
 }
 
+Path fileOf(const link_map& object) {
+  return *object.l_name != '\0' ? formatPath("%s", object.l_name) : executablePath();
+}
+
+Path hipshotOfAbi(long abi) { return formatPath("%s/%s.so.%ld", hipshotFolder, runtime.stem, abi); }
+
+bool hasAbi(long abi) { return access(hipshotOfAbi(abi).data(), F_OK) == 0; }
+
+bool isHipshot(const char* file) {
+  return access(formatPath("%s/%s", folderOf(file).data(), kAuditorLibrary).data(), F_OK) == 0;
+}
+
+bool isLinkedTo(const link_map& asker, const char* name) {
+  return ElfLibrary(fileOf(asker).data()).find(DT_NEEDED, name) != nullptr;
+}
+
 // A running program is only told no, since it may go on to ask for the right version.
 bool refusesVersion(const Family& family, const char* name, const link_map& asker) {
   const long major = majorOf(name);
-  if (major == 0 || family.major == 0 || major == family.major) return false;
-  dprintf(STDERR_FILENO,
-          "hipshot: %s needs %s, but runs on %s, which has ABI %ld. The ABIs differ: use a hipshot "
-          "that was built against ROCm %ld\n",
-          nameOf(asker), name, family.firstPath.data(), family.major, major);
-  if (!hasStarted) _exit(hipshot::tools::kOwnFailure);
+  if (major == 0) return false;
+  if (family.first != nullptr && family.major != 0 && family.major != major) {
+    dprintf(STDERR_FILENO,
+            "hipshot: %s needs %s, but the process runs on %s, which has ABI %ld. One process "
+            "cannot have both\n",
+            nameOf(asker), name, family.first->l_name, family.major);
+  } else if (&family == &runtime && *hipshotFolder != '\0' && !hasAbi(major)) {
+    dprintf(STDERR_FILENO,
+            "hipshot: %s needs %s, and %s lacks that ABI. Use a hipshot that was built against "
+            "ROCm %ld\n",
+            nameOf(asker), name, hipshotFolder, major);
+  } else {
+    return false;
+  }
+  if (!hasStarted) _exit(kOwnFailure);
   return isRefused = true;
 }
 
-// The loader aborts if a dependency that is named by its path turns out to have another.
-bool isDependencyByPath(const link_map& asker, const char* path) {
-  ElfW(Addr) strings = 0;
-  for (const ElfW(Dyn)* entry = asker.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_STRTAB) strings = entry->d_un.d_ptr;
+// `file` is the copy that the loader is about to open, and is missing if the search found none.
+const char* firstRuntime(const char* file, bool exists, const char* soname, const link_map& asker) {
+  if (*hipshotFolder == '\0') return exists && isHipshot(file) ? nullptr : file;
+
+  // A program may try each version by dlopen, to learn which one its other libraries use. Where
+  // hipshot has a choice of ABIs, such a try succeeds only if it would on stock.
+  const long major = majorOf(soname);
+  if (!exists && std::ranges::count_if(kAbis, hasAbi) != 1 &&
+      (major == 0 || !isLinkedTo(asker, soname))) {
+    return file;
   }
-  if (strings < asker.l_addr) strings += asker.l_addr;  // A read-only table is not relocated.
-  for (const ElfW(Dyn)* entry = asker.l_ld; entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == DT_NEEDED &&
-        std::strcmp(reinterpret_cast<const char*>(strings + entry->d_un.d_val), path) == 0) {
-      return true;
-    }
-  }
-  return false;
+  const auto* abi = std::ranges::find_if(
+      kAbis, [&](long one) { return major != 0 ? one == major : hasAbi(one); });
+  if (abi == kAbis.end()) return nullptr;
+  hipshotFile = hipshotOfAbi(*abi);
+  replacedFile = formatPath("%s", exists ? file : "");
+  isSwapped = true;
+  return hipshotFile.data();
 }
 
-// `name` is first what was asked for, and then each file that the search tries.
-const char* fileFor(const char* name, const link_map& asker, unsigned stage) {
+// The loader aborts if a dependency that is named by its path turns out to be loaded under another.
+const char* laterCopy(const Family& family, const char* path, const link_map& asker,
+                      unsigned stage) {
+  if (stage != LA_SER_ORIG || !isLinkedTo(asker, path)) return family.first->l_name;
+  dprintf(STDERR_FILENO,
+          "hipshot: %s is linked to %s by its path, so that copy is loaded too. Linked calls "
+          "still go to %s\n",
+          nameOf(asker), path, family.first->l_name);
+  return path;
+}
+
+const char* answerName(const char* name, const link_map& asker) {
+  const Family* family = familyOf(name);
+  if (family != nullptr && refusesVersion(*family, name, asker)) return nullptr;
+  const bool isHipshotsRocr = family == &rocr && rocr.first == nullptr && &asker == runtime.first;
+  if (!isHipshotsRocr || replacedFile[0] == '\0') return name;
+  ownRocrFile = findOwnRocr(name, replacedFile.data(), libraryPath);
+  return ownRocrFile[0] != '\0' ? ownRocrFile.data() : name;
+}
+
+const char* answerPath(const char* path, const link_map& asker, unsigned stage) {
+  const Path file =
+      *path == '$' ? expandOrigin(path, fileOf(asker).data()) : formatPath("%s", path);
+  const ElfLibrary library(file.data());
+  // A missing file counts only once the search has come to its last resort, the system's folders.
+  if (!library.isValid() && stage != LA_SER_DEFAULT) return path;
+
+  const char* soname = library.find(DT_SONAME);
+  if (soname == nullptr) soname = fileNameOf(path);
+  const Family* family = familyOf(soname);
+  if (family == nullptr) return path;
+  if (refusesVersion(*family, soname, asker)) return nullptr;
+  if (family->first != nullptr) return laterCopy(*family, path, asker, stage);
+  if (family != &runtime) return path;
+  const char* answer = firstRuntime(file.data(), library.isValid(), soname, asker);
+  return answer == file.data() ? path : answer;
+}
+
+// `name` is first what was asked for, and then each file that the search tries. Null passes that
+// file over.
+const char* answer(const char* name, const link_map& asker, unsigned stage) {
+  isSwapped = false;
   if (stage == LA_SER_ORIG) isRefused = false;
   if (isRefused) return nullptr;
-  const char* slash = std::strrchr(name, '/');
-  if (slash == nullptr) {
-    const Family* family = familyOf(name);
-    return family != nullptr && refusesVersion(*family, name, asker) ? nullptr : name;
-  }
+  return std::strchr(name, '/') == nullptr ? answerName(name, asker)
+                                           : answerPath(name, asker, stage);
+}
 
-  // A missing file counts only as the search's last resort, or if its path is yet to be expanded.
-  Soname soname;
-  if (!readSoname(name, soname) && stage != LA_SER_DEFAULT && std::strchr(name, '$') == nullptr) {
-    return name;
+void noteLoaded(link_map& object) {
+  // After a swap in mid-search the loader keeps stock's path, where a debugger would read symbols.
+  if (std::exchange(isSwapped, false)) {
+    loadersName = std::exchange(object.l_name, hipshotFile.data());
   }
-  const char* ownName = soname[0] != '\0' ? soname.data() : slash + 1;
-  const Family* family = familyOf(ownName);
-  if (family == nullptr || family->firstPath[0] == '\0') return name;
-  if (refusesVersion(*family, ownName, asker)) return nullptr;
-  if (stage == LA_SER_ORIG && isDependencyByPath(asker, name)) {
-    dprintf(STDERR_FILENO,
-            "hipshot: %s is linked to %s by its path, so that copy is loaded too. Linked calls "
-            "still go to %s\n",
-            nameOf(asker), name, family->firstPath.data());
-    return name;
+  const ElfLibrary library(object.l_name);
+  if (!hasStarted) reserveStaticTls(library.threadLocalBytes());
+  const char* soname = library.find(DT_SONAME);
+  Family* family = soname != nullptr ? familyOf(soname) : nullptr;
+  if (family != nullptr && family->first == nullptr) {
+    *family = {family->stem, &object, majorOf(soname)};
   }
-  return family->firstPath.data();
+}
+
+// A dlopen that fails unloads what it has loaded.
+void noteUnloaded(link_map& object) {
+  if (object.l_name == hipshotFile.data()) object.l_name = loadersName;
+  for (Family* family : {&runtime, &rocr}) {
+    if (family->first == &object) family->first = nullptr;
+  }
 }
 
 }  // namespace
+}  // namespace hipshot::tools::loader
+
+namespace loader = hipshot::tools::loader;
 
 // The first version of the interface has all that is used here.
-unsigned la_version(unsigned /*newest*/) { return 1; }
+unsigned la_version(unsigned /*newest*/) {
+  loader::hipshotFolder = loader::copyOfVariable(loader::kLibrariesVariable);
+  loader::libraryPath = loader::copyOfVariable("LD_LIBRARY_PATH");
+  return 1;
+}
 
 // An object's cookie starts as the address of its link_map.
 char* la_objsearch(const char* name, uintptr_t* cookie, unsigned flag) {
-  return const_cast<char*>(fileFor(name, *reinterpret_cast<const link_map*>(*cookie), flag));
+  return const_cast<char*>(loader::answer(name, *reinterpret_cast<link_map*>(*cookie), flag));
 }
 
 unsigned la_objopen(link_map* map, Lmid_t /*space*/, uintptr_t* /*cookie*/) {
-  Soname soname;
-  Family* family = readSoname(map->l_name, soname) ? familyOf(soname.data()) : nullptr;
-  if (family != nullptr && family->firstPath[0] == '\0') {
-    std::snprintf(family->firstPath.data(), family->firstPath.size(), "%s", map->l_name);
-    family->major = majorOf(soname.data());
-  }
+  loader::noteLoaded(*map);
   return 0;  // No call is audited, so none is slowed.
 }
 
-void la_activity(uintptr_t* /*cookie*/, unsigned flag) { hasStarted |= flag == LA_ACT_CONSISTENT; }
+unsigned la_objclose(uintptr_t* cookie) {
+  loader::noteUnloaded(*reinterpret_cast<link_map*>(*cookie));
+  return 0;
+}
+
+void la_activity(uintptr_t* /*cookie*/, unsigned flag) {
+  loader::hasStarted |= flag == LA_ACT_CONSISTENT;
+}

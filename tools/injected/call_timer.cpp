@@ -4,12 +4,14 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 
 namespace hipshot::tools::ab {
@@ -42,10 +44,25 @@ void mapTallies() {
   close(file);
 }
 
+// A runtime that Python has opened is not among the libraries that RTLD_NEXT searches.
+void* findInRuntime(const char* symbol) {
+  if (void* next = dlsym(RTLD_NEXT, symbol)) return next;
+  const char* path = nullptr;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t /*size*/, void* found) {
+        if (std::strstr(object->dlpi_name, "/libamdhip64") == nullptr) return 0;
+        *static_cast<const char**>(found) = object->dlpi_name;
+        return 1;
+      },
+      static_cast<void*>(&path));
+  void* runtime = path != nullptr ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  return runtime != nullptr ? dlsym(runtime, symbol) : nullptr;
+}
+
 [[gnu::cold]] AnyCall* findCallee(size_t index) {
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, mapTallies);
-  auto* found = reinterpret_cast<AnyCall*>(dlsym(RTLD_NEXT, kTimedCalls[index]));
+  auto* found = reinterpret_cast<AnyCall*>(findInRuntime(kTimedCalls[index]));
   return callees[index] = found != nullptr ? found : notSupported;
 }
 

@@ -1,4 +1,4 @@
-// What the command knows of the emulator, which a build may leave out.
+// What the command knows of the emulator, which a package lacks and a build may leave out.
 
 #pragma once
 
@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "emulator/options.hpp"
+#include "installation.hpp"
 
 namespace hipshot::tools {
 
@@ -14,10 +15,12 @@ inline constexpr std::string_view kEmulatorLibrary = "libhipshot-emulator.so";
 // Throws std::invalid_argument, with the reason.
 inline emulator::Options parseEmulatorOptions([[maybe_unused]] std::string_view text) {
 #if HIPSHOT_HAS_EMULATOR
-  return emulator::parseOptions(text);
-#else
-  throw std::invalid_argument("this build has no emulator; configure it with HIPSHOT_EMULATOR=ON");
+  if (std::filesystem::exists(installedLibrary(kEmulatorLibrary))) {
+    return emulator::parseOptions(text);
+  }
 #endif
+  throw std::invalid_argument(
+      "this installation has no emulator; build from source with HIPSHOT_EMULATOR=ON");
 }
 
 }  // namespace hipshot::tools

@@ -103,7 +103,13 @@ void probeFormat4Once(const Emulation& emulation) {
   description += describeVisibility();
   if (allAnswered(description)) return;
   // An answer that cannot be stored would never reach the library.
-  if (!device::writeCacheEntry(description, "")) return;
+  if (!device::writeCacheEntry(description, "")) {
+    fmt::print(stderr,
+               "hipshot: packet format 4 is not tried, since the answer cannot be cached. Set "
+               "XDG_CACHE_HOME to a folder that you can write, or choose a format with {}\n",
+               kFormatVariable);
+    return;
+  }
 
   std::string names;
   for (const Gpu& gpu : kindsOfGpu(plain)) {

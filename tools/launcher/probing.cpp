@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <sstream>
 
+#include "base/ignored_variables.hpp"
+
 namespace hipshot::tools {
 
 Command probeCommand(Runtime runtime, const Emulation& emulation, std::vector<std::string> task,
                      Environment settings) {
-  task.insert(task.begin(), executableFolder() / "hipshot-probe");
-  settings.merge(preloadEnvironment(runtime, emulation));
+  task.insert(task.begin(), installedProgram("hipshot-probe"));
+  settings.merge(probeEnvironment(runtime, emulation));
+  if (runtime == Runtime::Hipshot) {  // Each probe would say again that it ignores them.
+    for (const IgnoredVariable& variable : kIgnoredVariables) settings[variable.name] = "";
+  }
   return {
       .arguments = std::move(task), .environment = std::move(settings), .timeLimit = Seconds(20)};
 }

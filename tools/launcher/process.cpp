@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <spawn.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +13,8 @@
 #include <cstring>
 #include <future>
 #include <mutex>
+
+#include "exit_status.hpp"
 
 namespace hipshot::tools {
 namespace {
@@ -39,6 +41,10 @@ std::vector<std::string> wholeEnvironment(const Environment& changes) {
   return entries;
 }
 
+// What people, terminals and job schedulers send to end a program or to warn it.
+constexpr std::array kEndingSignals = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                       SIGPIPE, SIGALRM, SIGTERM, SIGXCPU};
+
 // A terminal signals only its foreground group, so the children's groups are ours to end.
 std::array<std::atomic<pid_t>, kMaxChildren> liveGroups;
 
@@ -57,40 +63,86 @@ void replaceLiveGroup(pid_t from, pid_t to) {
 }
 
 void catchInterrupts() {
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM}) {
+  for (const int signal : kEndingSignals) {
     if (std::signal(signal, killGroupsAndDie) == SIG_IGN) std::signal(signal, SIG_IGN);
   }
 }
 
-// Returns an errno value.
-int spawn(const Command& command, int output, pid_t& child) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  if (command.outputFile.empty()) {
-    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  } else {
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, command.outputFile.c_str(),
-                                     O_WRONLY | O_APPEND, 0);
-  }
-  if (command.keepErrors) {
-    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  } else {
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  }
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  // glibc 2.28 has no spawn action that changes the folder.
-  std::vector<std::string> words = command.arguments;
-  if (!command.folder.empty()) words.insert(words.begin(), {"env", "-C", command.folder});
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+// While SIGCHLD is ignored, the kernel drops a child's exit status. So this process stops ignoring
+// it, and returns what it was started with, which the user's program should still inherit.
+sighandler_t takeOverChildSignal() {
+  static const sighandler_t inherited = std::signal(SIGCHLD, SIG_DFL);
+  return inherited;
+}
 
-  const std::vector<std::string> environment = wholeEnvironment(command.environment);
-  const int error = posix_spawnp(&child, words.front().c_str(), &actions, &attributes,
-                                 pointersTo(words).data(), pointersTo(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
+std::array<int, 2> makePipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+  }
+  return ends;
+}
+
+// `prepare` runs in the child, so it must be safe after a fork; it returns false and sets errno if
+// it fails. posix_spawn would refuse a script without "#!", and cannot end the child with us.
+template <class Prepare>
+pid_t spawn(const std::vector<std::string>& arguments, const Environment& environment,
+            Prepare prepare) {
+  const std::vector<std::string> entries = wholeEnvironment(environment);
+  const std::vector<char*> argumentPointers = pointersTo(arguments);
+  const std::vector<char*> entryPointers = pointersTo(entries);
+  const sighandler_t onChildSignal = takeOverChildSignal();
+  const auto [failures, failure] = makePipe();
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  int error = errno;
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    std::signal(SIGCHLD, onChildSignal);
+    if (getppid() == parent && prepare()) {
+      execvpe(argumentPointers.front(), argumentPointers.data(), entryPointers.data());
+    }
+    error = errno;
+    std::ignore = write(failure, &error, sizeof error);
+    _exit(kCannotExecute);
+  }
+  close(failure);
+  const bool hasStarted = child > 0 && read(failures, &error, sizeof error) == 0;
+  close(failures);
+  if (hasStarted) return child;
+  if (child > 0) waitpid(child, nullptr, 0);
+  throw CannotRun(error, arguments.front());
+}
+
+bool openAs(int descriptor, const char* path, int flags) {
+  return dup2(open(path, flags | O_CLOEXEC), descriptor) >= 0;
+}
+
+// Runs in the child. `output` is the pipe to this process.
+bool detach(const Command& command, int output) {
+  return setpgid(0, 0) == 0 &&
+         (command.outputFile.empty()
+              ? dup2(output, STDOUT_FILENO) >= 0
+              : openAs(STDOUT_FILENO, command.outputFile.c_str(), O_WRONLY | O_APPEND)) &&
+         (command.keepErrors ? dup2(output, STDERR_FILENO) >= 0
+                             : openAs(STDERR_FILENO, "/dev/null", O_WRONLY)) &&
+         openAs(STDIN_FILENO, "/dev/null", O_RDONLY) &&
+         (command.folder.empty() || chdir(command.folder.c_str()) == 0);
+}
+
+// Returns once the child has ended. The `signals`, SIGCHLD among them, are blocked.
+void passSignalsOn(pid_t child, const sigset_t& signals) {
+  for (siginfo_t info{};;) {
+    const int signal = sigwaitinfo(&signals, &info);
+    if (signal == SIGCHLD) {
+      info = {};
+      if (waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0) return;
+    } else if (signal > 0) {
+      // The terminal's keys signal the whole foreground group, so the child has those already.
+      const bool isTyped = info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
+      if (!isTyped) kill(child, signal);
+    }
+  }
 }
 
 // Keeps the start and the end of a stream, in bounded memory.
@@ -164,19 +216,17 @@ Completion runChild(const Command& command) {
   static std::once_flag once;
   std::call_once(once, catchInterrupts);
 
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
-  }
+  const std::array ends = makePipe();
   const Clock::time_point start = Clock::now();
   const auto deadline = start + std::chrono::duration_cast<Clock::duration>(command.timeLimit);
   pid_t child = 0;
-  const int error = spawn(command, ends[1], child);
-  close(ends[1]);
-  if (error != 0) {
-    close(ends[0]);
-    throw CannotRun(error, command.arguments.front());
+  try {
+    child = spawn(command.arguments, command.environment, [&] { return detach(command, ends[1]); });
+  } catch (...) {
+    for (const int end : ends) close(end);
+    throw;
   }
+  close(ends[1]);
   replaceLiveGroup(0, child);
 
   // The child stays a zombie until the last kill, so that its number cannot be reused before then.
@@ -198,24 +248,44 @@ Completion runChild(const Command& command) {
 
 Completion runInForeground(const std::vector<std::string>& arguments,
                            const Environment& environment) {
-  // Unlike an ignored signal, a handled one is back to its default in the child.
-  const auto before = std::signal(SIGINT, [](int /*signal*/) {});
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  for (const int signal : kEndingSignals) sigaddset(&signals, signal);
+  struct Block {
+    sigset_t before;
+    bool lift() const { return sigprocmask(SIG_SETMASK, &before, nullptr) == 0; }
+    ~Block() { lift(); }
+  } block{};
+  sigprocmask(SIG_BLOCK, &signals, &block.before);
+
   const Clock::time_point start = Clock::now();
-  const std::vector<std::string> entries = wholeEnvironment(environment);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments.front().c_str(), nullptr, nullptr,
-                                 pointersTo(arguments).data(), pointersTo(entries).data());
-  if (error != 0) throw CannotRun(error, arguments.front());
+  const pid_t child = spawn(arguments, environment, [&] { return block.lift(); });
+  passSignalsOn(child, signals);
   Completion completion;
   reap(child, start, completion);
-  std::signal(SIGINT, before);
+  // One that came together with the child's end has done its work.
+  for (const timespec now{}; sigtimedwait(&signals, nullptr, &now) > 0;) {
+  }
   return completion;
 }
 
 void replaceProcess(const std::vector<std::string>& arguments, const Environment& environment) {
   const std::vector<std::string> entries = wholeEnvironment(environment);
+  std::signal(SIGCHLD, takeOverChildSignal());
   execvpe(arguments.front().c_str(), pointersTo(arguments).data(), pointersTo(entries).data());
   throw CannotRun(errno, arguments.front());
+}
+
+std::vector<std::string> entriesOf(const char* variable, std::string_view separators) {
+  std::vector<std::string> entries;
+  const char* list = std::getenv(variable);
+  for (std::string_view rest = list ? list : ""; !rest.empty();) {
+    const std::string_view entry = rest.substr(0, rest.find_first_of(separators));
+    rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
+    if (!entry.empty()) entries.emplace_back(entry);
+  }
+  return entries;
 }
 
 std::filesystem::path executableFolder() {

@@ -1,4 +1,5 @@
-// Starting other programs: in this process's place, or as a child with a time limit.
+// Starting other programs: in this process's place, or as a child with a time limit. No child
+// outlives this process.
 
 #pragma once
 
@@ -6,6 +7,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <vector>
 
@@ -51,14 +53,17 @@ struct Completion {
 // may call at once. Throws CannotRun if the program cannot be started.
 Completion runChild(const Command& command);
 
-// Runs the program with this process's input and output. An interrupt from the terminal ends the
-// program alone. Throws CannotRun.
+// Runs the program with this process's input and output. A signal that would end this process goes
+// to the program instead. No other thread may be running. Throws CannotRun.
 Completion runInForeground(const std::vector<std::string>& arguments,
                            const Environment& environment);
 
 // Becomes the program, or throws CannotRun.
 [[noreturn]] void replaceProcess(const std::vector<std::string>& arguments,
                                  const Environment& environment);
+
+// The entries of a list in the environment, without empty ones.
+std::vector<std::string> entriesOf(const char* variable, std::string_view separators);
 
 // The folder that holds this process's executable.
 std::filesystem::path executableFolder();

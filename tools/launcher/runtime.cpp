@@ -8,7 +8,9 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "build_paths.hpp"
 #include "emulation.hpp"
+#include "injected/auditor.hpp"
 
 namespace hipshot::tools {
 namespace {
@@ -19,8 +21,9 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPreloadSeparators = " :";
 constexpr std::string_view kRuntimeStem = "libamdhip64.so";
-constexpr std::string_view kAuditorLibrary = "libhipshot-auditor.so";
-constexpr std::string_view kRoomForThreadLocals = "glibc.rtld.optional_static_tls=8192";
+
+// Of static thread-local storage. It spares most programs the auditor's second start.
+constexpr size_t kThreadLocalRoom = 8192;
 
 // LD_PRELOAD has no way to quote a separator, so such a folder is reached through a link. The link
 // lives where only this user can change it.
@@ -53,77 +56,13 @@ std::string preloadEntry(const fs::path& library) {
   return plainAlias(library.parent_path()) / library.filename();
 }
 
-// The entries of a list in the environment, without empty ones.
-std::vector<std::string> entriesOf(const char* variable, std::string_view separators) {
-  std::vector<std::string> entries;
-  const char* list = std::getenv(variable);
-  for (std::string_view rest = list ? list : ""; !rest.empty();) {
-    const std::string_view entry = rest.substr(0, rest.find_first_of(separators));
-    rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
-    if (!entry.empty()) entries.emplace_back(entry);
-  }
-  return entries;
-}
-
 void dropLibraries(std::vector<std::string>& entries, std::string_view stem) {
   std::erase_if(entries,
                 [&](const fs::path& entry) { return entry.filename().native().starts_with(stem); });
 }
 
-fs::path findStock() {
-  const auto isHipshot = [](const fs::path& file) {
-    std::error_code missing;
-    return fs::equivalent(file, installedLibrary(kRuntimeStem), missing);
-  };
-  if (const char* chosen = std::getenv("HIPSHOT_STOCK"); chosen && *chosen) {
-    if (!fs::is_regular_file(chosen) || isHipshot(chosen)) {
-      throw std::runtime_error(
-          fmt::format("HIPSHOT_STOCK={} is not the file of AMD's libamdhip64", chosen));
-    }
-    return fs::absolute(chosen);
-  }
-
-  std::vector<fs::path> folders;
-  if (const char* rocm = std::getenv("ROCM_PATH")) folders.push_back(fs::path(rocm) / "lib");
-  for (const std::string& folder : entriesOf("LD_LIBRARY_PATH", ":")) folders.emplace_back(folder);
-  folders.insert(folders.end(),
-                 {"/opt/rocm/lib", "/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"});
-  std::vector<fs::path> files = {HIPSHOT_STOCK_LIBRARY};
-  for (const fs::path& folder : folders) files.push_back(folder / HIPSHOT_RUNTIME_FILE);
-  for (const fs::path& file : files) {
-    if (access(file.c_str(), R_OK) == 0 && !isHipshot(file)) return fs::absolute(file);
-  }
-  throw std::runtime_error("AMD's " HIPSHOT_RUNTIME_FILE
-                           " is not installed; HIPSHOT_STOCK can name its file");
-}
-
-void addAuditor(Environment& environment) {
-  std::vector<std::string> auditors = entriesOf("LD_AUDIT", ":");
-  dropLibraries(auditors, kAuditorLibrary);
-  auditors.push_back(preloadEntry(installedLibrary(kAuditorLibrary)));
-  environment["LD_AUDIT"] = fmt::format("{}", fmt::join(auditors, ":"));
-
-  // With an auditor, glibc sizes static thread-local storage before it has seen the program's
-  // libraries, and those such as jemalloc no longer fit. Of two settings the later counts.
-  std::vector<std::string> tunables = entriesOf("GLIBC_TUNABLES", ":");
-  std::erase(tunables, kRoomForThreadLocals);
-  tunables.emplace(tunables.begin(), kRoomForThreadLocals);
-  environment["GLIBC_TUNABLES"] = fmt::format("{}", fmt::join(tunables, ":"));
-}
-
-}  // namespace
-
-fs::path runtimeLibrary(Runtime runtime) {
-  // hipshot's is a link, to either ABI.
-  return runtime == Runtime::Hipshot ? installedLibrary(kRuntimeStem) : findStock();
-}
-
-fs::path installedLibrary(std::string_view name) {
-  return executableFolder().parent_path() / "lib" / name;
-}
-
-Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
-                               std::span<const fs::path> wrappers) {
+// `libraries` follow the user's own preloads and the emulator.
+Environment preload(const Emulation& emulation, std::span<const fs::path> libraries) {
   Environment environment;
   std::vector<std::string> preloads = entriesOf("LD_PRELOAD", kPreloadSeparators);
   dropLibraries(preloads, kRuntimeStem);
@@ -138,17 +77,60 @@ Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
     environment[emulator::kOptionsVariable] = *emulation;
     preloads.push_back(preloadEntry(installedLibrary(kEmulatorLibrary)));
   }
-  for (const fs::path& wrapper : wrappers) preloads.push_back(preloadEntry(wrapper));
-  preloads.push_back(preloadEntry(runtimeLibrary(runtime)));
+  for (const fs::path& library : libraries) preloads.push_back(preloadEntry(library));
   // A C++ program would load the system's first, and ROCm's libraries would have to do with that.
-  if (const fs::path cxx = HIPSHOT_CXX_LIBRARY; !cxx.empty()) preloads.push_back(preloadEntry(cxx));
+  if (*kCxxLibraryOfBuild != '\0') preloads.push_back(preloadEntry(kCxxLibraryOfBuild));
   environment["LD_PRELOAD"] = fmt::format("{}", fmt::join(preloads, ":"));
+  return environment;
+}
+
+void addAuditor(Environment& environment) {
+  std::vector<std::string> auditors = entriesOf("LD_AUDIT", ":");
+  dropLibraries(auditors, loader::kAuditorLibrary);
+  auditors.push_back(preloadEntry(installedLibrary(loader::kAuditorLibrary)));
+  environment["LD_AUDIT"] = fmt::format("{}", fmt::join(auditors, ":"));
+
+  // It comes first, so that the user's own setting counts.
+  const std::string room = fmt::format("{}{}", loader::kThreadLocalRoomTunable, kThreadLocalRoom);
+  std::vector<std::string> tunables = entriesOf("GLIBC_TUNABLES", ":");
+  std::erase(tunables, room);
+  tunables.insert(tunables.begin(), room);
+  environment["GLIBC_TUNABLES"] = fmt::format("{}", fmt::join(tunables, ":"));
+}
+
+}  // namespace
+
+fs::path runtimeLibrary(Runtime runtime) {
+  if (runtime == Runtime::Hipshot) return newestHipshot();
+  if (const std::optional<fs::path> stock = findStock()) return *stock;
+  throw std::runtime_error("AMD's libamdhip64 is not installed; HIPSHOT_STOCK can name its file");
+}
+
+Environment probeEnvironment(Runtime runtime, const Emulation& emulation) {
+  std::vector<fs::path> libraries = {runtimeLibrary(runtime)};
+  if (const std::optional<fs::path> stock = findStock()) {
+    for (const char* name : {"libhsa-runtime64.so.1", "libhsa-runtime64.so"}) {
+      if (!fs::exists(stock->parent_path() / name)) continue;
+      libraries.push_back(stock->parent_path() / name);
+      break;
+    }
+  }
+  Environment environment = preload(emulation, libraries);
+  environment["LD_AUDIT"] = "";  // An outer `hipshot run` has no say.
   return environment;
 }
 
 Environment runtimeEnvironment(Runtime runtime, const Emulation& emulation,
                                std::span<const fs::path> wrappers) {
-  Environment environment = preloadEnvironment(runtime, emulation, wrappers);
+  std::vector<fs::path> libraries(wrappers.begin(), wrappers.end());
+  fs::path hipshotFolder;
+  if (runtime == Runtime::Hipshot) {
+    hipshotFolder = newestHipshot().parent_path();
+  } else if (const std::optional<fs::path> stock = namedStock()) {
+    libraries.push_back(*stock);
+  }
+  Environment environment = preload(emulation, libraries);
+  environment[loader::kLibrariesVariable] = hipshotFolder;
   addAuditor(environment);
   return environment;
 }

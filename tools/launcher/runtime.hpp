@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "installation.hpp"
 #include "process.hpp"
 
 namespace hipshot::tools {
@@ -21,20 +22,18 @@ constexpr std::string_view nameOf(Runtime runtime) {
 // The emulator's options, or nothing for the machine's own GPUs.
 using Emulation = std::optional<std::string>;
 
-// A file in the lib folder beside this executable's folder.
-std::filesystem::path installedLibrary(std::string_view name);
-
-// The runtime's file. Throws std::runtime_error if the machine has no stock.
+// The runtime's file, where no program has a say. Throws std::runtime_error if there is none.
 std::filesystem::path runtimeLibrary(Runtime runtime);
 
-// The variables that put a program on that runtime. The user's own preloads come first, so that
-// they can wrap the runtime, and then `wrappers`; any other libamdhip64 among them is dropped.
-// Throws std::invalid_argument for bad emulator options and std::runtime_error for a missing file.
-Environment preloadEnvironment(Runtime runtime, const Emulation& emulation,
-                               std::span<const std::filesystem::path> wrappers = {});
-
-// The same for a user's program, whose own copies of the runtime they set aside too.
+// The variables that put a user's program and its children on that runtime. The user's own preloads
+// come first, so that they can wrap the runtime, and then `wrappers`; any libamdhip64 among them is
+// dropped. Throws std::invalid_argument for bad emulator options and std::runtime_error for a
+// missing file.
 Environment runtimeEnvironment(Runtime runtime, const Emulation& emulation,
                                std::span<const std::filesystem::path> wrappers = {});
+
+// The same for hipshot-probe, which has no ROCm of its own. It gets runtimeLibrary(), and the ROCr
+// that lies beside stock.
+Environment probeEnvironment(Runtime runtime, const Emulation& emulation);
 
 }  // namespace hipshot::tools

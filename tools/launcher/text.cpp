@@ -1,13 +1,13 @@
 #include "text.hpp"
 
-#include <cxxabi.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstdlib>
 #include <fstream>
+
+#include "base/demangle.hpp"
 
 namespace hipshot::tools {
 namespace {
@@ -48,13 +48,8 @@ std::vector<std::string_view> linesOf(std::string_view text) {
 }
 
 std::string withoutSignature(const std::string& symbol) {
-  // The demangler would also take a short C name for a type.
-  char* demangled = symbol.starts_with("_Z")
-                        ? abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr)
-                        : nullptr;
-  if (demangled == nullptr) return symbol;
-  std::string name = demangled;
-  std::free(demangled);
+  std::string name = demangled(symbol);
+  if (name == symbol) return name;
 
   // The parameters are the last group of parentheses.
   size_t end = name.rfind(')');

@@ -112,7 +112,6 @@ void describeGpus() {
   const std::string release = firstLineOf(rocr.parent_path() / "../.info/version");
   printFact("ROCm", release.empty() ? "no version file; see stock's version" : release);
   printFact("ROCr", rocr.string());
-  printFact("comgr", libraryOf("amd_comgr_get_version").string());
   std::fflush(stdout);  // These stand before any message that there is no GPU.
   for (const VisibleGpu& gpu : findGpus()) {
     const hipDeviceProp_t& device = gpu.properties;

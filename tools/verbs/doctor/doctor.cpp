@@ -6,6 +6,8 @@
 
 #include <algorithm>
 
+#include "base/ignored_variables.hpp"
+#include "base/settings.hpp"
 #include "launcher/format_probe.hpp"
 #include "launcher/text.hpp"
 #include "probe/facts.hpp"
@@ -37,16 +39,50 @@ std::string describeSystem() {
 
 // Those of hipshot, HIP and ROCr alone, since the report is meant to be made public.
 std::string describeSettings() {
-  constexpr std::array kPrefixes = {
-      "HIPSHOT_", "HIP_", "HSA_", "ROCR_", "AMD_SERIALIZE_KERNEL=", "CUDA_VISIBLE_DEVICES="};
+  constexpr std::array kPrefixes = {"HIPSHOT_",
+                                    "HIP_",
+                                    "HSA_",
+                                    "ROCR_",
+                                    "ROCM_KPACK_",
+                                    "AMD_SERIALIZE_KERNEL=",
+                                    "CUDA_VISIBLE_DEVICES=",
+                                    "GPU_MAX_HW_QUEUES=",
+                                    "GPU_PINNED_MIN_XFER_SIZE=",
+                                    "ROC_AQL_QUEUE_SIZE="};
   std::vector<std::string_view> settings;
   for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view setting = *entry;
-    if (std::ranges::any_of(kPrefixes, [&](const char* one) { return setting.starts_with(one); })) {
-      settings.push_back(setting);
+    const std::string_view assignment = *entry;
+    if (std::ranges::any_of(kPrefixes,
+                            [&](const char* one) { return assignment.starts_with(one); })) {
+      settings.push_back(assignment);
     }
   }
   return settings.empty() ? "none" : fmt::format("{}", fmt::join(settings, " "));
+}
+
+std::string describeIgnoredSettings() {
+  std::vector<std::string> settings;
+  for (const IgnoredVariable& variable : kIgnoredVariables) {
+    const std::string_view value = setting(variable.name);
+    if (!value.empty()) settings.push_back(fmt::format("{}={}", variable.name, value));
+  }
+  return settings.empty() ? "none is set" : fmt::format("{}", fmt::join(settings, " "));
+}
+
+void listIgnoredVariables() {
+  constexpr size_t kColumns = 100;
+  fmt::print("\nStock's variables that hipshot ignores:");
+  size_t column = kColumns;
+  for (const IgnoredVariable& variable : kIgnoredVariables) {
+    const std::string word = fmt::format(" {}", variable.name);
+    if (column + word.size() > kColumns) {
+      fmt::print("\n ");
+      column = 1;
+    }
+    fmt::print("{}", word);
+    column += word.size();
+  }
+  fmt::print("\n");
 }
 
 const char* whyNoGpu(const Emulation& emulation) {
@@ -71,13 +107,15 @@ class Doctor {
     }
     printFact("system", describeSystem());
     if (emulation) printFact("emulator", *emulation);
-    printFact("settings", describeSettings());
+    printFact("settings", printable(describeSettings()));
+    printFact("ignored", printable(describeIgnoredSettings()));
     std::fflush(stdout);
 
     probeFormat4Once(emulation);
     const Completion gpus = runChild(probeCommand(Runtime::Hipshot, emulation, {"describe"}));
     fmt::print("{}", gpus.output);
     if (gpus.kind != Completion::Kind::Exited) fmt::print("{}\n", gpus.describe());
+    listIgnoredVariables();
     return gpus.succeeded();
   }
 
