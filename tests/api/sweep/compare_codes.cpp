@@ -61,7 +61,6 @@ void record(size_t index) {
   for (int round = 0; round < Guesses::kMost; ++round) {
     Plan plan = {.choices = guesses.next()};
     const Outcome outcome = entry.attempt(plan);
-    if (outcome.result == hipErrorNotSupported) return print({index, plan, *outcome.result, good});
     if (!outcome.succeeded()) continue;
     print({index, plan, hipSuccess, good});
     for (size_t i = 0; i < outcome.mistakes.size(); ++i) {
@@ -79,7 +78,7 @@ constexpr int kNoAnswer = -1;
 
 // Makes the calls from `next` on, until one crashes or hangs, or leaves the runtime in doubt.
 void replayFrom(size_t& next, std::span<const Call> calls, std::span<int> results) noexcept {
-  constexpr unsigned kSecondsForEach = 30;
+  constexpr unsigned kSecondsForEach = 10;
   const rlimit none = {};
   setrlimit(RLIMIT_CORE, &none);
   dup2(STDERR_FILENO, STDOUT_FILENO);
