@@ -37,9 +37,9 @@ thread_local unsigned nodesListed;
 // The definition that `Hook` hides.
 template <auto Hook>
 auto next(const char* name) {
-  static std::atomic<decltype(Hook)> function;
-  if (!function.load()) function = reinterpret_cast<decltype(Hook)>(dlsym(RTLD_NEXT, name));
-  return function.load();
+  static std::atomic<void*> function;
+  if (!function.load()) function = dlsym(RTLD_NEXT, name);
+  return reinterpret_cast<decltype(Hook)>(function.load());
 }
 
 Driver* loadDriver() {
