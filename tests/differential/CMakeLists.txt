@@ -2,14 +2,15 @@
 
 find_package(CLI11 REQUIRED)
 add_library(mix_kernels STATIC kernels.hip)
-target_include_directories(mix_kernels PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(mix_kernels PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(mix_kernels INTERFACE hip_headers fmt::fmt CLI11::CLI11 Threads::Threads)
+set_property(TARGET mix_kernels APPEND PROPERTY HIP_ARCHITECTURES gfx942)
 # Optimising the programs that use it would take longer than running them.
 target_compile_options(mix_kernels INTERFACE -O1)
 
 add_executable(random-programs
-  capture.cpp cells.cpp dag.cpp graph_life.cpp main.cpp misuse.cpp program.cpp
-  script.cpp streams.cpp work.cpp writer.cpp)
+  capture.cpp cells.cpp conditional.cpp dag.cpp graph_life.cpp hand_over.cpp main.cpp misuse.cpp
+  program.cpp run.cpp script.cpp streams.cpp work.cpp writer.cpp)
 target_link_libraries(random-programs PRIVATE mix_kernels)
 
 # Usage: add_program_test(NAME "OPTIONS OF hipshot run" ENVIRONMENT ARGUMENTS...)
@@ -23,6 +24,14 @@ endfunction()
 set(gpu ${HIPSHOT_TEST_GPU})
 if(gpu MATCHES "^--emulate=")
   string(APPEND gpu ,strict)
+  # With an odd seed, rings are short, and so work soon joins a backlog.
+  add_program_test(far_ahead ${gpu},gpus=4,slow=20,seed=1 HIPSHOT_RUN_AHEAD_KIB=64
+                   --first 2000 --count 100)
+  add_program_test(gfx942 ${gpu},gpus=4,gfx942,seed=2 "" --first 3000 --count 100)
+  foreach(count 1 8)
+    add_program_test(queues_${count} ${gpu},slow=20,seed=${count} GPU_MAX_HW_QUEUES=${count}
+                     --first 4${count}00 --count 60)
+  endforeach()
 endif()
 set(first 0)
 foreach(format IN LISTS HIPSHOT_TEST_FORMATS)
@@ -30,7 +39,6 @@ foreach(format IN LISTS HIPSHOT_TEST_FORMATS)
                    --first ${first} --count 300)
   math(EXPR first "${first} + 300")
 endforeach()
+add_program_test(on_device "${gpu}" HIPSHOT_PUBLISH=device --first 5000 --count 200)
 add_program_test(suiting_stock "${HIPSHOT_TEST_GPU}" "" --suit-stock --count 100)
-# Left to run work at once, stock gets some programs wrong in some runs.
-set(serialised AMD_SERIALIZE_KERNEL=3 AMD_SERIALIZE_COPY=3 DEBUG_HIP_FORCE_GRAPH_QUEUES=1)
-add_program_test(stock "--stock;${HIPSHOT_TEST_GPU}" "${serialised}" --suit-stock --count 100)
+add_program_test(stock "--stock;${HIPSHOT_TEST_GPU}" "" --suit-stock --count 100)

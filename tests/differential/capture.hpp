@@ -9,8 +9,14 @@ namespace hipshot::differential {
 
 // What steps make of a Dag.
 struct Template {
+  hipGraphNode_t nodeAt(std::span<const size_t> path) const {
+    const NodeHandles* node = &nodes[path[0]];
+    for (size_t at = 1; at < path.size(); at += 2) node = &node->bodies[path[at]][path[at + 1]];
+    return node->last;
+  }
+
   perf::Graph graph;
-  std::vector<NodeHandles> nodes;  // `first` is not known of captured nodes
+  std::vector<NodeHandles> nodes;
 };
 
 class Capture {

@@ -1,7 +1,11 @@
 #include "graph_life.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <chrono>
+#include <future>
+#include <memory>
 #include <utility>
 
 namespace hipshot::differential {
@@ -13,6 +17,17 @@ bool hasSetter(const Dag::Node& node) {
   return node.kind == Kind::Child ||
          (node.kind == Kind::Work && node.work->kind != Work::Kind::Staged);
 }
+
+// Holds a stream until it is opened. The library may make a caller wait for that stream, so it also
+// opens by itself.
+struct Gate {
+  static void await(void* gate) {
+    static_cast<Gate*>(gate)->isOpen.wait_for(std::chrono::milliseconds(20));
+  }
+
+  std::promise<void> opener;
+  std::future<void> isOpen = opener.get_future();
+};
 
 hipError_t updateExec(const perf::Exec& exec, const Template& source) {
   hipGraphNode_t culprit = nullptr;
@@ -41,6 +56,7 @@ void GraphLife::act() {
   using Self = GraphLife;
   constexpr std::array kActions = {&Self::launch,
                                    &Self::upload,
+                                   &Self::editBehindGate,
                                    &Self::editExec,
                                    &Self::editExec,
                                    &Self::editExec,
@@ -73,12 +89,15 @@ void GraphLife::create() {
   hasExec_ = false;
   inTemplate_ = {};
   capture_.reset();
-  if (writer_.oneIn(2)) {
+  if (writer_.oneIn(writer_.hasLargeGraphs || writer_.hasConditionals ? 4 : 2)) {
     gpu_ = capture_.emplace(writer_, streams_, inTemplate_).gpu();
   } else {
     gpu_ = static_cast<int>(writer_.below(writer_.gpus));
     const bool spansGpus = !writer_.suitsStock && writer_.oneIn(2);
-    inTemplate_ = Dag::makeRandom(writer_, {.gpu = gpu_, .spansGpus = spansGpus});
+    Event* unwatched =
+        !writer_.suitsStock && writer_.oneIn(4) ? &streams_.unwatchedEvent() : nullptr;
+    inTemplate_ = Dag::makeRandom(
+        writer_, {.gpu = gpu_, .spansGpus = spansGpus, .unwatchedEvent = unwatched});
     if (!writer_.suitsStock && writer_.oneIn(4)) {
       inTemplate_.startWithWait(streams_.eventForNodes(streams_.any().gpu));
     }
@@ -88,7 +107,7 @@ void GraphLife::create() {
   }
   if (inTemplate_.nodes.empty()) return create();
   express(inTemplate_, template_);
-  hasTemplate_ = canBeMadeAgain_ = true;
+  hasTemplate_ = namesBodies_ = canBeMadeAgain_ = true;
   instantiate();
 }
 
@@ -96,7 +115,7 @@ void GraphLife::express(const Dag& dag, Template& result) {
   if (capture_) return capture_->write(dag, result, objects_);
   Objects objects = objects_;
   for (const Dag::Node& node : dag.nodes) {
-    if (node.event != nullptr) objects |= node.event->objects;
+    if (node.kind == Kind::Wait || node.kind == Kind::Record) objects |= node.event->objects;
   }
   writer_.step(gpu_, objects, fmt::format("graph {}: add{}", number_, dag.text()),
                [dag, &result] { result.graph = dag.build(result.nodes); });
@@ -114,15 +133,18 @@ void GraphLife::instantiate() {
   lastLaunch_ = {};
 }
 
-void GraphLife::launch() {
-  Stream& stream = writer_.suitsStock ? streams_.anyOn(gpu_) : streams_.any();
+void GraphLife::launch() { launchIn(writer_.suitsStock ? streams_.anyOn(gpu_) : streams_.any()); }
+
+void GraphLife::launchIn(Stream& stream) {
   Event* const awaited =
       inExec_.nodes.front().kind == Kind::Wait ? inExec_.nodes[0].event : nullptr;
   Event* const recorded =
       inExec_.nodes.back().kind == Kind::Record ? inExec_.nodes.back().event : nullptr;
-  for (size_t count = writer_.oneIn(4) ? 3 : 1; count > 0; --count) {
+  const Access access = inExec_.access();
+  const size_t longest = 1 + 600 / (inExec_.nodes.size() + 5);
+  for (size_t count = writer_.oneIn(2) ? 1 : writer_.anyLength(3, longest); count > 0; --count) {
     // An exec's launches run one after another.
-    streams_.admit(stream, inExec_.access(), writer_.suitsStock ? Clock{} : lastLaunch_, awaited);
+    streams_.admit(stream, access, writer_.suitsStock ? Clock{} : lastLaunch_, awaited);
     Objects objects = objects_ | stream.objects;
     if (awaited != nullptr) objects |= awaited->objects;
     if (recorded != nullptr) objects |= recorded->objects;
@@ -135,6 +157,25 @@ void GraphLife::launch() {
   }
 }
 
+// So each launch is still in flight at each later edit.
+void GraphLife::editBehindGate() {
+  if (writer_.suitsStock || !writer_.oneIn(2)) return;
+  Stream& stream = streams_.any();
+  const auto gate = std::make_shared<Gate>();
+  // It counts as a write, so that the program does not end before the gate has been passed.
+  streams_.admit(stream, {{}, cellsFrom(firstOf(kPinned))});
+  writer_.step(
+      stream.gpu, objects_ | stream.objects, fmt::format("close a gate in stream {}", stream.index),
+      [gate, &stream] { HIP_CALL(hipLaunchHostFunc, stream.handle, Gate::await, gate.get()); });
+  constexpr std::array kEdits = {&GraphLife::editExec, &GraphLife::editExec, &GraphLife::toggle,
+                                 &GraphLife::toggle, &GraphLife::editTemplateAndUpdate};
+  for (size_t rounds = 1 + writer_.below(8); rounds > 0; --rounds) {
+    launchIn(stream);
+    for (size_t edits = writer_.below(4); edits > 0; --edits) (this->*writer_.anyOf(kEdits))();
+  }
+  step("open the gate", [gate] { gate->opener.set_value(); });
+}
+
 void GraphLife::upload() {
   Stream& stream = streams_.anyOn(gpu_);
   writer_.step(gpu_, objects_ | stream.objects,
@@ -142,43 +183,48 @@ void GraphLife::upload() {
                [this, &stream] { HIP_CALL(hipGraphUpload, exec_.get(), stream.handle); });
 }
 
-void GraphLife::setNode(Dag& dag, size_t index, bool inExec) {
-  if (!hasSetter(dag.nodes[index]) || (dag.nodes[index].kind == Kind::Child && !inExec)) return;
-  dag.vary(writer_, index);
-  const Dag::Node& node = dag.nodes[index];
+void GraphLife::setAnyNode(Dag& dag, bool inExec) {
+  const Dag::Path path = dag.anyPath(writer_, namesBodies_);
+  const Dag::Node& node = dag.nodeAt(path);
   const std::string text =
-      fmt::format("set node {} of the {}: ", index, inExec ? "exec" : "template");
-  if (node.kind == Kind::Work) {
-    return step(text + node.work->text(), [this, work = node.work, index, inExec] {
-      HIP_CALL(hipSetDevice, work->gpu);
-      work->setNode(inExec ? exec_.get() : nullptr, template_.nodes[index].last);
+      fmt::format("set node {} of the {}: ", path, inExec ? "exec" : "template");
+  if (node.kind == Kind::UnwatchedRecord && inExec) {
+    return step(text + "the same event", [this, path, event = node.event] {
+      HIP_CALL(hipGraphExecEventRecordNodeSetEvent, exec_.get(), template_.nodeAt(path),
+               event->handle);
     });
   }
-  step(text + node.child[0].text(), [this, child = node.child[0], index] {
+  if (!hasSetter(node) || (node.kind == Kind::Child && !inExec)) return;
+  dag.vary(writer_, path);
+  if (node.kind == Kind::Work) {
+    return step(text + node.work->text(), [this, work = node.work, path, inExec] {
+      HIP_CALL(hipSetDevice, work->gpu);
+      work->setNode(inExec ? exec_.get() : nullptr, template_.nodeAt(path));
+    });
+  }
+  step(text + node.inner[0].text(), [this, child = node.inner[0], path] {
     std::vector<NodeHandles> handles;
-    HIP_CALL(hipGraphExecChildGraphNodeSetParams, exec_.get(), template_.nodes[index].last,
+    HIP_CALL(hipGraphExecChildGraphNodeSetParams, exec_.get(), template_.nodeAt(path),
              child.build(handles).get());
   });
 }
 
 void GraphLife::editExec() {
   if (!namesExecsNodes_) return;
-  for (size_t count = 1 + writer_.below(3); count > 0; --count) {
-    setNode(inExec_, writer_.below(inExec_.nodes.size()), true);
-  }
+  for (size_t count = 1 + writer_.below(3); count > 0; --count) setAnyNode(inExec_, true);
 }
 
 void GraphLife::toggle() {
-  const size_t index = writer_.below(inExec_.nodes.size());
-  Dag::Node& node = inExec_.nodes[index];
+  const Dag::Path path = inExec_.anyPath(writer_, namesBodies_);
+  Dag::Node& node = inExec_.nodeAt(path);
   if (!namesExecsNodes_ || node.kind != Kind::Work || node.work->kind == Work::Kind::Staged ||
       node.work->kind == Work::Kind::HostCall) {
     return;
   }
   node.isEnabled = !node.isEnabled;
-  step(fmt::format("{} node {}", node.isEnabled ? "enable" : "disable", index),
-       [this, index, isEnabled = node.isEnabled] {
-         HIP_CALL(hipGraphNodeSetEnabled, exec_.get(), template_.nodes[index].last, isEnabled);
+  step(fmt::format("{} node {}", node.isEnabled ? "enable" : "disable", path),
+       [this, path, isEnabled = node.isEnabled] {
+         HIP_CALL(hipGraphNodeSetEnabled, exec_.get(), template_.nodeAt(path), isEnabled);
        });
 }
 
@@ -186,16 +232,12 @@ void GraphLife::toggle() {
 void GraphLife::update(const Dag& dag, Template& source) {
   step("update the exec", [this, &source] { HIP_CALL(updateExec, exec_, source); });
   const Dag older = std::exchange(inExec_, dag);
-  for (size_t index = 0; index < older.nodes.size(); ++index) {
-    inExec_.nodes[index].isEnabled = older.nodes[index].isEnabled;
-  }
+  inExec_.enableAs(older);
 }
 
 void GraphLife::editTemplateAndUpdate() {
   if (!hasTemplate_) return;
-  for (size_t count = writer_.below(4); count > 0; --count) {
-    setNode(inTemplate_, writer_.below(inTemplate_.nodes.size()), false);
-  }
+  for (size_t count = writer_.below(4); count > 0; --count) setAnyNode(inTemplate_, false);
   update(inTemplate_, template_);
 }
 
@@ -203,7 +245,7 @@ void GraphLife::updateFromAnotherTemplate() {
   if (!canBeMadeAgain_ || inExec_.allocates()) return;
   Dag newer = inExec_;
   for (size_t count = writer_.below(newer.nodes.size() + 1); count > 0; --count) {
-    newer.vary(writer_, writer_.below(newer.nodes.size()));
+    newer.vary(writer_, newer.anyPath(writer_, writer_.oneIn(2)));
   }
   express(newer, other_);
   update(newer, other_);
@@ -221,7 +263,7 @@ void GraphLife::replaceByClone() {
     HIP_CALL(hipGraphDestroy, template_.graph.release());
     template_.graph.reset(clone);
   });
-  namesExecsNodes_ = false;
+  namesExecsNodes_ = namesBodies_ = false;
   if (writer_.oneIn(2)) instantiate();
 }
 

@@ -21,6 +21,8 @@ class GraphLife {
   void express(const Dag& dag, Template& result);
   void instantiate();
   void launch();
+  void launchIn(Stream& stream);
+  void editBehindGate();
   void upload();
   void editExec();
   void toggle();
@@ -31,7 +33,7 @@ class GraphLife {
   void destroyTemplate();
   void misuse();
 
-  void setNode(Dag& dag, size_t index, bool inExec);
+  void setAnyNode(Dag& dag, bool inExec);
   void update(const Dag& dag, Template& source);
   void step(std::string_view text, std::function<void()> run);
   void refusal(std::string_view text, hipError_t expected, std::function<hipError_t()> call);
@@ -49,6 +51,7 @@ class GraphLife {
   bool hasExec_ = false;
   bool hasTemplate_ = false;
   bool namesExecsNodes_ = false;
+  bool namesBodies_ = false;  // A clone does not tell which nodes its bodies have.
   bool canBeMadeAgain_ = false;
   Clock lastLaunch_;
 

@@ -1,4 +1,5 @@
 #include <hip/hip_runtime.h>
+#include <hipshot/conditional.h>
 
 #include "kernels.hpp"
 
@@ -16,10 +17,22 @@ __global__ void mixThroughScratch(Mix step) {
   step.apply();
 }
 
+__global__ void decide(Mix step, hipGraphConditionalHandle condition, unsigned bodyCount) {
+  step.apply();
+  hipGraphSetConditional(condition, decisionFrom(*step.output, bodyCount));
+}
+
+__global__ void countRound(unsigned* round, hipGraphConditionalHandle condition) {
+  hipGraphSetConditional(condition, *round = nextRound(*round));
+}
+
 }  // namespace
 
 void* mixKernel(bool usesScratch) {
   return reinterpret_cast<void*>(usesScratch ? mixThroughScratch : mix);
 }
+
+void* decideKernel() { return reinterpret_cast<void*>(decide); }
+void* countRoundKernel() { return reinterpret_cast<void*>(countRound); }
 
 }  // namespace hipshot::differential

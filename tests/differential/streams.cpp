@@ -45,6 +45,7 @@ Streams::Streams(Writer& writer) : writer_(writer) {
         {index, static_cast<int>(index / kEventsPerGpu), object(kMaxStreams + index)});
     create(events_.back());
   }
+  create(unwatched_);
 }
 
 void Streams::create(Stream& stream) {
@@ -72,6 +73,7 @@ void Streams::create(Event& event) {
 void Streams::destroyAll() {
   writer_.step(0, Objects().set(), "destroy the streams and events", [this] {
     for (const Event& event : events_) HIP_CALL(hipEventDestroy, event.handle);
+    HIP_CALL(hipEventDestroy, unwatched_.handle);
     for (const Stream& stream : streams_) {
       if (stream.handle != nullptr) HIP_CALL(hipStreamDestroy, stream.handle);
     }
@@ -92,11 +94,11 @@ Event& Streams::otherEvent(int gpu) {
   return events_[gpu * kEventsPerGpu + 1 + writer_.below(kEventsPerGpu - 1)];
 }
 
-void Streams::admit(Stream& stream, Access access, Clock implied, const Event* awaited) {
+void Streams::admit(Stream& stream, const Access& access, Clock implied, const Event* awaited) {
   Clock needed;
   for (Cell cell = 0; cell < kCellCount; ++cell) {
-    if ((access.reads & only(cell)) != 0) needed.merge(histories_[cell].writes);
-    if ((access.writes & only(cell)) != 0) needed.merge(histories_[cell].all);
+    if (access.reads[cell]) needed.merge(histories_[cell].writes);
+    if (access.writes[cell]) needed.merge(histories_[cell].all);
   }
   for (const Stream& other : streams_) {
     if (areOrderedImplicitly(stream, other)) implied.merge(other.lastWork);
@@ -118,10 +120,8 @@ void Streams::admit(Stream& stream, Access access, Clock implied, const Event* a
   const uint32_t now = ++stream.clock.counts[stream.index];
   stream.lastWork = stream.clock;
   for (Cell cell = 0; cell < kCellCount; ++cell) {
-    if ((access.writes & only(cell)) != 0) histories_[cell].writes.counts[stream.index] = now;
-    if (((access.reads | access.writes) & only(cell)) != 0) {
-      histories_[cell].all.counts[stream.index] = now;
-    }
+    if (access.writes[cell]) histories_[cell].writes.counts[stream.index] = now;
+    if (access.reads[cell] || access.writes[cell]) histories_[cell].all.counts[stream.index] = now;
   }
 }
 
@@ -132,14 +132,14 @@ void Streams::follow(Stream& follower, Stream& leader, uint32_t count) {
       return followEvent(follower, event);
     }
   }
-  if (writer_.oneIn(16)) return followOnHost(follower, leader);
+  if (waitsOnHost()) return followOnHost(follower, leader);
   Event& event = writer_.oneIn(4) ? eventForNodes(leader.gpu) : otherEvent(leader.gpu);
   record(event, leader);
   followEvent(follower, event);
 }
 
 void Streams::followEvent(Stream& follower, Event& event) {
-  if (!writer_.oneIn(16)) return wait(follower, event);
+  if (!waitsOnHost()) return wait(follower, event);
   const bool polls = writer_.oneIn(2);
   writer_.step(event.gpu, event.objects | follower.objects,
                fmt::format("{} event {}", polls ? "poll" : "synchronize", event.index),
@@ -199,9 +199,12 @@ void Streams::replace(Event& event) {
   create(event);
 }
 
+// Work that goes to two streams in turn has them hand over to each other.
 void Streams::enqueueWork() {
-  Stream& stream = any();
-  for (size_t count = 1 + writer_.below(4); count > 0; --count) {
+  Stream& one = any();
+  Stream& other = writer_.oneIn(4) ? any() : one;
+  for (size_t count = writer_.anyLength(4, 400); count > 0; --count) {
+    Stream& stream = count % 2 == 0 ? one : other;
     const Work* work = writer_.makeWork(writer_.anyKind(), stream.gpu);
     if (work == nullptr) continue;
     admit(stream, work->access());

@@ -9,9 +9,10 @@
 
 namespace hipshot::differential {
 
-inline constexpr size_t kMaxStreams = 10;
+inline constexpr size_t kMaxStreams = 12;
 inline constexpr size_t kEventsPerGpu = 3;
-inline constexpr size_t kFirstGraphObject = kMaxStreams + 2 * kEventsPerGpu;
+inline constexpr size_t kParcelObject = kMaxStreams + kMaxGpus * kEventsPerGpu;
+inline constexpr size_t kFirstGraphObject = kParcelObject + 1;
 
 // A vector clock: how many of each stream's operations are known to come before a point.
 struct Clock {
@@ -57,10 +58,13 @@ class Streams {
   // Graph nodes use one event of each GPU, which is never captured or replaced.
   Event& eventForNodes(int gpu) { return events_.at(gpu * kEventsPerGpu); }
   Event& otherEvent(int gpu);
+  // Any graph may record it anywhere, because nothing waits for it.
+  Event& unwatchedEvent() { return unwatched_; }
 
   // Makes the stream wait for what `access` conflicts with, and counts one operation in it. The
   // caller writes that operation next, which by itself comes after `implied` and `awaited`.
-  void admit(Stream& stream, Access access, Clock implied = {}, const Event* awaited = nullptr);
+  void admit(Stream& stream, const Access& access, Clock implied = {},
+             const Event* awaited = nullptr);
 
   void record(Event& event, Stream& stream);
   void wait(Stream& stream, Event& event);
@@ -84,12 +88,14 @@ class Streams {
   void create(Event& event);
   void follow(Stream& follower, Stream& leader, uint32_t count);
   void followEvent(Stream& follower, Event& event);
+  bool waitsOnHost() { return writer_.oneIn(writer_.runsFarAhead ? 512 : 16); }
   void followOnHost(Stream& follower, Stream& leader);
 
   Writer& writer_;
   std::deque<Stream> streams_;  // the null streams first
   std::deque<Event> events_;
-  std::array<History, kCellCount> histories_;
+  Event unwatched_{.index = kMaxGpus * kEventsPerGpu, .objects = Objects().set()};
+  std::vector<History> histories_{kCellCount};
 };
 
 }  // namespace hipshot::differential

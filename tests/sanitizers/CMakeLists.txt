@@ -10,14 +10,26 @@ set(environment
   UBSAN_OPTIONS=print_stacktrace=1
   TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/threads.supp:allocator_may_return_null=1)
 
+# Usage: add_sanitized_test(PROGRAM [VARIANT NAME] [EMULATE OPTION] [SET VARIABLE=VALUE] ARGUMENTS...)
+# The emulator's option is left out on a real GPU.
 function(add_sanitized_test program)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "VARIANT;EMULATE;SET" "")
+  string(JOIN . name ${program} ${arg_VARIANT})
+  set(gpu ${HIPSHOT_TEST_GPU})
+  if(gpu MATCHES "^--emulate=")
+    string(JOIN , gpu ${gpu} ${arg_EMULATE})
+  endif()
   foreach(sanitizer runtime format IN ZIP_LISTS sanitizers runtimes formats)
     set(folder ${PROJECT_BINARY_DIR}/${sanitizer})
-    set(preload ${folder}/lib/libclang_rt.${runtime}-x86_64.so)
-    add_test(NAME ${program}.${sanitizer} CONFIGURATIONS sanitized
-             COMMAND ${folder}/bin/hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:${program}> ${ARGN})
-    set_tests_properties(${program}.${sanitizer} PROPERTIES LABELS sanitized TIMEOUT 600 ENVIRONMENT
-      "${environment};LD_PRELOAD=${preload};HIPSHOT_DISPATCH_FORMAT=${format}")
+    set(settings ${environment} ${arg_SET} LD_PRELOAD=${folder}/lib/libclang_rt.${runtime}-x86_64.so)
+    if(NOT arg_EMULATE MATCHES gfx942)  # It takes base packets only.
+      list(APPEND settings HIPSHOT_DISPATCH_FORMAT=${format})
+    endif()
+    add_test(NAME ${name}.${sanitizer} CONFIGURATIONS sanitized
+             COMMAND ${folder}/bin/hipshot run ${gpu} -- $<TARGET_FILE:${program}>
+                     ${arg_UNPARSED_ARGUMENTS})
+    set_tests_properties(${name}.${sanitizer} PROPERTIES
+      LABELS sanitized TIMEOUT 600 ENVIRONMENT "${settings}")
   endforeach()
 endfunction()
 
@@ -32,4 +44,8 @@ foreach(family IN LISTS families)
   endforeach()
 endforeach()
 add_sanitized_test(random-programs --first 1000 --count 300)
+add_sanitized_test(random-programs VARIANT on_device SET HIPSHOT_PUBLISH=device
+                   --first 6000 --count 60)
+add_sanitized_test(random-programs VARIANT far_ahead EMULATE slow=20 SET HIPSHOT_RUN_AHEAD_KIB=64
+                   --first 7000 --count 60)
 add_sanitized_test(graph-load --shrink 1000)

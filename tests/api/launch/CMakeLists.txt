@@ -1,6 +1,5 @@
 add_api_test(launch_tests
-  allocation_count.cpp conditional_test.hip counts.hip in_flight.hip kernargs.hip random_graph.hip
-  random_graph_tests.hip visibility.hip)
+  allocation_count.cpp conditional_test.hip counts.hip in_flight.hip kernargs.hip visibility.hip)
 target_include_directories(launch_tests PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(launch_tests PRIVATE hsa-runtime64::hsa-runtime64)
 
