@@ -30,7 +30,35 @@ typedef struct hipConditionalNodeParams {
   hipGraph_t* phGraph_out; /* receives the bodies, which last as long as the node */
 } hipConditionalNodeParams;
 
-#define hipGraphNodeTypeConditional ((hipGraphNodeType)15)
+/* Far from the values that AMD gives out, and so outside the range of HIP's enumeration. */
+#define HIPSHOT_NODE_TYPE_CONDITIONAL 128
+
+#ifdef __cplusplus
+/* C++ has no constant outside an enumeration's range. This one can still be assigned to a
+ * hipGraphNodeType, compared with one, and be the label of a case. */
+struct hipshotConditionalNodeType {
+  template <class Number>
+  constexpr operator Number() const {
+    return static_cast<Number>(HIPSHOT_NODE_TYPE_CONDITIONAL);
+  }
+  static constexpr bool is(unsigned int type) { return type == HIPSHOT_NODE_TYPE_CONDITIONAL; }
+  friend constexpr bool operator==(hipGraphNodeType type, hipshotConditionalNodeType /*own*/) {
+    return is(type);
+  }
+  friend constexpr bool operator==(hipshotConditionalNodeType /*own*/, hipGraphNodeType type) {
+    return is(type);
+  }
+  friend constexpr bool operator!=(hipGraphNodeType type, hipshotConditionalNodeType /*own*/) {
+    return !is(type);
+  }
+  friend constexpr bool operator!=(hipshotConditionalNodeType /*own*/, hipGraphNodeType type) {
+    return !is(type);
+  }
+};
+#define hipGraphNodeTypeConditional (hipshotConditionalNodeType())
+#else
+#define hipGraphNodeTypeConditional ((hipGraphNodeType)HIPSHOT_NODE_TYPE_CONDITIONAL)
+#endif
 
 /* HIP's hipGraphNodeParams with one more member in its union. */
 typedef struct hipshotGraphNodeParams {

@@ -15,7 +15,7 @@ size_t bytesFor(size_t packets, size_t patches) {
 }  // namespace
 
 void Batch::operator delete(Batch* batch, std::destroying_delete_t /*tag*/) {
-  const size_t bytes = bytesFor(batch->packetCapacity_, batch->patchCapacity_);
+  const size_t bytes = batch->bytes();
   batch->~Batch();
   recycler::free(batch, bytes);
 }
@@ -33,10 +33,16 @@ Ref<Batch> Batch::create(uint32_t packetCapacity, uint32_t patchCapacity) {
   return Ref<Batch>::adopt(new (memory) Batch(packetCapacity, patchCapacity));
 }
 
-Ref<Batch> Batch::emptyCopy(uint32_t patchCapacity) const {
-  Ref<Batch> copy = create(packetCapacity_, patchCapacity);
+size_t Batch::bytes() const { return bytesFor(packetCapacity_, patchCapacity_); }
+
+Ref<Batch> Batch::clone() const {
+  Ref<Batch> copy = create(packetCapacity_, patchCapacity_);
+  std::ranges::copy(packets(), copy->packets_);
+  std::ranges::copy(patches(), copy->patches_);
+  copy->packetCount_ = packetCount_;
+  copy->patchCount_ = patchCount_;
   copy->lane = lane;
-  copy->endsWave = endsWave;
+  copy->endsStage = endsStage;
   copy->role = role;
   copy->subject = subject;
   return copy;

@@ -2,10 +2,12 @@
 
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 #include <new>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "aql/packet.hpp"
 #include "base/intrusive_list.hpp"
@@ -16,8 +18,8 @@ namespace hipshot::aql {
 // A word of a batch that only a launch knows. It is set in the ring's copy, never in the batch.
 struct Patch {
   enum class Kind : uint8_t {
-    Signal,         // the launch's signal number `operand`
-    QueueKernargs,  // the word plus `operand` bytes for each hardware queue before the one used
+    Signal,        // the launch's signal number `operand`
+    EntryAcquire,  // a system acquire in that header, if memory may have changed before the launch
   };
 
   uint16_t word;  // counted from the start of the batch
@@ -27,6 +29,11 @@ struct Patch {
 
 // A logical queue of a GPU. A launch binds it to a hardware queue.
 struct Lane {
+  // Lanes with a lower index take ordinary queues.
+  static constexpr uint8_t kMostOrdinary = 4;
+  static constexpr uint8_t kCooperative = kMostOrdinary;  // the GPU's one cooperative queue
+  static constexpr uint8_t kMostPerDevice = kCooperative + 1;
+
   uint8_t device = 0;
   uint8_t index = 0;
 
@@ -35,9 +42,9 @@ struct Lane {
 
 // One contiguous, 64-byte-aligned run of finished packets for one lane, with its patches.
 //
-// Consecutive batches form a wave, which has at most one batch per lane and ends with one that
-// `endsWave`. A packet waits only for packets of its own wave or of earlier ones, so whoever
-// publishes waves whole and in order cannot make queues wait for each other in a circle.
+// Consecutive batches form a stage, which has at most one batch per lane and ends with one that
+// `endsStage`. A packet waits only for packets of its own stage or of earlier ones, so whoever
+// publishes stages whole and in order cannot make queues wait for each other in a circle.
 //
 // Lifetime:  a launch that cannot be published at once holds a reference until it is.
 // Threading: the packets and patches of a shared batch never change; an edit replaces it.
@@ -45,43 +52,67 @@ class Batch : public RefCounted<Batch> {
  public:
   // An empty batch with room for that many packets and patches.
   static Ref<Batch> create(uint32_t packetCapacity, uint32_t patchCapacity);
-  // Another with the same role and room for as many packets, to be filled anew.
-  Ref<Batch> emptyCopy(uint32_t patchCapacity) const;
+  Ref<Batch> clone() const;
   static void operator delete(Batch* batch, std::destroying_delete_t /*tag*/);
 
   std::span<const Packet> packets() const { return {packets_, packetCount_}; }
   std::span<Packet> packets() { return {packets_, packetCount_}; }
   std::span<const Patch> patches() const { return {patches_, patchCount_}; }
-  uint32_t patchCapacity() const { return patchCapacity_; }
+  size_t bytes() const;
 
-  void clear() { packetCount_ = patchCount_ = 0; }
-  void append(const Packet& packet) { packets_[packetCount_++] = packet; }
-
-  void patchLastPacket(uint32_t word, Patch::Kind kind, uint32_t operand) {
-    patches_[patchCount_++] = {static_cast<uint16_t>((packetCount_ - 1) * Packet::kWords + word),
-                               kind, operand};
+  // A copy of the packets with every patch applied. `wordOf` gives the word for a signal's number.
+  template <class WordOf>
+  std::vector<Packet> patchedPackets(WordOf wordOf) const {
+    std::vector<Packet> copy(packets_, packets_ + packetCount_);
+    for (const Patch patch : patches().first(copy.empty() ? 0 : patchCount_)) {
+      Packet& packet = copy[patch.word / Packet::kWords];
+      if (patch.kind == Patch::Kind::Signal) {
+        packet.words[patch.word % Packet::kWords] = wordOf(patch.operand);
+      } else {
+        packet.widen({.acquire = Scope::System});
+      }
+    }
+    return copy;
   }
 
-  void addHostWait(uint32_t signal) { patches_[patchCount_++] = {0, Patch::Kind::Signal, signal}; }
+  void clear() { packetCount_ = patchCount_ = 0; }
+  void append(const Packet& packet) {
+    assert(packetCount_ < packetCapacity_);
+    packets_[packetCount_++] = packet;
+  }
+
+  void patchLastPacket(uint32_t word, Patch::Kind kind, uint32_t operand) {
+    assert(packetCount_ != 0);
+    add({static_cast<uint16_t>((packetCount_ - 1) * Packet::kWords + word), kind, operand});
+  }
+
+  void addHostWait(uint32_t signal) { add({0, Patch::Kind::Signal, signal}); }
 
   Batch* next() const { return links_.next; }
 
   enum class Role : uint8_t {
     Packets,
-    AwaitsEvent,  // It begins a wave, with a wait for an event.
+    AwaitsEvent,  // It begins a stage, with a wait for an event.
     // These have no packets. Their patches name the signals that must be zero first.
     HostStep,
     Branch,
+    // A stage of its own, for a copy engine. Its packets do the same if no engine is to be had.
+    EngineCopy,
   };
 
   Lane lane;
-  bool endsWave = false;
+  bool endsStage = false;
   Role role = Role::Packets;
-  uint32_t subject = 0;  // which of its program's events, host steps or branches
+  uint32_t subject = 0;  // which of its graph's events, host steps, branches or engine copies
 
  private:
   friend class BatchList;
   Batch(uint32_t packetCapacity, uint32_t patchCapacity);
+
+  void add(Patch patch) {
+    assert(patchCount_ < patchCapacity_);
+    patches_[patchCount_++] = patch;
+  }
 
   Links<Batch> links_;
   Packet* packets_;
@@ -104,6 +135,7 @@ class BatchList {
   ~BatchList();
 
   Batch* first() const { return list_.first(); }
+  size_t size() const { return list_.size(); }
 
   Batch& append(Ref<Batch> batch);
   Batch& replace(Batch& old, Ref<Batch> successor);

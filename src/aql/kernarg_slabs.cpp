@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/poller.hpp"
 #include "base/utility.hpp"
 
 namespace hipshot::aql {
@@ -50,6 +51,20 @@ KernargSlabs::~KernargSlabs() {
   }
 }
 
+// None that has gone unused is kept, since each would keep a whole block of ROCr's from the driver.
+// Returns whether it is done.
+bool KernargSlabs::trim() noexcept {
+  const std::scoped_lock lock(lock_);
+  for (; untouchedSpares_ != 0; --untouchedSpares_) {
+    Slab& slab = *spare_.first();
+    spare_.remove(slab);
+    discard(slab);
+  }
+  untouchedSpares_ = spare_.size();
+  isTrimming_ = spare_.size() > kSpareSlabsWorthTrimming;
+  return !isTrimming_;
+}
+
 KernargSlabs::Slab& KernargSlabs::openSlab(size_t granules) {
   const size_t blockBytes = granules * kGranule;
   const size_t capacity = std::max<size_t>(kUsableBytes / blockBytes, 1);
@@ -58,6 +73,7 @@ KernargSlabs::Slab& KernargSlabs::openSlab(size_t granules) {
     slab->freed.clear();
     slab->freed.reserve(capacity);
     spare_.remove(*slab);
+    untouchedSpares_ = std::min(untouchedSpares_, spare_.size());
   } else {
     auto fresh = std::make_unique<Slab>();
     fresh->freed.reserve(capacity);
@@ -74,6 +90,9 @@ KernargSlabs::Slab& KernargSlabs::openSlab(size_t granules) {
 void KernargSlabs::retire(Slab& slab) noexcept {
   if (spare_.size() < kMaxSpareSlabs && !isOversized(slab.granulesPerBlock)) {
     spare_.insert(slab, spare_.first());
+    if (source_.lastsForGood && spare_.size() > kSpareSlabsWorthTrimming && !isTrimming_) {
+      isTrimming_ = tidyUntil([this] { return trim(); });
+    }
   } else {
     discard(slab);
   }

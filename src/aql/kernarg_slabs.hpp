@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "base/intrusive_list.hpp"
@@ -31,6 +32,8 @@ class KernargSlabs {
   struct Source {
     std::function<void*(size_t bytes)> allocate;
     std::function<void(void*)> free;
+    // If so, the slabs are never destroyed, and a thread gives back empty ones that go unused.
+    bool lastsForGood = false;
   };
 
   // Aligned to the largest power of two, from 64 bytes to a page, that divides its size. It is one
@@ -40,6 +43,7 @@ class KernargSlabs {
     Block() = default;
     explicit operator bool() const { return slab_ != 0; }
     std::byte* address() const { return slab().memory + size_t{granule_} * kGranule; }
+    size_t bytes() const { return slab().granulesPerBlock * kGranule; }
 
    private:
     friend KernargSlabs;
@@ -64,6 +68,33 @@ class KernargSlabs {
     std::scoped_lock<SpinLock> lock_;
   };
 
+  // A block that is freed with its owner.
+  class OwnedBlock {
+   public:
+    OwnedBlock() = default;
+    OwnedBlock(KernargSlabs& slabs, size_t bytes)
+        : OwnedBlock(slabs, Access(slabs).allocate(bytes)) {}
+    OwnedBlock(KernargSlabs& slabs, Block block) : slabs_(&slabs), block_(block) {}
+    OwnedBlock(OwnedBlock&& other) noexcept : slabs_(other.slabs_), block_(other.release()) {}
+    OwnedBlock& operator=(OwnedBlock&& other) noexcept {
+      std::swap(slabs_, other.slabs_);
+      std::swap(block_, other.block_);
+      return *this;
+    }
+    ~OwnedBlock() {
+      if (block_) Access(*slabs_).free(block_);
+    }
+
+    explicit operator bool() const { return static_cast<bool>(block_); }
+    std::byte* address() const { return block_.address(); }
+    size_t bytes() const { return block_.bytes(); }
+    Block release() { return std::exchange(block_, {}); }
+
+   private:
+    KernargSlabs* slabs_ = nullptr;
+    Block block_;
+  };
+
   explicit KernargSlabs(Source source) : source_(std::move(source)) {}
   KernargSlabs(const KernargSlabs&) = delete;
   KernargSlabs& operator=(const KernargSlabs&) = delete;
@@ -72,6 +103,7 @@ class KernargSlabs {
 
  private:
   static constexpr size_t kMaxSpareSlabs = 256;
+  static constexpr size_t kSpareSlabsWorthTrimming = 16;
 
   struct Slab {
     std::byte* memory = nullptr;
@@ -88,6 +120,7 @@ class KernargSlabs {
   SlabList& openSlabs(size_t granules) { return open_[isOversized(granules) ? 0 : granules]; }
   Slab& openSlab(size_t granules);
   void retire(Slab& slab) noexcept;
+  bool trim() noexcept;
   void discard(Slab& slab) const noexcept;
 
   Source source_;
@@ -96,7 +129,9 @@ class KernargSlabs {
   // only passes through list 0.
   std::array<SlabList, kSlabBytes / kGranule> open_{};
   SlabList full_;
-  SlabList spare_;
+  SlabList spare_;              // the latest first
+  size_t untouchedSpares_ = 0;  // since the last trim
+  bool isTrimming_ = false;
 };
 
 }  // namespace hipshot::aql

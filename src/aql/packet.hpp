@@ -24,8 +24,8 @@ struct Fences {
   bool operator==(const Fences&) const = default;
 };
 
-// 64 bytes as eight little-endian words. Every packet that we make has the barrier bit, so it
-// starts after all earlier packets of its queue have finished.
+// 64 bytes as eight little-endian words. A packet is made with the barrier bit, so that it starts
+// after all earlier packets of its queue have finished.
 struct alignas(64) Packet {
   static constexpr uint32_t kWords = 8;
   static constexpr uint32_t kFirstDependencyWord = 1;
@@ -53,9 +53,18 @@ struct alignas(64) Packet {
   // Raises each fence to at least the given scope.
   void widen(Fences least) {
     const Fences now = fences();
-    words[0] = (words[0] & ~uint64_t{0xffff}) |
-               header(type(),
-                      {std::max(now.acquire, least.acquire), std::max(now.release, least.release)});
+    setFences({std::max(now.acquire, least.acquire), std::max(now.release, least.release)});
+  }
+
+  void setFences(Fences fences) {
+    words[0] = (words[0] & ~(uint64_t{0xf} << kAcquireShift)) |
+               static_cast<uint64_t>(fences.acquire) << kAcquireShift |
+               static_cast<uint64_t>(fences.release) << kReleaseShift;
+  }
+
+  bool hasBarrierBit() const { return (words[0] >> kBarrierShift & 1) != 0; }
+  void setBarrierBit(bool isSet) {
+    words[0] = (words[0] & ~(uint64_t{1} << kBarrierShift)) | uint64_t{isSet} << kBarrierShift;
   }
 
   void setCompletion(hsa_signal_t signal) { words[kCompletionWord] = signal.handle; }
@@ -65,8 +74,11 @@ struct alignas(64) Packet {
 static_assert(sizeof(Packet) == 64);
 
 // A barrier-AND, which waits until `dependency`, if not null, is zero.
-inline Packet barrier(Fences fences = {}, hsa_signal_t dependency = {}) {
-  return {{Packet::header(PacketType::BarrierAnd, fences), dependency.handle}};
+inline Packet barrier(Fences fences = {}, hsa_signal_t dependency = {},
+                      hsa_signal_t completion = {}) {
+  Packet packet = {{Packet::header(PacketType::BarrierAnd, fences), dependency.handle}};
+  packet.setCompletion(completion);
+  return packet;
 }
 
 // The shape of a dispatch. Per axis, it has blocks * blockSize + remainder work-items.

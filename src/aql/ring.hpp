@@ -16,15 +16,24 @@ namespace hipshot::aql {
 
 // The producer's side of one HSA queue, which it does not own.
 //
-// Threading: one producer at a time, and no other code writes to the queue.
+// Threading: one producer at a time.
 class Ring {
  public:
-  explicit Ring(hsa_queue_t* queue)
+  // Whether code outside this library writes to the queue too, as it may to the cooperative one.
+  enum class Producers : uint8_t { Ours, Anyone };
+
+  explicit Ring(hsa_queue_t* queue, Producers producers = Producers::Ours)
       : queue_(queue),
         slots_(static_cast<Packet*>(queue->base_address)),
         mask_(queue->size - 1),
         writeIndex_(hsa_queue_load_write_index_relaxed(queue)),
-        readIndex_(hsa_queue_load_read_index_scacquire(queue)) {}
+        readIndex_(hsa_queue_load_read_index_scacquire(queue)),
+        isShared_(producers == Producers::Anyone) {}
+
+  // How many packets it has been given. A packet's index is that count before it.
+  uint64_t writeIndex() const { return writeIndex_; }
+  // Whether hasRoom() has seen the GPU take the packets before that index.
+  bool hasTaken(uint64_t index) const { return readIndex_ >= index; }
 
   // One slot always stays free. The GPU's read index is a contended line, so it is loaded only
   // when the last value seen is not enough.
@@ -33,6 +42,7 @@ class Ring {
       return true;
     }
     readIndex_ = hsa_queue_load_read_index_scacquire(queue_);
+    if (isShared_) writeIndex_ = hsa_queue_load_write_index_relaxed(queue_);
     return writeIndex_ + packets - readIndex_ <= mask_;
   }
 
@@ -42,11 +52,21 @@ class Ring {
   // Publishing is reserve(), then append() until the slots are filled, then commit().
   //
   // The GPU may run a packet the moment its header is valid, and stops at the first that is not. So
-  // all is copied whole except the first header, which commit() stores to hand over the lot.
+  // all is copied whole except the first header, which commit() stores to hand over the lot. The
+  // write index follows after that: a GPU that fetches a slot under the index can get its halves at
+  // different times, and so a new header with an old body.
 
   // hasRoom() must have allowed that many packets, one or more.
   void reserve(size_t packets) {
-    head_ = writeIndex_ = hsa_queue_add_write_index_relaxed(queue_, packets);
+    if (isShared_) [[unlikely]] {
+      // Only the index can keep others' packets from between ours, and they may have taken the
+      // room.
+      writeIndex_ = hsa_queue_add_write_index_relaxed(queue_, packets);
+      while (writeIndex_ + packets - readIndex_ > mask_) {
+        readIndex_ = hsa_queue_load_read_index_scacquire(queue_);
+      }
+    }
+    head_ = writeIndex_;
   }
 
   // Packets in the ring, which can be patched until commit().
@@ -77,6 +97,13 @@ class Ring {
     return {slots_, mask_, first};
   }
 
+  // Gives an appended packet the header of another.
+  void setHeader(uint64_t index, const Packet& model) {
+    const auto header = static_cast<uint32_t>(model.words[0]);
+    std::memcpy(index == head_ ? static_cast<void*>(&header_) : &slots_[index & mask_], &header,
+                sizeof header);
+  }
+
   void commit() {
     if (logs(LogLevel::Packets)) logPackets(*queue_, head_, writeIndex_, header_);
     // A ring can be write-combined device memory, which a release store does not order.
@@ -84,14 +111,15 @@ class Ring {
     std::atomic_ref(*reinterpret_cast<uint32_t*>(&slots_[head_ & mask_]))
         .store(header_, std::memory_order_release);
     _mm_sfence();
-    // Through ROCr, so that profilers can intercept it, and with the last packet's index.
+    // Both go through ROCr, so that profilers can intercept them.
+    if (!isShared_) hsa_queue_store_write_index_screlease(queue_, writeIndex_);
     hsa_signal_store_screlease(queue_->doorbell_signal,
                                static_cast<hsa_signal_value_t>(writeIndex_ - 1));
   }
 
-  void publish(const Packet& packet) {
-    reserve(1);
-    append({&packet, 1});
+  void publish(std::span<const Packet> packets) {
+    reserve(packets.size());
+    append(packets);
     commit();
   }
 
@@ -107,6 +135,7 @@ class Ring {
   uint64_t readIndex_;  // may lag behind the GPU's
   uint64_t head_ = 0;   // the first reserved packet, and its header
   uint32_t header_ = 0;
+  const bool isShared_;
 };
 
 }  // namespace hipshot::aql

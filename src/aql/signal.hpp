@@ -3,6 +3,7 @@
 #include <hsa/amd_hsa_signal.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <utility>
 
@@ -18,6 +19,7 @@ class Signal {
     Interrupt,  // also wakes a thread that sleeps in hsa_signal_wait
   };
 
+  Signal() = default;  // owns none
   explicit Signal(int64_t initial, Kind kind = Kind::Polled) {
     const uint64_t attributes = kind == Kind::Polled ? HSA_AMD_SIGNAL_AMD_GPU_ONLY : 0;
     check(hsa_amd_signal_create(initial, 0, nullptr, attributes, &handle_), "create a signal");
@@ -40,10 +42,16 @@ class Signal {
 
   // Makes waiters wait for one completion. No packet in flight may refer to the signal: a waiter
   // that had not yet seen the zero would hang.
-  void arm() const { std::atomic_ref(*word()).store(1, std::memory_order_relaxed); }
+  void arm(int64_t value = 1) const {
+    std::atomic_ref(*word()).store(value, std::memory_order_relaxed);
+  }
 
-  // Lets it live on without an owner.
-  void abandon() { handle_ = {}; }
+  // Returns once its value is not `seen`, or after about `limit`. It must be an interrupt signal.
+  void sleepWhile(int64_t seen, std::chrono::duration<double> limit) const {
+    const double ticks = limit.count() * static_cast<double>(systemTicksPerSecond());
+    hsa_signal_wait_scacquire(handle_, HSA_SIGNAL_CONDITION_NE, seen, static_cast<uint64_t>(ticks),
+                              HSA_WAIT_STATE_BLOCKED);
+  }
 
  private:
   hsa_signal_t handle_{};

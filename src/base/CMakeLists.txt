@@ -1,7 +1,9 @@
 target_sources(hipshot_core PRIVATE
+  callback_threads.cpp
   error.cpp
   hsa.cpp
   log.cpp
+  poller.cpp
   recycler.cpp
   settings.cpp
 )

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <cstdlib>
 
 #include "base/log.hpp"
@@ -34,6 +35,19 @@ std::optional<size_t> chosenSetting(const char* variable,
   if (chosen != choices.end()) return chosen - choices.begin();
   report(fmt::format("ignoring {}={}: use one of {}", variable, value,
                      fmt::join(choices.begin(), choices.end(), ", ")));
+  return std::nullopt;
+}
+
+std::optional<size_t> numberSetting(const char* variable, size_t least, size_t most) {
+  const std::string_view value = setting(variable);
+  if (value.empty()) return std::nullopt;
+
+  size_t number = 0;
+  const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
+  if (error == std::errc{} && end == value.end() && number >= least && number <= most)
+    return number;
+  report(fmt::format("ignoring {}={}: use a whole number from {} to {}", variable, value, least,
+                     most));
   return std::nullopt;
 }
 

@@ -19,4 +19,8 @@ std::string_view setting(const char* variable);
 std::optional<size_t> chosenSetting(const char* variable,
                                     std::initializer_list<std::string_view> choices);
 
+// The variable's value as a whole number from `least` to `most`. Nothing if it is unset or blank,
+// or if it is no such number, which is reported.
+std::optional<size_t> numberSetting(const char* variable, size_t least, size_t most);
+
 }  // namespace hipshot

@@ -1,14 +1,21 @@
 target_sources(hipshot_core PRIVATE
   backlog.cpp
-  callback_threads.cpp
   channel.cpp
-  channel_pool.cpp
   condition.cpp
-  cooperative.cpp
+  copy_engines.cpp
+  detour.cpp
   event.cpp
-  host_work.cpp
-  launch.cpp
+  kernarg_arena.cpp
+  lanes.cpp
   launch_binding.cpp
+  launcher.cpp
   marker.cpp
+  ordering.cpp
+  place_in_line.cpp
   pump.cpp
+  roster.cpp
+  run_ahead.cpp
+  shared_event.cpp
+  staging_buffer.cpp
+  waiting.cpp
 )

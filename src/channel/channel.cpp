@@ -1,308 +1,247 @@
-// A channel's eager work, and how the host learns of its progress.
+// Giving a channel work.
 
 #include "channel/channel.hpp"
 
-#include <bit>
-#include <chrono>
-
-#include "base/utility.hpp"
-#include "channel/host_work.hpp"
+#include "channel/detour.hpp"
+#include "channel/host_wait.hpp"
 #include "work/lowering.hpp"
 
 namespace hipshot::channel {
 
 using aql::Scope;
+using work::Route;
 
-Channel::Channel(device::Device& device)
-    : device_(device), plainBinding_(device, timeline_.handle()) {}
+// An eager operation that is routed to the host.
+class Channel::HostCall final : public Backlog::Step {
+ public:
+  HostCall(Channel& channel, HostStep step) : channel_(channel), step_(std::move(step)) {}
 
-void Channel::open(device::QueuePool& pool, const device::Queue* queue) {
-  queue_ = &pool.join(queue);
-  const std::scoped_lock lock(lock_);
-  plainBinding_.bindFirstLane(*queue_);
-  oweSystemAcquire();
-}
-
-void Channel::close() { queue().pool.leave(queue()); }
-
-std::unique_lock<SpinLock> Channel::admit() {
-  const auto hasRoom = [this] {
-    return backlogWeight_.load(std::memory_order_relaxed) < kBacklogLimit;
-  };
-  if (!hasRoom()) [[unlikely]] {
-    waitUntil(hasRoom);
+  Progress attempt() noexcept override {
+    const bool isDone = channel_.hasReached(earlierWork) && channel_.host_.attempt(step_);
+    return isDone ? Progress::Done : Progress::Stalled;
   }
-  return std::unique_lock(lock_);
-}
 
-Point Channel::dispatch(const work::Operation& operation, bool settle) {
-  const work::Lowering lowering(operation);
-  const size_t bytes = lowering.blockBytes();
-  const auto lock = admit();
-  return submit(lowering, allocateKernargs(bytes, size_t{1} << std::countr_zero(bytes | 4096)),
-                settle);
-}
+  Ticket earlierWork = 0;
 
-// Settling spares the next one its barrier.
-Point Channel::dispatchAfterRelease(const work::Operation& operation) {
-  const work::Lowering lowering(operation);
-  const auto lock = admit();
-  if (!tailIsSettled_ && !tailMarker_) publish(aql::barrier({.release = Scope::System}));
-  return submit(lowering, allocateKernargs(lowering.blockBytes(), 1), true);
-}
+ private:
+  Channel& channel_;
+  const HostStep step_;
+  const PendingHostStep pending_;
+};
 
-Point Channel::dispatchWithData(work::Copy copy, bool settle) {
-  const work::Region data = copy.from;
-  const auto [width, height, depth] = copy.extent;
-  copy.from = {data.address, width, width * height, work::Reach::Mapped};
-  const size_t blockBytes = work::Lowering(copy).blockBytes();
-  const auto lock = admit();
-  std::byte* block = allocateKernargs(blockBytes + width * height * depth, 1);
-  copy.from.address = block + blockBytes;
-  copyOnCpu(copy.from, data, copy.extent);
-  const work::Operation operation = copy;
-  return submit(work::Lowering(operation), block, settle);
-}
-
-// The grid's barrier lies among its arguments. In uncached host memory it would need PCIe atomics,
-// which not every machine has, and each look at it would cross the bus.
-void Channel::dispatchCooperative(const work::Operation& operation) {
-  const work::Lowering lowering(operation);
-  const auto lock = admit();
-  std::list<KernargChunk> added(1);
-  {
-    aql::KernargSlabs::Access slabs(device_.graphKernargs);
-    while (!cooperativeKernargs_.empty() && hasReached(cooperativeKernargs_.front().freeAt)) {
-      slabs.free(cooperativeKernargs_.front().block);
-      cooperativeKernargs_.pop_front();
-    }
-    added.front() = {slabs.allocate(lowering.blockBytes()), issued_ + 1};
+Channel::Completion Channel::submit(const work::Operation& operation, Route route, bool awaited) {
+  if (route.kind != Route::Kind::Dispatch) [[unlikely]] {
+    return detour(operation, route, {});
   }
-  std::byte* block = added.front().block.address();
-  cooperativeKernargs_.splice(cooperativeKernargs_.end(), added);
-  lowering.writeArguments(block, queue_.load(std::memory_order_relaxed));
-  device_.flushGraphKernargs();
+  const work::Lowering lowering(operation);
+  const Submission submission(*this);
+  if (route.followsRelease && tail_ == Tail::Nothing) [[unlikely]] {
+    backlog_.publish(aql::barrier({.release = Scope::System}));
+  }
+  // A transfer across a link pays for a system fence anyway. With a ticket as well, the next one
+  // needs no barrier, and the stream can be seen to be idle.
+  return dispatch(lowering, awaited || lowering.crossesLink());
+}
+
+Channel::Completion Channel::dispatch(const work::Lowering& lowering, bool settles) {
+  if (tail_ == Tail::Detour) [[unlikely]] {
+    joinDetour();
+  }
+  std::byte* block = arguments_.allocate(lowering.blockBytes());
+  lowering.writeArguments(block, &lanes_.ownQueue());
+  device().flushEagerKernargs();
 
   aql::Packet packet = lowering.packet(block);
-  packet.widen({Scope::System, Scope::System});  // The block is the host's before and after.
-  publishWithTicket(packet);
-  openTail();
-  tailIsSettled_ = true;
-}
-
-Point Channel::submit(const work::Lowering& lowering, std::byte* block, bool settle) {
-  lowering.writeArguments(block, queue_.load(std::memory_order_relaxed));
-  aql::Packet packet = lowering.packet(block);
-  const uint64_t observation = hostObservations.load(std::memory_order_relaxed);
-  if (std::exchange(acquiredAtObservation_, observation) != observation) {
-    packet.widen({.acquire = Scope::System});
-  }
-  if (settle) packet.widen({.release = Scope::System});
-  if (settle || owesTicket_) {
+  const bool hasNewChunk = arguments_.takeNewChunk();
+  if (takeOwedAcquire() || hasNewChunk) packet.widen({.acquire = Scope::System});
+  if (settles) packet.widen({.release = Scope::System});
+  if (settles || (hasNewChunk && arguments_.hasFullChunks())) {
     publishWithTicket(packet);
   } else {
-    publish(packet);
+    backlog_.publish(packet);
   }
-  openTail();
-  tailIsSettled_ = settle;
-  return settle ? Point{this, issued_} : Point{};
+  setTail(settles ? Tail::LastTicket : Tail::Nothing);
+  return {lastTicket()};
 }
 
-// Arguments fill one chunk after another. The first packet that uses a new chunk carries a ticket,
-// which frees the chunk before it.
-std::byte* Channel::allocateKernargs(size_t bytes, size_t alignment) {
-  alignment = std::max(alignment, aql::KernargSlabs::kGranule);
-  const size_t padding = -reinterpret_cast<uintptr_t>(kernargCursor_) & (alignment - 1);
-  if (padding + bytes < static_cast<size_t>(kernargEnd_ - kernargCursor_)) [[likely]] {
-    return std::exchange(kernargCursor_, kernargCursor_ + padding + bytes) + padding;
+Channel::Completion Channel::detour(const work::Operation& operation, Route route,
+                                    StagingBuffer source) {
+  const bool isGrid = route.kind == Route::Kind::CooperativeDispatch;
+  const work::Lowering lowering(operation);
+  const Submission submission(*this);
+  device::Queue& queue =
+      isGrid ? device::QueuePool::cooperativeQueueOf(device()) : lanes_.ownQueue();
+  KernargArena& arena = isGrid ? cooperativeArguments_ : arguments_;
+  std::byte* block = arena.allocate(lowering.blockBytes());
+  lowering.writeArguments(block, &queue);
+  isGrid ? device().flushGraphKernargs() : device().flushEagerKernargs();
+  if (arena.takeNewChunk()) {
+    oweSystemAcquire();
+    if (arena.hasFullChunks()) settleLocked(/*needsNewTicket=*/true);
   }
 
-  aql::KernargSlabs::Access slabs(device_.eagerKernargs);
-  while (!fullKernargChunks_.empty() && hasReached(fullKernargChunks_.front().freeAt)) {
-    slabs.free(fullKernargChunks_.front().block);
-    fullKernargChunks_.pop_front();
-  }
-  if (kernargChunk_) {
-    fullKernargChunks_.push_back({kernargChunk_, issued_ + 1});
-    owesTicket_ = true;
-    kernargChunk_ = {};
-    kernargCursor_ = kernargEnd_ = nullptr;
-  }
-  const size_t chunkBytes = std::max(bytes, aql::KernargSlabs::kUsableBytes);
-  kernargChunk_ = slabs.allocate(chunkBytes);
-  kernargCursor_ = kernargChunk_.address() + bytes;
-  kernargEnd_ = kernargChunk_.address() + chunkBytes;
-  return kernargChunk_.address();
-}
+  const Ref<Marker> start = isIdle() ? nullptr : markTail();
+  makeRoomForMarker();
+  const auto end = makeRef<Marker>(*this);
+  const auto step = makeRef<Detour>(backlog_, queue, start, end);
+  if (lowering.armsGridBarrier()) step->add(lowering.armingPacket(block));
+  aql::Packet packet = lowering.packet(block);
+  packet.widen({Scope::System, Scope::System});
+  step->add(packet);
+  if (!isGrid) step->preferEngine(std::get<work::Copy>(operation));
+  const size_t bytes = end->runAheadBytes() + source.bytes();
+  step->keep(std::move(source));
 
-void Channel::publishWithTicket(aql::Packet packet) {
-  packet.setCompletion(timeline_.handle());
-  publish(packet);
-  ++issued_;
-  owesTicket_ = false;
-}
-
-void Channel::openTail() {
-  tailIsSettled_ = false;
-  if (tailMarker_) tailMarker_ = nullptr;
-}
-
-void Channel::callOnHost(Ref<const work::Work> work) {
-  const auto lock = admit();
-  const Point earlierWork = settleLocked();
-  // Programs expect a value wait to cost no more than a launch, so the GPU does the waking.
-  const bool gpuWakesPump =
-      std::holds_alternative<work::WordAccesses>(work->operation()) || !earlierWork.isReached();
-  auto attempt = [this, earlierWork, work = std::move(work)] {
-    return earlierWork.isReached() ? attemptOnHost(work) : Progress::Sleeping;
-  };
-  if (gpuWakesPump) {
-    askPump();  // First, or it could wake to no job.
-    publishWake();
-    deferQuietly(std::move(attempt));
-  } else {
-    defer(std::move(attempt));
-  }
-  openTail();
+  if (!hasReached(heldUntil_)) backlog_.expectWakeUp();
+  addPending({end, start, step, bytes});
+  backlog_.run(step, 0);
+  setTail(Tail::Detour, end);
   oweSystemAcquire();
-  settleLocked();  // Now, while it costs the caller nothing, so that a query needs no packet.
+  return {.marker = end};
 }
 
-Ref<Marker> Channel::record(Scope release) {
-  const auto lock = admit();
-  return recordLocked(release);
-}
-
-Ref<Marker> Channel::recordLocked(Scope release) {
-  auto marker = makeRef<Marker>(*this);
-  marker->afterTicket = issued_;
-  aql::Packet packet = aql::barrier({.release = release});
-  packet.setCompletion(marker->signal());
-  publish(packet);
-  announce(marker);
-  if (release == Scope::System) {
-    tailMarker_ = marker;
-  } else {
-    openTail();
+Channel::Completion Channel::upload(const work::Copy& copy) {
+  const auto stageAt = [&copy](std::byte* address) -> work::Operation {
+    work::Copy staged = copy;
+    staged.from = work::Region::packed(address, copy.extent, work::Reach::Mapped);
+    work::copyOnCpu(staged.from, copy.from, copy.extent);
+    return staged;
+  };
+  if (copy.extent.bytes() <= kMostInlineBytes) {
+    work::loadOwnKernels(device());  // so that it is not done under the lock
+    const Submission submission(*this);
+    const work::Operation staged = stageAt(uploads_.allocate(copy.extent.bytes()));
+    return dispatch(work::Lowering(staged), true);
   }
+
+  StagingBuffer source(device(), copy.extent.bytes());
+  const work::Operation staged = stageAt(source.address());
+  const Route route = work::routeOf(staged);
+  if (route.kind != Route::Kind::Dispatch) return detour(staged, route, std::move(source));
+  const size_t bytes = source.bytes();
+  auto kept = std::make_shared<StagingBuffer>(std::move(source));
+  const work::Lowering lowering(staged);
+  const Submission submission(*this);
+  kept_.reclaim(*this);
+  kept_.makeRoomFor(1);
+  const Completion end = dispatch(lowering, true);
+  kept_.retire(std::move(kept), end.ticket, bytes);
+  return end;
+}
+
+bool Channel::tryWaitOnGpu(const work::Operation& words) {
+  const work::Lowering lowering(words);
+  const Submission submission(*this);
+  if (!lanes_.tryMakeExclusive()) return false;
+  // Others may see its writes, and must then see all that came before.
+  if (lowering.writesWords() && tail_ == Tail::Nothing) {
+    backlog_.publish(aql::barrier({.release = Scope::System}));
+  }
+  heldUntil_ = dispatch(lowering, true).ticket;
+  oweSystemAcquire();
+  return true;
+}
+
+void Channel::runOnHost(HostStep step) {
+  const auto call = makeRef<HostCall>(*this, std::move(step));
+  const Submission submission(*this);
+  settleLocked();
+  call->earlierWork = lastTicket();
+  if (!hasReached(lastTicket())) backlog_.publishWakeUp();
+  backlog_.run(call, sizeof(HostCall) + sizeof(work::Work));
+  oweSystemAcquire();
+  // A ticket follows now, while it costs the caller nothing, so that a query needs no packet.
+  settleLocked(/*needsNewTicket=*/true);
+}
+
+void Channel::finishHostStep() noexcept {
+  const std::scoped_lock lock(lock_);
+  host_.finish();
+  backlog_.drain();
+}
+
+Ref<Marker> Channel::record(Scope release, Marker::Kind kind) {
+  const Submission submission(*this);
+  return recordLocked(release, kind);
+}
+
+Ref<Marker> Channel::recordLocked(Scope release, Marker::Kind kind) {
+  makeRoomForMarker();
+  auto marker = makeRef<Marker>(*this, kind, heldUntil_);
+  Ref<Marker> awaited = tail_ == Tail::Detour ? tailMarker_ : nullptr;
+  backlog_.publishRecord(
+      aql::barrier({.release = release}, awaited ? awaited->signal().handle() : hsa_signal_t{},
+                   marker->signal().handle()),
+      marker);
+  if (!hasReached(heldUntil_)) backlog_.publishWakeUp();  // Others can wait for it only after that.
+  addPending({.marker = marker, .awaited = std::move(awaited), .bytes = marker->runAheadBytes()});
+  const bool isReleased = release == Scope::System || tail_ != Tail::Nothing;
+  isReleased ? setTail(Tail::Marker, marker) : setTail(Tail::Nothing);
   return marker;
 }
 
-void Channel::waitFor(const Ref<Marker>& marker) {
-  if (&marker->channel() == this) return;
-  const auto lock = admit();
-  oweSystemAcquire();
-  if (marker->isReached()) return;
+void Channel::makeRoomForMarker() {
+  reclaimMarkers();
+  pendingMarkers_.makeRoomFor(1);
+}
 
-  while (!awaitedMarkers_.empty() && hasReached(awaitedMarkers_.front().until)) {
-    awaitedMarkers_.pop_front();
+void Channel::addPending(PendingMarker pending) noexcept {
+  runAhead_.charge(pending.bytes);
+  pendingMarkers_.push(std::move(pending));
+}
+
+Ticket Channel::launch(const Commands& commands, const LaunchRequest& request) {
+  const Submission submission(*this);
+  if (!commands.isPlain()) claimSideLanes(commands);
+  if (tail_ == Tail::Detour) [[unlikely]] {
+    joinDetour();
   }
-  awaitedMarkers_.push_back({marker, issued_ + 1});
-  if (!mayWaitFor(*marker)) {
-    defer([this, marker] { return mayWaitFor(*marker) ? Progress::Done : Progress::Polling; });
+  const uint64_t observation = hostObservations.load(std::memory_order_relaxed);
+  launcher_.launch(commands, request,
+                   request.hasNewArguments || observation != acquiredAtObservation_, heldUntil_);
+  acquiredAtObservation_ = observation;
+  setTail(Tail::LastTicket);
+  for (const device::Device& other : commands.otherDevices) {
+    lastUseOfDevice_[other.ordinal] = nextTicket();
   }
-  publishWithTicket(aql::barrier({}, marker->signal()));
-  openTail();
+  return issueTicket();
 }
 
-void Channel::follow(Channel& other) {
-  if (&other == this) return;
-  Ref<Marker> tail;
-  bool isBusy = false;
-  {
-    const std::scoped_lock lock(other.lock_);
-    isBusy = !other.isIdle();
-    if (isBusy && !other.isAheadOf(*this)) tail = other.markTail();
+void Channel::keepThroughNextLaunch(std::shared_ptr<void> object, size_t bytes) {
+  const Submission submission(*this);
+  kept_.reclaim(*this);
+  kept_.makeRoomFor(1);
+  kept_.retire(std::move(object), nextTicket(), bytes);
+}
+
+bool Channel::takeOwedAcquire() {
+  const uint64_t observation = hostObservations.load(std::memory_order_relaxed);
+  return std::exchange(acquiredAtObservation_, observation) != observation;
+}
+
+void Channel::publishWithTicket(aql::Packet packet) noexcept {
+  packet.setCompletion(signal());
+  backlog_.publish(packet);
+  issueTicket();
+}
+
+// Puts the channel's own queue behind the detour that is its tail.
+void Channel::joinDetour() {
+  const Ref<Marker> end = tailMarker_;
+  followLocked(end);
+  setTail(Tail::LastTicket);
+}
+
+void Channel::settleLocked(bool needsNewTicket) {
+  if (tail_ == Tail::Detour) {
+    const Ticket before = lastTicket();
+    joinDetour();
+    if (lastTicket() != before) return;
+  } else if (tail_ == Tail::LastTicket && !needsNewTicket) {
+    return;
   }
-  if (tail) return waitFor(tail);
-  const std::scoped_lock lock(lock_);
-  oweSystemAcquire();
-  if (isBusy) openTail();  // Only a new packet in the shared ring stands behind that work.
-}
-
-void Channel::follow(Point point) {
-  if (point.channel == this || point.isReached()) return;
-  Channel& other = *point.channel;
-  Ref<Marker> tail;
-  {
-    const std::scoped_lock lock(other.lock_);
-    if (other.isAheadOf(*this)) return;
-    if (other.tailIsSettled_ && other.issued_ == point.ticket) tail = other.markTail();
-  }
-  if (tail) return waitFor(tail);
-  // A marker would come after later work there, and not every GPU can wait for a count.
-  const auto lock = admit();
-  defer([point] { return point.isReached() ? Progress::Done : Progress::Polling; });
-  openTail();
-}
-
-// It looks at the latest few waits only, since a held stream may have any number.
-bool Channel::isBehind(Point point) {
-  constexpr size_t kWaits = 8;
-  const std::scoped_lock lock(lock_);
-  return std::any_of(
-      awaitedMarkers_.rbegin(),
-      awaitedMarkers_.rbegin() + std::min<ptrdiff_t>(std::ssize(awaitedMarkers_), kWaits),
-      [&](const AwaitedMarker& awaited) {
-        return &awaited.marker->channel() == point.channel &&
-               awaited.marker->afterTicket >= point.ticket;
-      });
-}
-
-// All of this channel's work is already in the ring that `other` will add to.
-bool Channel::isAheadOf(const Channel& other) const {
-  return backlog_.empty() && queue_.load() == other.queue_.load();
-}
-
-Ref<Marker> Channel::markTail() { return tailMarker_ ? tailMarker_ : recordLocked(Scope::System); }
-
-bool Channel::isIdle() const {
-  return tailMarker_ ? tailMarker_->isReached() : tailIsSettled_ && hasReached(issued_);
-}
-
-Point Channel::settle() {
-  const std::scoped_lock lock(lock_);
-  return settleLocked();
-}
-
-Point Channel::settleLocked() {
-  if (!tailIsSettled_ || tailMarker_) {
-    publishWithTicket(aql::barrier({.release = Scope::System}));
-    openTail();
-    tailIsSettled_ = true;
-  }
-  return {this, issued_};
-}
-
-Channel::Tail Channel::tail() {
-  const std::scoped_lock lock(lock_);
-  return tailMarker_ ? Tail{.marker = tailMarker_} : Tail{.point = settleLocked()};
-}
-
-void Channel::synchronize() {
-  const Tail end = tail();
-  waitUntil([&] { return end.isReached(); });
-}
-
-bool Channel::query() {
-  // Kernels carry no signal, so it takes a new packet to learn that they have finished. If the GPU
-  // has nothing else in its ring, the answer is worth the time of that packet.
-  constexpr std::chrono::microseconds kPacketTime{500};
-  bool worthWaiting = false;
-  {
-    const std::scoped_lock lock(lock_);
-    if (!tailMarker_ && !tailIsSettled_ && backlog_.empty()) {
-      device::Queue& queue = *queue_;
-      const std::scoped_lock ringLock(queue.lock);
-      worthWaiting = queue.ring.isEmpty();
-    }
-  }
-  const Tail end = tail();
-  if (worthWaiting) {
-    const auto deadline = std::chrono::steady_clock::now() + kPacketTime;
-    waitUntil([&] { return end.isReached() || std::chrono::steady_clock::now() > deadline; });
-  }
-  return observe(end.isReached());
+  publishWithTicket(aql::barrier({.release = Scope::System}));
+  setTail(Tail::LastTicket);
 }
 
 }  // namespace hipshot::channel

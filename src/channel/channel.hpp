@@ -1,18 +1,15 @@
 #pragma once
 
 #include <atomic>
-#include <deque>
 #include <functional>
-#include <list>
 #include <map>
+#include <memory>
 #include <vector>
 
-#include "aql/signal.hpp"
-#include "channel/host_wait.hpp"
-#include "channel/launch_binding.hpp"
-#include "channel/marker.hpp"
-#include "channel/program.hpp"
-#include "channel/pump.hpp"
+#include "channel/backlog.hpp"
+#include "channel/kernarg_arena.hpp"
+#include "channel/launcher.hpp"
+#include "channel/staging_buffer.hpp"
 
 namespace hipshot::work {
 class Lowering;
@@ -20,225 +17,272 @@ class Lowering;
 
 namespace hipshot::channel {
 
-class Channel;
-
-// A place in a channel's work that the host can ask about, at any later time. It owns nothing. The
-// null point has been reached.
-struct Point {
-  Channel* channel = nullptr;
-  uint64_t ticket = 0;
-
-  bool isReached() const;
-  // The same by what the host has seen already, which takes no look at the GPU's signal.
-  bool isKnownReached() const;
-  void wait() const;
-
-  bool operator==(const Point&) const = default;
-};
-
-// Work that runs in order on one hardware queue: a stream without HIP's rules.
+// Work that runs in order on one GPU: a stream without HIP's rules. It puts its parts together.
 //
-// Progress:  one signal, the timeline, counts the packets that carry it. Each has a ticket, and
-//            they complete in order, so the signal is never armed again.
-// Backlog:   no call waits for the GPU. What cannot be published yet joins the backlog, with all
-//            later work, and the pump drains it. Past kBacklogLimit, callers do wait.
-// Deadlock:  a packet is published only after those that it waits for, so everything in a ring can
-//            finish and a full ring always empties. Waits for the host stay in the backlog.
-// Lifetime:  channels are reused but never destroyed, which is what keeps points valid.
-// Threading: any thread may call it. None holds the locks of two channels.
-class Channel {
+//   Timeline      how far the GPU has come          Backlog       the way into the rings
+//   Lanes         the queues that it has claimed    Launcher      graphs
+//   KernargArena  the arguments of eager work       RunAhead      what unfinished work keeps alive
+//
+// Waiting:   giving it work never waits. The caller calls waitForRoom() first, with no lock held.
+// Resting:   once it is seen to be idle it gives up its queues, and its next work claims them anew.
+// Lifetime:  its lease closes it. Work in flight runs on, and points keep an empty shell alive.
+// Threading: any thread may call it. None waits for the lock of one while it holds another's.
+class Channel final : public Timeline, public pump::Job {
  public:
-  // In packets of eager work, and in batches and signals of launches.
-  static constexpr size_t kBacklogLimit = size_t{1} << 20;
-  // The most bytes that dispatchWithData() takes.
-  static constexpr size_t kMaxInlineData = size_t{32} * 1024;
+  struct Close {
+    void operator()(Channel* channel) const noexcept;
+  };
+  using Lease = std::unique_ptr<Channel, Close>;
 
-  explicit Channel(device::Device& device);
+  // The end of some of its work, whose results the host can then see.
+  struct Completion {
+    Ticket ticket = 0;
+    Ref<Marker> marker;  // stands in place of the ticket, if not null
+  };
 
-  device::Device& device() const { return device_; }
+  // What the legacy null stream needs to know of it, which may outlast its stream.
+  struct Legacy {
+    std::atomic<bool> isBlocking = false;
+    std::atomic<uint64_t> followedByNullAt = 0;  // its workCount() when the null stream last did
+    std::atomic<uint64_t> followedNullAt = 0;    // the null stream's when it last did
+  };
 
-  // It starts or stops counting as a user of a hardware queue. Only an idle channel is opened,
-  // on `queue` if that is not null. Both must be its device's.
-  void open(device::QueuePool& pool, const device::Queue* queue);
-  void close();
-  const device::Queue& queue() const { return *queue_; }
+  // Keeps the channel on its queues, for a caller that has to know them before a launch.
+  class Pin {
+   public:
+    // With `commands`, it also claims their side lanes.
+    explicit Pin(Channel& channel, const Commands* commands = nullptr);
+    Pin(const Pin&) = delete;
+    Pin& operator=(const Pin&) = delete;
+    ~Pin();
 
-  // With `settle`, the dispatch also does what settle() does, and its point is returned.
-  Point dispatch(const work::Operation& operation, bool settle = false);
-  // For a route that follows a release. It settles.
-  Point dispatchAfterRelease(const work::Operation& operation);
-  // A copy from pageable memory, which is read before the call returns.
-  Point dispatchWithData(work::Copy copy, bool settle);
-  // For a grid whose barrier is made of atomics. It settles.
-  void dispatchCooperative(const work::Operation& operation);
-  // `work` must be routed to the host.
-  void callOnHost(Ref<const work::Work> work);
-  Ref<Marker> record(aql::Scope release);
-  void waitFor(const Ref<Marker>& marker);
-  // Later work waits for all that `other` has been given so far, or up to `point`.
+    const device::Queue& ownQueue() const { return channel_.lanes_.ownQueue(); }
+    const device::Queue& queueOf(aql::Lane lane) const { return channel_.lanes_[lane]; }
+
+   private:
+    Channel& channel_;
+  };
+
+  // The most bytes that an upload takes among the arguments, in place of a staging buffer.
+  static constexpr size_t kMostInlineBytes = size_t{16} * 1024;
+
+  static Lease open(device::QueuePool& pool);
+  static Lease open(std::unique_ptr<device::QueuePool> pool);
+  // For the work of one of `client`'s host steps. On its device, that shares its queue, where no
+  // third stream's work can be in the way.
+  static Lease openFor(Channel& client, device::Device& device);
+
+  static Channel& of(Timeline& timeline) { return static_cast<Channel&>(timeline); }
+
+  // Giving it work (channel.cpp).
+
+  // For a route that dispatches. If it is `awaited`, the result is its completion.
+  Completion submit(const work::Operation& operation, work::Route route, bool awaited = false);
+  // For a copy of up to StagingBuffer::kMostBytes from pageable memory, which is read now.
+  Completion upload(const work::Copy& copy);
+  // Waits for words in a kernel, which takes a queue that nobody else may use. Returns false,
+  // having done nothing, if there is none.
+  bool tryWaitOnGpu(const work::Operation& words);
+  void runOnHost(HostStep step);
+  void finishHostStep() noexcept;
+  Ref<Marker> record(aql::Scope release, Marker::Kind kind);
+  // The graph's home must be this channel's device. Returns the ticket of its end.
+  Ticket launch(const Commands& commands, const LaunchRequest& request);
+  // Keeps an object, which holds about `bytes`, until the work so far and the next launch have
+  // finished. Its destructor runs under the channel's lock.
+  void keepThroughNextLaunch(std::shared_ptr<void> object, size_t bytes);
+
+  // Ordering it after other channels (ordering.cpp).
+
+  void follow(const Ref<Marker>& marker);
+  void follow(const Point& point);
+  // Later work waits for all that `other` has been given so far.
   void follow(Channel& other);
-  void follow(Point point);
   // Whether later work is known to wait for `point`, through an event that is still pending.
-  bool isBehind(Point point);
-  // The program's home must be this channel's device.
-  Point launch(const Program& program);
-  // Waits for those of the launches so far, but not for what follows them.
-  void finishPageableCopies();
+  bool isBehind(const Point& point);
 
-  // A point that is reached when all work so far has finished and the host can see its results.
-  Point settle();
-  void synchronize();
-  bool query();
+  // Waiting for it (waiting.cpp).
 
-  // Runs `cleanup`, which must not block, on the pump once `ticket` is reached.
-  void afterReaching(uint64_t ticket, std::function<void()> cleanup);
-
-  bool isKnownToHaveReached(uint64_t ticket) const {
-    return ticket <= reached_.load(std::memory_order_acquire);
-  }
-
-  bool hasReached(uint64_t ticket) const {
-    if (isKnownToHaveReached(ticket)) return true;
-    const auto reached = static_cast<uint64_t>(INT64_MAX - timeline_.value());
-    reached_.store(reached, std::memory_order_release);
-    return ticket <= reached;
-  }
-
-  // The end of its latest launch that runs on other devices too.
-  Point lastAbroad() { return {this, lastAbroad_}; }
-
-  bool hasBacklog() const { return backlogWeight_.load(std::memory_order_acquire) != 0; }
-
-  // Blocks the calling thread, which drains the backlog meanwhile.
-  template <class Finished>
-  void waitUntil(Finished finished, bool maySleep = false) {
-    Backoff backoff(maySleep || (device_.flags & hipDeviceScheduleBlockingSync) != 0);
-    while (!observe(finished())) {
-      if (hasBacklog()) drain();
-      backoff.pause();
+  // Waits while the process is at its limit on running ahead, if this channel is far ahead itself.
+  void waitForRoom() {
+    if (runAhead_.mustWait()) [[unlikely]] {
+      waitWhileFarAhead();
     }
   }
+  // Each is reached when all work so far has finished and the host can see its results.
+  Point settle();
+  Completion completion();
+  bool hasReached(const Completion& end) const {
+    return end.marker ? end.marker->isReached() : hasReached(end.ticket);
+  }
+  using Timeline::hasReached;
+  // If it `sleeps`, it does so whatever the device's flags say.
+  void wait(const Completion& end, bool sleeps = false);
+  void synchronize();
+  bool query();
+  // Waits for those of the launches so far, but not for what follows them.
+  void finishPageableCopies();
+  // Waits until its backlog is empty.
+  void finishPublishing();
+  void waitUntilReached(Ticket ticket) override { wait({ticket}); }
+  void afterReaching(Ticket ticket, std::function<void()> cleanup, size_t bytes) override;
+
+  // The channels that have work in flight, and giving back what it took (roster.cpp).
+
+  static void synchronize(std::span<const Ref<Channel>> channels);
+  // Waits for all work given to the device so far, also through other devices' graphs.
+  static void synchronizeAll(device::Device& device);
+  // Those that may be busy, and for which `isWanted` holds. It must take no lock.
+  static std::vector<Ref<Channel>> busyOn(device::Device& device,
+                                          const std::function<bool(const Channel&)>& isWanted);
+  // Whether the device has ever had one.
+  static bool anyOpenedOn(device::Device& device);
+  // Whether closed channels have so much in flight that the next should finish before it closes.
+  static bool areTooManyAbandoned();
+
+  // Rises with each piece of work that it is given.
+  uint64_t workCount() const { return workCount_.load(std::memory_order_acquire); }
+  bool hasBacklog() const { return !backlog_.isEmpty(); }
+
+  Legacy legacy;
 
  private:
-  struct Deferred {
-    std::function<Progress()> attempt;
-    size_t weight;
+  class Roster;
+  class HostCall;
+  class PointWait;
+
+  // Holds the lock for one piece of work, with a queue claimed and room in the backlog.
+  class Submission {
+   public:
+    explicit Submission(Channel& channel);
+    Submission(const Submission&) = delete;
+    Submission& operator=(const Submission&) = delete;
+    ~Submission();
+
+   private:
+    Channel& channel_;
+    const std::scoped_lock<SpinLock> lock_;
   };
 
-  struct KernargChunk {
-    aql::KernargSlabs::Block block;
-    uint64_t freeAt;  // ticket
+  // What stands behind all work so far, which has then been released at system scope.
+  enum class Tail : uint8_t {
+    Nothing,
+    LastTicket,
+    Marker,  // tailMarker_
+    Detour,  // the same, but it ends a detour that the channel's own queue has not waited for
   };
 
-  struct AwaitedMarker {
+  // A marker that has not been seen to be reached, with what its packet or detour needs.
+  struct PendingMarker {
     Ref<Marker> marker;
-    uint64_t until;  // ticket
+    Ref<Marker> awaited;
+    Ref<Backlog::Step> detour;
+    size_t bytes = 0;
   };
 
-  // Reached when all work so far has finished and the host can see its results.
-  struct Tail {
-    Point point;
-    Ref<Marker> marker;
-
-    bool isReached() const { return marker ? marker->isReached() : point.isReached(); }
+  struct Cleanup {
+    std::function<void()> run;
+    size_t bytes;
   };
 
-  enum class HostTask : uint8_t { None, Running, Finished };
+  // With less than this in flight, what it keeps afterwards is not worth a thread's visit.
+  static constexpr size_t kWorthTidying = size_t{256} * 1024;
 
-  // Takes the lock for new work, once the backlog is below its limit.
-  std::unique_lock<SpinLock> admit();
-  Tail tail();
-  Progress drain();
-  Progress pumpOnce();
+  template <class Source>
+  Channel(device::Device& device, Source&& queues);
 
-  // These need the lock.
-  Point submit(const work::Lowering& lowering, std::byte* block, bool settle);
-  std::byte* allocateKernargs(size_t bytes, size_t alignment);
-  void publishWithTicket(aql::Packet packet);
-  Point settleLocked();
-  bool isIdle() const;
-  bool mayWaitFor(const Marker& marker) const {
-    return &marker.channel() == this || marker.isAwaitable();
+  // Those that follow need the lock, unless they take it.
+  Completion dispatch(const work::Lowering& lowering, bool settles);
+  Completion detour(const work::Operation& operation, work::Route route, StagingBuffer source);
+  void publishWithTicket(aql::Packet packet) noexcept;
+  Ref<Marker> recordLocked(aql::Scope release, Marker::Kind kind);
+  void makeRoomForMarker();
+  void addPending(PendingMarker pending) noexcept;
+  void joinDetour();
+  void settleLocked(bool needsNewTicket = false);
+  void setTail(Tail tail, Ref<Marker> marker = nullptr) noexcept {
+    tail_ = tail;
+    if (tailMarker_ || marker) tailMarker_ = std::move(marker);
   }
-  bool isAheadOf(const Channel& other) const;
-  Ref<Marker> markTail();
-  Ref<Marker> recordLocked(aql::Scope release);
-  void openTail();
+  bool isIdle() const {
+    return tailMarker_ ? tailMarker_->isReached()
+                       : tail_ == Tail::LastTicket && hasReached(lastTicket());
+  }
+  bool takeOwedAcquire();
   void oweSystemAcquire() { acquiredAtObservation_ = UINT64_MAX; }
 
-  // In backlog.cpp; these need the lock too.
-  void publish(const aql::Packet& packet);
-  bool tryPublish(const aql::Packet& packet);
-  void publishWake();
-  void defer(std::function<Progress()> attempt, size_t weight = 1);
-  // For an attempt that a packet wakes the pump for, which spares the caller a system call.
-  void deferQuietly(std::function<Progress()> attempt, size_t weight = 1);
-  void announce(const Ref<Marker>& marker);
-  void askPump();
-  Progress drainLocked();
-  Progress attemptOnHost(const Ref<const work::Work>& work);
+  Ref<Marker> markTail();
+  void followLocked(const Ref<Marker>& marker);
+  void followFinishedWork();
+  void followUpTo(Channel& other, const Point* point);
 
-  // In launch.cpp; these need the lock too.
-  const LaunchBinding& bind(const Program& program);
-  void deferLaunch(const Program& program, const aql::Batch* from, const LaunchBinding& binding);
-  template <class Cursor>
-  Progress advance(Cursor& cursor, const Program::Pauses& pauses, const LaunchBinding& binding);
-  template <class Cursor>
-  Progress pass(Cursor& cursor, const Program::Pauses& pauses, const LaunchBinding& binding);
+  template <class Finished>
+  void waitUntil(Finished finished, bool sleeps, Ref<Marker> alarm = nullptr);
+  void waitWhileFarAhead();
+  Ref<Marker> setAlarm();
+  Progress attempt() noexcept override;
+  void retainForPump() noexcept override { retain(); }
+  void releaseForPump() noexcept override { release(); }
+  void startDueCleanups() noexcept;
 
-  device::Device& device_;
-  const aql::Signal timeline_{INT64_MAX};      // counts down
-  mutable std::atomic<uint64_t> reached_ = 0;  // may lag behind the timeline
-  std::atomic<uint64_t> lastAbroad_ = 0;
-  std::atomic<size_t> backlogWeight_ = 0;
-  std::atomic<device::Queue*> queue_ = nullptr;
+  void claimOwnQueue();
+  void claimSideLanes(const Commands& commands);
+  void reclaim() noexcept;
+  void reclaimMarkers() noexcept;
+  void endWork() noexcept;
+  void restIfIdle();
+  bool tryRest() noexcept;
+  void shrink() noexcept;
+  void askForTidying() noexcept;
+  bool tidy() noexcept;
 
+  // What every launch touches comes first.
   SpinLock lock_;
-  uint64_t issued_ = 0;  // the latest ticket
-  // What stands behind all work with a system release: the latest ticket, a marker, or nothing.
-  bool tailIsSettled_ = true;
+  Tail tail_ = Tail::LastTicket;
+  bool needsTidying_ = false;
+  bool isClosed_ = false;
+  bool isListed_ = false;  // on the roster
+  std::atomic<bool> isResting_ = true;
+  uint32_t pins_ = 0;
   Ref<Marker> tailMarker_;
-  // The next dispatch acquires at system scope unless this is still the current count.
+  std::atomic<uint64_t> workCount_ = 0;
+  // The next work acquires at system scope unless this is still the current count.
   uint64_t acquiredAtObservation_ = UINT64_MAX;
+  Ticket heldUntil_ = 0;  // its latest value wait on the GPU
+  RunAhead runAhead_;
+  Lanes lanes_;
+  Backlog backlog_{lanes_, runAhead_, *this};
+  HostStepRunner host_{*this};
+  Launcher launcher_{*this, lanes_, backlog_, host_, runAhead_};
+  KernargArena arguments_{device().eagerKernargs(), *this, runAhead_};
+  // A grid's barrier lies among its arguments. In host memory it would need PCIe atomics.
+  KernargArena cooperativeArguments_{device().graphKernargs, *this, runAhead_};
+  KernargArena uploads_{device().uploadSlabs, *this, runAhead_};
 
-  std::byte* kernargCursor_ = nullptr;
-  std::byte* kernargEnd_ = nullptr;
-  bool owesTicket_ = false;  // a full chunk is freed by the next ticket
-  aql::KernargSlabs::Block kernargChunk_;
-  std::deque<KernargChunk> fullKernargChunks_;
-  std::list<KernargChunk> cooperativeKernargs_;  // one block for each grid, oldest first
-  std::deque<AwaitedMarker> awaitedMarkers_;
-  LaunchBinding plainBinding_;              // for programs that have no signals of their own
-  std::list<LaunchBinding> busyBindings_;   // oldest first
-  std::list<LaunchBinding> spareBindings_;  // latest first
-
-  std::atomic<uint64_t> pageableCopiesLaunched_ = 0;
-  std::atomic<uint64_t> pageableCopiesDone_ = 0;
-
-  std::deque<Deferred> backlog_;
-  HostTask hostTask_ = HostTask::None;  // of the backlog's first entry
-  std::multimap<uint64_t, std::function<void()>> cleanups_;
-  bool isPumped_ = false;
+  Fifo<PendingMarker> pendingMarkers_;
+  RetireQueue<Ref<Marker>> awaitedMarkers_{&runAhead_};
+  RetireQueue<std::shared_ptr<void>> kept_{&runAhead_};
+  std::multimap<Ticket, Cleanup> cleanups_;
+  Ref<Marker> alarm_;                    // that sleeping waiters have set
+  std::vector<Ticket> lastUseOfDevice_;  // by graphs, of other devices than its own
+  size_t abandonedBytes_ = 0;
+  Links<Channel> onRoster_;
 };
 
-inline bool Point::isReached() const { return channel == nullptr || channel->hasReached(ticket); }
-
-inline bool Point::isKnownReached() const {
-  return channel == nullptr || channel->isKnownToHaveReached(ticket);
+inline Channel::Submission::Submission(Channel& channel) : channel_(channel), lock_(channel.lock_) {
+  channel.backlog_.makeRoom();
+  if (channel.tail_ != Tail::Nothing &&
+      (!channel.lanes_.hasOwnQueue() || channel.lanes_.sharesOwnQueue())) {
+    channel.claimOwnQueue();
+  }
 }
 
-inline void Point::wait() const {
-  if (channel != nullptr) channel->waitUntil([this] { return isReached(); });
-}
-
-// Deletes the object now, or unprompted once `lastUse` is reached. If it throws, the caller still
-// owns the object.
-template <class T>
-void deleteAfter(Point lastUse, T* object) {
-  if (lastUse.isReached()) {
-    delete object;
-  } else {
-    lastUse.channel->afterReaching(lastUse.ticket, [object] { delete object; });
+// Work can be followed from the moment that it is counted.
+inline Channel::Submission::~Submission() {
+  channel_.workCount_.store(channel_.workCount_.load(std::memory_order_relaxed) + 1,
+                            std::memory_order_release);
+  if (channel_.runAhead_.bytes() > kWorthTidying && !channel_.needsTidying_) [[unlikely]] {
+    channel_.askForTidying();
   }
 }
 

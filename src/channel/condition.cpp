@@ -18,13 +18,14 @@ class Condition::Cells {
     if (free_.empty() || !free_.first()->freeAt.isReached()) addPage();
     Cell& cell = *free_.first();
     free_.remove(cell);
+    cell.freeAt = {};
     ++cell.uses;
     return cell;
   }
 
   void giveBack(Cell& cell, Point lastUse) noexcept {
     const std::scoped_lock lock(mutex_);
-    cell.freeAt = lastUse;
+    cell.freeAt = std::move(lastUse);
     free_.insert(cell);
   }
 

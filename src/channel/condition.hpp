@@ -6,7 +6,8 @@
 
 #include "base/intrusive_list.hpp"
 #include "base/ref.hpp"
-#include "channel/channel.hpp"
+#include "base/spin_lock.hpp"
+#include "channel/timeline.hpp"
 
 namespace hipshot::channel {
 

@@ -1,17 +1,24 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "base/ref.hpp"
 #include "base/spin_lock.hpp"
 #include "channel/marker.hpp"
-#include "stream/capture.hpp"
-
-namespace hipshot::stream {
-class SharedEvent;
-}
+#include "channel/shared_event.hpp"
 
 namespace hipshot::channel {
+
+// What the next captured node depends on. It may have repeats, and nodes since destroyed.
+using Frontier = std::vector<hipGraphNode_t>;
+
+// What captures need to know of an event's latest record.
+struct RecordPlace {
+  hipStream_t stream = nullptr;  // null for the null stream, and for a graph's node
+  uint64_t captureId = 0;        // zero unless it was captured
+  Frontier frontier;
+};
 
 // A HIP event: a name for the marker of its latest record.
 //
@@ -19,7 +26,7 @@ namespace hipshot::channel {
 class Event : public RefCounted<Event> {
  public:
   static hipEvent_t create(device::Device& device, unsigned flags,
-                           std::shared_ptr<stream::SharedEvent> shared = nullptr);
+                           std::shared_ptr<SharedEvent> shared = nullptr);
   static Event* find(hipEvent_t handle);
   // Kills the handle and drops its reference.
   void destroy();
@@ -29,7 +36,7 @@ class Event : public RefCounted<Event> {
   unsigned flags() const { return flags_; }
 
   // Null unless other processes can have it too.
-  stream::SharedEvent* shared() const { return shared_.get(); }
+  const std::shared_ptr<SharedEvent>& shared() const { return shared_; }
 
   // Null until it is first recorded.
   Ref<Marker> marker() const {
@@ -45,13 +52,13 @@ class Event : public RefCounted<Event> {
     place_.captureId = 0;
   }
 
-  stream::RecordPlace place() const {
+  RecordPlace place() const {
     const std::scoped_lock lock(lock_);
     return place_;
   }
 
   // For a captured record, which leaves the marker as it was.
-  void setPlace(stream::RecordPlace place) {
+  void setPlace(RecordPlace place) {
     const std::scoped_lock lock(lock_);
     std::swap(place_, place);
   }
@@ -61,8 +68,13 @@ class Event : public RefCounted<Event> {
     return (flags_ & hipEventDisableSystemFence) != 0 ? aql::Scope::None : aql::Scope::System;
   }
 
-  bool query() const;
-  void synchronize() const;
+  // Whether a thread that waits for it sleeps, and so needs an interrupt.
+  bool isBlocking() const {
+    return (flags_ & hipEventBlockingSync) != 0 || device_.sleepsInWaits();
+  }
+  Marker::Kind markerKind() const {
+    return isBlocking() ? Marker::Kind::Interrupt : Marker::Kind::Polled;
+  }
 
  private:
   Event(device::Device& device, unsigned flags) : device_(device), flags_(flags) {}
@@ -70,10 +82,10 @@ class Event : public RefCounted<Event> {
   device::Device& device_;
   const unsigned flags_;
   hipEvent_t handle_ = nullptr;
-  std::shared_ptr<stream::SharedEvent> shared_;
+  std::shared_ptr<SharedEvent> shared_;
   mutable SpinLock lock_;
   Ref<Marker> marker_;
-  stream::RecordPlace place_;
+  RecordPlace place_;
 };
 
 }  // namespace hipshot::channel

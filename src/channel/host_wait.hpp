@@ -4,17 +4,19 @@
 
 #include <emmintrin.h>
 #include <sched.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdint>
+#include <utility>
 
-#include "device/device.hpp"
+#include "device/fault.hpp"
 
 namespace hipshot::channel {
 
 // Counts the times that the host has learnt of finished work. It may then rewrite memory that a GPU
-// has cached, so a dispatch that finds a new count acquires at system scope.
+// has cached, so work that finds a new count acquires at system scope.
 inline constinit std::atomic<uint64_t> hostObservations = 0;
 
 // Passes on the answer to "has it finished?", and fails once a GPU has faulted.
@@ -24,31 +26,33 @@ inline bool observe(bool finished) {
   return finished;
 }
 
-// Paces a polling loop: it spins, then yields, and in the end sleeps if it may.
+// Paces a loop that waits: it spins, and then yields.
 class Backoff {
  public:
-  explicit Backoff(bool maySleep) : maySleep_(maySleep) {}
-
   void pause() {
-    ++rounds_;
-    if (rounds_ < kSpins) {
+    if (++rounds_ < kSpins) {
       _mm_pause();
-    } else if (rounds_ < kSpins + kYields || !maySleep_) {
-      sched_yield();
     } else {
-      nap();
+      sched_yield();
     }
   }
 
-  static void nap() { usleep(kNapMicroseconds); }
+  // Whether the wait is long enough to be worth a sleep.
+  bool hasLasted() const { return rounds_ >= kSpins + kYields; }
+
+  // The limit of the next sleep. A fault wakes nobody, and a packet that should can be stuck behind
+  // later work, so no sleep is much longer than the wait so far.
+  std::chrono::milliseconds nextSleep() {
+    return std::exchange(sleep_, std::min(3 * sleep_, kLongestSleep));
+  }
 
  private:
-  static constexpr useconds_t kNapMicroseconds = 50;
   static constexpr uint64_t kSpins = 128;
-  static constexpr uint64_t kYields = 256;
+  static constexpr uint64_t kYields = 64;
+  static constexpr std::chrono::milliseconds kLongestSleep{500};
 
-  bool maySleep_;
   uint64_t rounds_ = 0;
+  std::chrono::milliseconds sleep_{2};
 };
 
 }  // namespace hipshot::channel

@@ -5,70 +5,63 @@
 
 namespace hipshot::channel {
 
-constexpr size_t kQueues = device::QueuePool::kQueues;
+constexpr uint32_t kFirstOwn = Commands::kFirstOwnSignal;
 
-LaunchBinding::LaunchBinding(const device::Device& home, hsa_signal_t done)
-    : signals_{done, pump::wakeSignal()},
-      queues_(device::all().size() * kQueues),
-      firstLane_(home.ordinal * kQueues) {}
+LaunchBinding::LaunchBinding(hsa_signal_t done) : signals_{done, pump::wakeSignal()} {}
 
-void LaunchBinding::bind(const Program& program, Channel& channel) {
-  const size_t own = program.signalCount - Program::kFirstOwnSignal;
-  dropMarkers();
+void LaunchBinding::bind(const Commands& commands, Timeline& timeline) {
+  const size_t own = commands.signalCount - kFirstOwn;
   while (owned_.size() < own) owned_.emplace_back(1);
-  if (std::exchange(hasEventSignals_, false)) signals_.resize(Program::kFirstOwnSignal);
-  while (signals_.size() < program.signalCount) {
-    signals_.push_back(owned_[signals_.size() - Program::kFirstOwnSignal].handle());
+  while (signals_.size() < commands.signalCount) {
+    signals_.push_back(owned_[signals_.size() - kFirstOwn].handle());
   }
-  rearm(Program::kFirstOwnSignal, own);
-  bindLanes(program.sideLaneDevices);
-  for (const auto& [number, work] : program.events) {
-    markers_.emplace_back();
-    if (work->route().kind == work::Route::Kind::EventRecord)
-      markers_.back() = makeRef<Marker>(channel);
-  }
-}
-
-void LaunchBinding::rearm(uint32_t first, uint32_t count) const {
-  if (count == 0) return;
-  for (const aql::Signal& signal :
-       std::span(owned_).subspan(first - Program::kFirstOwnSignal, count)) {
-    signal.arm();
-  }
-}
-
-// A lane's waits hold up its queue, so lanes go where they are in the way of the fewest streams.
-// At home they stay in the stream's pool, and so keep its priority and its mask.
-void LaunchBinding::bindLanes(device::DeviceSet devices) {
-  for (device::Device& device : devices) {
-    size_t lane = device.ordinal * kQueues;
-    const bool isHome = lane == firstLane_;
-    device::QueuePool& pool = isHome ? queues_[lane++]->pool : device.queues;
-    pool.createAll();
-    for (const uint8_t index : pool.quietestFirst()) {
-      if (&pool[index] != queues_[firstLane_]) queues_[lane++] = &pool[index];
-    }
-  }
-}
-
-void LaunchBinding::announceMarkers(const Channel& channel) const {
-  for (const Ref<Marker>& marker : markers_) {
-    if (marker && &marker->channel() == &channel) marker->markPublished();
+  rearm(kFirstOwn, own);
+  if (commands.subjects) engineCopies_.reserve(commands.subjects->engineCopies.size());
+  for (const Commands::EventSignal& event : commands.events) {
+    const auto* record = std::get_if<work::EventRecord>(&event.work->operation());
+    events_.push_back(
+        {record != nullptr ? makeRef<Marker>(timeline, record->event->markerKind()) : nullptr,
+         event.batch, record != nullptr});
   }
 }
 
 // Events take effect in the order of their packets, at the time of the call.
-void LaunchBinding::takeEvents(const Program& program) {
-  hasEventSignals_ = true;
-  for (size_t i = 0; i < markers_.size(); ++i) {
-    const auto& [number, work] = program.events[i];
-    if (markers_[i]) {
-      std::get<work::EventRecord>(work->operation()).event->setMarker(markers_[i]);
+void LaunchBinding::takeEvents(const Commands& commands) noexcept {
+  for (size_t i = 0; i < events_.size(); ++i) {
+    const work::Operation& operation = commands.events[i].work->operation();
+    Ref<Marker>& marker = events_[i].marker;
+    if (const auto* record = std::get_if<work::EventRecord>(&operation)) {
+      record->event->setMarker(marker);
     } else {
-      markers_[i] = std::get<work::EventWait>(work->operation()).event->marker();
+      marker = std::get_if<work::EventWait>(&operation)->event->marker();
     }
-    signals_[number] = markers_[i] ? markers_[i]->signal() : hsa_signal_t{};
+    signals_[commands.events[i].number] = marker ? marker->signal().handle() : hsa_signal_t{};
   }
+}
+
+void LaunchBinding::announceRecordsBefore(size_t position) noexcept {
+  for (; announced_ < events_.size() && events_[announced_].batch < position; ++announced_) {
+    if (events_[announced_].isRecord) events_[announced_].marker->markPublished();
+  }
+}
+
+void LaunchBinding::rearm(uint32_t first, uint32_t count) const noexcept {
+  for (uint32_t number = first; number < first + count; ++number) owned_[number - kFirstOwn].arm();
+}
+
+void LaunchBinding::unbind() noexcept {
+  engineCopies_.clear();
+  if (events_.empty()) return;
+  events_.clear();
+  announced_ = 0;
+  signals_.erase(signals_.begin() + kFirstOwn, signals_.end());  // Some are the events'.
+}
+
+size_t LaunchBinding::runAheadBytes() const {
+  size_t bytes = owned_.size() * RunAhead::kSignalBytes;
+  for (const BoundEvent& event : events_)
+    bytes += event.isRecord ? event.marker->runAheadBytes() : 0;
+  return bytes;
 }
 
 }  // namespace hipshot::channel

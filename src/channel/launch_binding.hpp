@@ -3,49 +3,48 @@
 #include <vector>
 
 #include "aql/signal.hpp"
+#include "channel/commands.hpp"
+#include "channel/copy_engines.hpp"
 #include "channel/marker.hpp"
-#include "channel/program.hpp"
 
 namespace hipshot::channel {
 
-// What a program's lanes, signals and events stand for in one launch. Each launch in flight has its
-// own, because a signal must stay zero until every packet that waits for it has looked.
-class LaunchBinding {
+// What a graph's signals and events stand for in one launch. Each launch in flight has its own,
+// because a signal must stay zero until every packet that waits for it has looked.
+class LaunchBinding : public RefCounted<LaunchBinding> {
  public:
-  // Until bind(), it serves programs of one lane and no signals of their own.
-  LaunchBinding(const device::Device& home, hsa_signal_t done);
-  void bindFirstLane(device::Queue& queue) { queues_[firstLane_] = &queue; }
+  // Until bind(), it serves plain graphs.
+  explicit LaunchBinding(hsa_signal_t done);
 
-  // The launch that used it before must have finished.
-  void bind(const Program& program, Channel& channel);
-  // Records the program's events. Nothing may fail after it, or they would never be reached.
-  void takeEvents(const Program& program);
-  // Once the launch is all in its rings.
-  void announceMarkers(const Channel& channel) const;
+  // For a launch that comes next on the timeline.
+  void bind(const Commands& commands, Timeline& timeline);
+  // Records the graph's events. Nothing may fail after it, or they would never be reached.
+  void takeEvents(const Commands& commands) noexcept;
+  // The batches before that position are in their rings.
+  void announceRecordsBefore(size_t position) noexcept;
   // No packet in flight may refer to these signals, and none is an event's.
-  void rearm(uint32_t first, uint32_t count) const;
-  void dropMarkers() { markers_.clear(); }
+  void rearm(uint32_t first, uint32_t count) const noexcept;
+  void keep(EngineCopy copy) noexcept { engineCopies_.push_back(std::move(copy)); }
+  // The launch has finished, or has not begun.
+  void unbind() noexcept;
 
+  size_t runAheadBytes() const;
   const hsa_signal_t* signals() const { return signals_.data(); }
-  device::Queue& queueOf(aql::Lane lane) const {
-    return *queues_[lane.device * device::QueuePool::kQueues + lane.index];
-  }
-  // By the program's events. Null for a wait whose event has never been recorded.
-  const std::vector<Ref<Marker>>& markers() const { return markers_; }
-
-  uint64_t freeAt = 0;  // the launch's ticket
-  // Of the launch at the front of the backlog; zero before its first attempt.
-  mutable size_t passedBatches = 0;
+  // By the graph's events. Null for a wait whose event has never been recorded.
+  const Marker* markerOf(size_t event) const { return events_[event].marker.get(); }
 
  private:
-  void bindLanes(device::DeviceSet devices);
+  struct BoundEvent {
+    Ref<Marker> marker;
+    uint32_t batch;
+    bool isRecord;
+  };
 
   std::vector<hsa_signal_t> signals_;  // by number
-  std::vector<device::Queue*> queues_;
-  const size_t firstLane_;
   std::vector<aql::Signal> owned_;
-  bool hasEventSignals_ = false;  // in place of some owned ones
-  std::vector<Ref<Marker>> markers_;
+  std::vector<BoundEvent> events_;
+  size_t announced_ = 0;                  // of the events
+  std::vector<EngineCopy> engineCopies_;  // has room for all
 };
 
 }  // namespace hipshot::channel

@@ -1,81 +1,104 @@
 #include "channel/pump.hpp"
 
-#include <condition_variable>
-#include <list>
-#include <mutex>
+#include <algorithm>
 #include <thread>
 
 #include "aql/signal.hpp"
+#include "base/spin_lock.hpp"
 #include "base/utility.hpp"
-#include "channel/host_wait.hpp"
 
 namespace hipshot::channel::pump {
 namespace {
 
+using std::chrono::milliseconds;
+using Jobs = IntrusiveList<Job, &Job::amongJobs>;
+
+// Set on the pump's own thread, which needs no system call to wake itself.
+constinit thread_local bool* wantsAnotherPass = nullptr;
+
 class Pump {
  public:
-  void add(std::function<Progress()> job) {
-    {
-      const std::scoped_lock lock(mutex_);
-      if (!started_) {
-        std::thread([this] { run(); }).detach();
-        started_ = true;
-      }
-      incoming_.push_back(std::move(job));
-    }
-    hasJobs_.notify_one();
+  Pump() {
+    std::thread([this] { run(); }).detach();
   }
 
-  void wake() { hsa_signal_subtract_screlease(wake_.handle(), 1); }
+  void add(Job& job) noexcept {
+    if (job.isAdded.load() || job.isAdded.exchange(true)) return;
+    job.retainForPump();
+    std::unique_lock lock(lock_);
+    jobs_.insert(job);
+    const bool wasDormant = std::exchange(isDormant_, false);
+    lock.unlock();
+    if (wasDormant) wake();
+  }
+
+  void wake() noexcept {
+    if (wantsAnotherPass != nullptr) {
+      *wantsAnotherPass = true;
+    } else {
+      hsa_signal_subtract_screlease(wake_.handle(), 1);
+    }
+  }
+
   hsa_signal_t wakeSignal() const { return wake_.handle(); }
 
  private:
-  // A packet that wakes the pump can be stuck behind later work, so it looks this often anyway.
-  static constexpr uint64_t kLooksPerSecond = 100;
-  // It goes on looking for a while after its last job, when a new one costs no system call.
-  static constexpr uint64_t kIdleLooks = 10;
+  // Well within the time that a GPU takes for a full ring.
+  static constexpr milliseconds kShortestSleep{4};
+  static constexpr milliseconds kLongestSleep{500};
+  static constexpr std::chrono::hours kDormantSleep{24};
 
   [[noreturn]] void run() {
     pthread_setname_np(pthread_self(), "hipshot-pump");
-    std::list<std::function<Progress()>> jobs;
-    for (uint64_t idleLooks = 0;;) {
-      int64_t wakeUps = 0;  // Read before anything is looked at, so that none is missed.
-      {
-        std::unique_lock lock(mutex_);
-        hasJobs_.wait(lock, [&] { return idleLooks < kIdleLooks || !incoming_.empty(); });
-        wakeUps = wake_.value();
-        jobs.splice(jobs.end(), incoming_);
-      }
-      idleLooks = jobs.empty() ? idleLooks + 1 : 0;
-      bool polling = false;
-      jobs.remove_if([&](const auto& job) {
-        const Progress progress = job();
-        polling |= progress == Progress::Polling;
-        return progress == Progress::Done;
-      });
-      if (polling) {
-        Backoff::nap();
-      } else {
-        hsa_signal_wait_scacquire(wake_.handle(), HSA_SIGNAL_CONDITION_NE, wakeUps, longestSleep_,
-                                  HSA_WAIT_STATE_BLOCKED);
-      }
+    bool again = false;
+    wantsAnotherPass = &again;
+    for (milliseconds sleep = kLongestSleep;;) {
+      const int64_t wakeUps = wake_.value();  // It is read first, so that none is missed.
+      if (attemptAll()) sleep = kShortestSleep;
+      if (std::exchange(again, false)) continue;
+      // It stays on its timer for a while after the last job, when a new one costs no system call.
+      const bool isDormant = sleep == kLongestSleep && becomeDormant();
+      wake_.sleepWhile(wakeUps, isDormant ? kDormantSleep : sleep);
+      sleep = wake_.value() != wakeUps ? kShortestSleep : std::min(5 * sleep, kLongestSleep);
     }
   }
 
+  // Returns whether any job has come further.
+  bool attemptAll() {
+    std::unique_lock lock(lock_);
+    Jobs jobs = std::exchange(jobs_, {});
+    lock.unlock();
+    bool hasProgress = false;
+    while (Job* job = jobs.first()) {
+      jobs.remove(*job);
+      job->isAdded = false;
+      const Progress progress = job->attempt();
+      hasProgress |= progress != Progress::Stalled;
+      if (progress != Progress::Done) add(*job);
+      job->releaseForPump();
+    }
+    return hasProgress;
+  }
+
+  bool becomeDormant() {
+    const std::scoped_lock lock(lock_);
+    return isDormant_ = jobs_.empty();
+  }
+
   const aql::Signal wake_{INT64_MAX, aql::Signal::Kind::Interrupt};  // counts down
-  const uint64_t longestSleep_ = systemTicksPerSecond() / kLooksPerSecond;
-  std::mutex mutex_;
-  std::condition_variable hasJobs_;
-  std::list<std::function<Progress()>> incoming_;
-  bool started_ = false;
+  SpinLock lock_;
+  Jobs jobs_;
+  bool isDormant_ = false;  // Only a wake-up ends its sleep.
 };
 
 }  // namespace
 
-void add(std::function<Progress()> job) { immortal<Pump>().add(std::move(job)); }
+void start() { immortal<Pump>(); }
 
-void wake() { immortal<Pump>().wake(); }
+void add(Job& job) noexcept { immortal<Pump>().add(job); }
 
-hsa_signal_t wakeSignal() { return immortal<Pump>().wakeSignal(); }
+void wake() noexcept { immortal<Pump>().wake(); }
+
+hsa_signal_t wakeSignal() noexcept { return immortal<Pump>().wakeSignal(); }
 
 }  // namespace hipshot::channel::pump

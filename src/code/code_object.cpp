@@ -4,6 +4,7 @@
 
 #include "code/elf.hpp"
 #include "code/target.hpp"
+#include "device/fault.hpp"
 #include "device/loader.hpp"
 
 namespace hipshot::code {

@@ -11,6 +11,7 @@
 #include "base/log.hpp"
 #include "base/utility.hpp"
 #include "code/device_printf.hpp"
+#include "device/fault.hpp"
 #include "device/properties.hpp"
 
 namespace hipshot::code {
@@ -163,7 +164,7 @@ class Server {
       }
     } catch (...) {
       const Error error = currentError();
-      device_.recordFault(error.code(), error.what());
+      device::recordFault(device_, error.code(), error.what());
     }
     std::fflush(stdout);
     header.awaitsAnswer.store(0, std::memory_order_release);

@@ -27,6 +27,16 @@ void* allocateKernargs(const Device& device, hsa_amd_memory_pool_t pool, size_t 
       .release();
 }
 
+aql::KernargSlabs::Source slabsFrom(const Device& device, hsa_amd_memory_pool_t pool) {
+  return {[&device, pool](size_t bytes) { return allocateKernargs(device, pool, bytes); },
+          FreeRawMemory{}, true};
+}
+
+bool isApu(hsa_agent_t gpu) {
+  auto traits = agentInfo<std::array<uint8_t, 8>>(gpu, HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES);
+  return hsa_flag_isset64(traits.data(), HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU);
+}
+
 aql::DispatchEncoder makeEncoder(const Device& device) {
   const std::optional<aql::DispatchFormat> forced = forcedDispatchFormat();
   const aql::DispatchFormat format =
@@ -48,16 +58,16 @@ Device::Device(int ordinal, hsa_agent_t agent)
       pools(Pools::of(agent)),
       hostPools(Pools::of(nearestCpu)),
       hasLargeBar(canReach(nearestCpu, pools.coarseGrained)),
+      isApu(device::isApu(agent)),
       computeUnits(agentInfo<uint32_t>(agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)),
       maxGroupBytes(groupSegmentBytes(agent)),
       acquireBetweenKernels(device::acquireBetweenKernels(isa)),
       encoder(makeEncoder(*this)),
-      queues(*this),
-      eagerKernargs(
-          {[this](size_t bytes) { return allocateKernargs(*this, hostPools.kernarg, bytes); },
-           FreeRawMemory{}}),
       graphKernargs(
-          {[this](size_t bytes) { return allocateGraphKernargs(bytes); }, FreeRawMemory{}}) {
+          {[this](size_t bytes) { return allocateGraphKernargs(bytes); }, FreeRawMemory{}, true}),
+      uploadSlabs(slabsFrom(*this, hostPools.kernarg)),
+      hasEagerKernargsOnDevice_(hasLargeBar && wantsEagerKernargsOnDevice(isa)),
+      hostKernargs_(slabsFrom(*this, hostPools.coarseGrained)) {
   if (hasLargeBar && hasUsableHdpFlush(isa)) {
     hdpFlush_ =
         agentInfo<hsa_amd_hdp_flush_t>(agent, HSA_AMD_AGENT_INFO_HDP_FLUSH).HDP_MEM_FLUSH_CNTL;

@@ -11,7 +11,6 @@
 #include "aql/packet.hpp"
 #include "base/error.hpp"
 #include "device/isa.hpp"
-#include "device/queue_pool.hpp"
 #include "device/raw_memory.hpp"
 
 namespace hipshot::device {
@@ -30,40 +29,45 @@ class Device {
   const Pools pools;
   const Pools hostPools;   // of the nearest CPU
   const bool hasLargeBar;  // the host can address all of the GPU's memory
+  const bool isApu;        // it has no memory of its own
   const uint32_t computeUnits;
   const uint32_t maxGroupBytes;  // LDS per workgroup
   const aql::Scope acquireBetweenKernels;
   const aql::DispatchEncoder encoder;
 
-  QueuePool queues;
-
-  // Arguments that are used once sit in uncached host memory, which needs no flush or fence.
-  aql::KernargSlabs eagerKernargs;
-  // Those of graphs, and of cooperative grids, sit in memory that the GPU caches: its own where the
-  // BAR allows it. A thread that writes some calls _mm_sfence(), someone calls flushGraphKernargs()
-  // before they are launched, and the launch acquires at system scope.
+  // Arguments sit in memory that the GPU caches, so a block that has been used before takes a
+  // system acquire. Those of graphs and of cooperative grids are in the GPU's own where the BAR
+  // allows it. A thread that writes some calls _mm_sfence(), and someone flushes them before they
+  // are launched.
   aql::KernargSlabs graphKernargs;
   void flushGraphKernargs() const;
+
+  // Those that are used once are there too on some GPUs, and otherwise in host memory.
+  aql::KernargSlabs& eagerKernargs() {
+    return hasEagerKernargsOnDevice_ ? graphKernargs : hostKernargs_;
+  }
+  void flushEagerKernargs() const {
+    if (hasEagerKernargsOnDevice_) flushGraphKernargs();
+  }
+
+  // Host memory that the GPU does not cache, for the data of small uploads.
+  aql::KernargSlabs uploadSlabs;
 
   std::atomic<uint32_t> stackBytes = 1024;              // hipLimitStackSize
   std::atomic<size_t> heapBytes = size_t{8} << 20;      // hipLimitMallocHeapSize
   std::atomic<unsigned> flags = hipDeviceScheduleSpin;  // hipSetDeviceFlags
-
-  // A fault stops queues for good, and other GPUs may be waiting for those. So the first fault is
-  // reported and kept for the whole process.
-  void recordFault(hipError_t code, const std::string& cause) const;
+  bool sleepsInWaits() const { return (flags & hipDeviceScheduleBlockingSync) != 0; }
 
  private:
   void* allocateGraphKernargs(size_t bytes);
 
+  const bool hasEagerKernargsOnDevice_;
+  aql::KernargSlabs hostKernargs_;
   volatile uint32_t* hdpFlush_ = nullptr;
   // Device memory, whose read-back follows all earlier BAR writes. It comes with the first
   // arguments there, so that a GPU which others have filled cannot keep HIP from starting.
   std::atomic<std::byte*> flushProbe_ = nullptr;
 };
-
-// Every wait calls it, so that none outlasts a fault.
-void throwIfFaulted();
 
 // Every GPU, by ordinal. The first call starts ROCr; without a GPU all throw hipErrorNoDevice.
 std::span<Device* const> all();

@@ -17,17 +17,16 @@ constinit std::atomic<const Error*> recordedFault = nullptr;
 
 struct WatchedQueues {
   // Those of the GPU, or `stopped` alone if it is one. A profiler may have wrapped it in another.
-  std::vector<Queue*> of(const Device& device, const hsa_queue_t* stopped = nullptr) {
-    const std::scoped_lock lock(mutex);
+  std::vector<Queue*> of(const Device& device, const hsa_queue_t* stopped = nullptr) const {
     std::vector<Queue*> found;
     for (Queue* queue : queues) {
-      if (queue->handle == stopped) return {queue};
-      if (&queue->pool.device() == &device) found.push_back(queue);
+      if (queue->handle.get() == stopped) return {queue};
+      if (&queue->device == &device) found.push_back(queue);
     }
     return found;
   }
 
-  std::mutex mutex;
+  std::mutex mutex;  // Whoever looks at the queues holds it, so that none is destroyed meanwhile.
   std::vector<Queue*> queues;
 };
 
@@ -65,15 +64,16 @@ hsa_status_t onSystemEvent(const hsa_amd_event_t* event, void* /*data*/) {
   const hsa_agent_t agent = isMemoryFault ? event->memory_fault.agent : event->hw_exception.agent;
   for (Device* device : all()) {
     if (device->agent.handle != agent.handle) continue;
+    const std::scoped_lock lock(immortal<WatchedQueues>().mutex);
     const std::string blame = blaming(suspectsIn(immortal<WatchedQueues>().of(*device)));
     if (isMemoryFault) {
-      device->recordFault(hipErrorIllegalAddress,
-                          fmt::format("a memory access fault at {:#x}{}",
-                                      event->memory_fault.virtual_address, blame));
+      recordFault(*device, hipErrorIllegalAddress,
+                  fmt::format("a memory access fault at {:#x}{}",
+                              event->memory_fault.virtual_address, blame));
     } else if (event->hw_exception.reset_cause == HSA_AMD_HW_EXCEPTION_CAUSE_ECC) {
-      device->recordFault(hipErrorECCNotCorrectable, "an ECC error" + blame);
+      recordFault(*device, hipErrorECCNotCorrectable, "an ECC error" + blame);
     } else {
-      device->recordFault(hipErrorLaunchTimeOut, "a hang and reset" + blame);
+      recordFault(*device, hipErrorLaunchTimeOut, "a hang and reset" + blame);
     }
     return HSA_STATUS_SUCCESS;
   }
@@ -92,23 +92,30 @@ void watchForFaults(Queue& queue) {
   watched.queues.push_back(&queue);
 }
 
+void stopWatching(const Queue& queue) noexcept {
+  auto& watched = immortal<WatchedQueues>();
+  const std::scoped_lock lock(watched.mutex);
+  std::erase(watched.queues, &queue);
+}
+
 void onQueueError(hsa_status_t status, hsa_queue_t* queue, void* device) {
   const Device& gpu = *static_cast<Device*>(device);
+  const std::scoped_lock lock(immortal<WatchedQueues>().mutex);
   const std::vector<Queue*> queues = immortal<WatchedQueues>().of(gpu, queue);
   const auto* known =
       std::ranges::find(kQueueErrors, static_cast<int>(status), &QueueError::status);
   if (known == std::end(kQueueErrors)) {
-    return gpu.recordFault(
-        hipErrorLaunchFailure,
+    return recordFault(
+        gpu, hipErrorLaunchFailure,
         fmt::format("a queue stopped{}: {}", blaming(suspectsIn(queues)), describe(status)));
   }
   const bool isExact = known->isRejection && queues.size() == 1;
-  gpu.recordFault(known->code,
-                  known->cause + blaming(isExact ? nextKernelIn(*queues[0]) : suspectsIn(queues)));
+  recordFault(gpu, known->code,
+              known->cause + blaming(isExact ? nextKernelIn(*queues[0]) : suspectsIn(queues)));
 }
 
-void Device::recordFault(hipError_t code, const std::string& cause) const {
-  auto fault = std::make_unique<Error>(code, fmt::format("GPU {}: {}", ordinal, cause));
+void recordFault(const Device& device, hipError_t code, const std::string& cause) {
+  auto fault = std::make_unique<Error>(code, fmt::format("GPU {}: {}", device.ordinal, cause));
   // The line comes first: a program may exit as soon as it sees the error.
   static constinit std::mutex mutex;
   const std::scoped_lock lock(mutex);

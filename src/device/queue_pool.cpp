@@ -1,27 +1,46 @@
 #include "device/queue_pool.hpp"
 
 #include <algorithm>
-#include <deque>
+#include <optional>
 
+#include "aql/batch.hpp"
 #include "base/settings.hpp"
-#include "device/device.hpp"
 #include "device/fault.hpp"
 
 namespace hipshot::device {
 namespace {
 
-struct OtherPools {
-  explicit OtherPools(Device& device)
-      : high(device, QueuePool::Kind::HighPriority),
-        low(device, QueuePool::Kind::LowPriority),
-        cooperative(device, QueuePool::Kind::Cooperative) {}
-
-  QueuePool high;
-  QueuePool low;
-  QueuePool cooperative;
-  std::mutex mutex;  // guards `masked`
-  std::deque<QueuePool> masked;
+struct Limits {
+  uint32_t forStreams = 4;
+  uint32_t inAll = 8;
 };
+
+const Limits& limits() {
+  static const Limits chosen = [] {
+    const std::optional<uint32_t> most = numberSetting("GPU_MAX_HW_QUEUES", 1, 1024);
+    return most ? Limits{*most, *most} : Limits{};
+  }();
+  return chosen;
+}
+
+struct SharedPools {
+  explicit SharedPools(Device& device)
+      : byKind{QueuePool(device, QueuePool::Kind::Normal),
+               QueuePool(device, QueuePool::Kind::HighPriority),
+               QueuePool(device, QueuePool::Kind::LowPriority),
+               QueuePool(device, QueuePool::Kind::Cooperative)} {}
+
+  std::array<QueuePool, 4> byKind;
+};
+
+template <class Change>
+void changeClaims(Queue& queue, Change change) {
+  for (Claims before = queue.claims.load();;) {
+    Claims after = before;
+    change(after);
+    if (queue.claims.compare_exchange_weak(before, after)) return;
+  }
+}
 
 }  // namespace
 
@@ -33,76 +52,124 @@ uint32_t QueuePool::ringPackets() {
   return packets;
 }
 
+uint8_t QueuePool::lanesPerGraph() {
+  return std::min<uint32_t>(limits().inAll, aql::Lane::kMostOrdinary);
+}
+
+QueuePool::QueuePool(Device& device, Kind kind, std::vector<uint32_t> mask)
+    : device_(device), kind_(kind), mask_(std::move(mask)), queues_(limits().inAll) {}
+
+QueuePool::~QueuePool() {
+  for (const auto& queue : existing()) stopWatching(*queue);
+}
+
 QueuePool& QueuePool::of(Device& device, Kind kind) {
-  switch (kind) {
-    case Kind::Normal: break;
-    case Kind::HighPriority: return stateOf<OtherPools>(device).high;
-    case Kind::LowPriority: return stateOf<OtherPools>(device).low;
-    case Kind::Cooperative: return stateOf<OtherPools>(device).cooperative;
+  return stateOf<SharedPools>(device).byKind[static_cast<size_t>(kind)];
+}
+
+Queue& QueuePool::at(uint32_t index) {
+  if (index >= existing().size()) {
+    const std::scoped_lock lock(making_);
+    for (; count_ <= index; ++count_) queues_[count_] = makeQueue();
   }
-  return device.queues;
+  return *queues_[index];
 }
 
-QueuePool::Masked QueuePool::lendMasked(Device& device, std::span<const uint32_t> mask) {
-  auto& pools = stateOf<OtherPools>(device);
-  const std::scoped_lock lock(pools.mutex);
-  const auto spare =
-      std::ranges::find_if(pools.masked, [](const QueuePool& pool) { return !pool.isLent_; });
-  Masked pool(spare != pools.masked.end() ? &*spare : &pools.masked.emplace_back(device));
-  pool->isLent_ = true;
-  pool->mask_.assign(mask.begin(), mask.end());
-  for (const Queue* queue : pool->queues_) {
-    if (queue != nullptr) pool->applyMask(queue->handle);
-  }
-  return pool;
-}
-
-void QueuePool::applyMask(hsa_queue_t* queue) const {
-  const hsa_status_t status = hsa_amd_queue_cu_set_mask(queue, 32 * mask_.size(), mask_.data());
-  // HSA_CU_MASK, which holds for the whole process, may have taken some units away.
-  if (static_cast<int>(status) != HSA_STATUS_CU_MASK_REDUCED) check(status, "set a queue's mask");
-}
-
-Queue& QueuePool::join(const Queue* wanted) {
-  const std::scoped_lock lock(mutex_);
-  const auto usable = std::span(streams_).first(kind_ == Kind::Cooperative ? 1 : kQueues);
-  const uint32_t index =
-      wanted != nullptr ? wanted->index : std::ranges::min_element(usable) - usable.begin();
-  Queue& queue = create(index);
-  ++streams_[index];
-  reorder();
+Queue& QueuePool::addStream() {
+  Queue& queue = at(streams_ % limits().forStreams);
+  ++streams_;
   return queue;
 }
 
-void QueuePool::leave(const Queue& queue) {
-  const std::scoped_lock lock(mutex_);
-  --streams_[queue.index];
-  reorder();
+bool QueuePool::has(const Queue& queue) const {
+  return std::ranges::count(existing(), &queue, &std::unique_ptr<Queue>::get) != 0;
 }
 
-void QueuePool::reorder() {
-  Order order = order_;
-  std::ranges::sort(order, {},
-                    [this](uint8_t index) { return std::pair(streams_[index], -index); });
-  order_ = order;
+bool QueuePool::hasFreeQueue() const {
+  return std::ranges::any_of(existing(),
+                             [](const auto& queue) { return queue->claims.load().isFree(); });
 }
 
-void QueuePool::createAll() {
-  if (hasAll_.load(std::memory_order_acquire)) return;
-  const std::scoped_lock lock(mutex_);
-  for (uint32_t index = 0; index < kQueues; ++index) create(index);
-  hasAll_.store(true, std::memory_order_release);
+// Takes a free queue, a new one while there are fewer than `mostQueues`, or else the one that costs
+// least to share.
+template <class Cost>
+Queue& QueuePool::claim(Claims added, uint32_t mostQueues, std::span<Queue* const> excluded,
+                        Cost costOf) {
+  for (;;) {
+    const auto queues = existing();
+    Queue* best = nullptr;
+    Claims found;
+    for (const auto& queue : queues) {
+      const Claims claims = queue->claims.load();
+      if (claims.isExclusive != 0 || std::ranges::count(excluded, queue.get()) != 0) continue;
+      if (best != nullptr && costOf(found) <= costOf(claims)) continue;
+      best = queue.get();
+      found = claims;
+      if (found.isFree()) break;
+    }
+    if (queues.size() < (best == nullptr ? limits().inAll : found.isFree() ? 0 : mostQueues)) {
+      try {
+        at(queues.size());
+      } catch (const std::exception&) {
+        if (best == nullptr) throw;
+        mostQueues = 0;  // The driver has no more, so sharing has to do.
+      }
+    } else if (best != nullptr &&
+               best->claims.compare_exchange_strong(
+                   found, {found.streams + added.streams,
+                           static_cast<uint16_t>(found.sideLanes + added.sideLanes)})) {
+      return *best;
+    }
+  }
 }
 
-Queue& QueuePool::create(uint32_t index) {
-  if (queues_[index] != nullptr) return *queues_[index];
-  const hsa_queue_type32_t type =
-      kind_ == Kind::Cooperative ? HSA_QUEUE_TYPE_COOPERATIVE : HSA_QUEUE_TYPE_MULTI;
+Queue& QueuePool::claimForStream() {
+  const auto inUse = std::ranges::count_if(existing(), [](const auto& queue) {
+    const Claims claims = queue->claims.load();
+    return claims.streams != 0 && claims.isExclusive == 0;
+  });
+  return claim({.streams = 1}, inUse < limits().forStreams ? limits().inAll : 0, {},
+               [](Claims claims) { return std::pair(claims.sideLanes, claims.streams); });
+}
+
+void QueuePool::releaseStream(Queue& queue) noexcept {
+  changeClaims(queue, [](Claims& claims) { --claims.streams; });
+}
+
+Queue& QueuePool::claimForSideLane(std::span<Queue* const> siblings) {
+  return claim({.sideLanes = 1}, limits().inAll, siblings,
+               [](Claims claims) { return std::pair(claims.streams, claims.sideLanes); });
+}
+
+void QueuePool::releaseSideLane(Queue& queue) noexcept {
+  changeClaims(queue, [](Claims& claims) { --claims.sideLanes; });
+}
+
+bool QueuePool::tryMakeExclusive(Queue& queue) {
+  Claims alone = {.streams = 1};
+  if (++exclusiveQueues_ + lanesPerGraph() <= limits().inAll &&
+      queue.claims.compare_exchange_strong(alone, {.streams = 1, .isExclusive = 1})) {
+    return true;
+  }
+  --exclusiveQueues_;
+  return false;
+}
+
+void QueuePool::endExclusive(Queue& queue) noexcept {
+  changeClaims(queue, [](Claims& claims) { claims.isExclusive = 0; });
+  --exclusiveQueues_;
+}
+
+std::unique_ptr<Queue> QueuePool::makeQueue() {
+  const bool isCooperative = kind_ == Kind::Cooperative;
   hsa_queue_t* queue = nullptr;
-  check(hsa_queue_create(device_.agent, ringPackets(), type, onQueueError, &device_, UINT32_MAX,
-                         UINT32_MAX, &queue),
-        "create a queue");
-  std::unique_ptr<hsa_queue_t, decltype(&hsa_queue_destroy)> unfinished(queue, hsa_queue_destroy);
+  const auto create = [&] {
+    return hsa_queue_create(device_.agent, ringPackets(),
+                            isCooperative ? HSA_QUEUE_TYPE_COOPERATIVE : HSA_QUEUE_TYPE_MULTI,
+                            onQueueError, &device_, UINT32_MAX, UINT32_MAX, &queue);
+  };
+  check(trimmingIfShort(create), "create a queue");
+  Queue::Handle handle(queue);
   // Events need timestamps, and the switch must be set before the queue's first packet.
   check(hsa_amd_profiling_set_profiler_enabled(queue, 1), "turn a queue's timestamps on");
   if (kind_ == Kind::HighPriority || kind_ == Kind::LowPriority) {
@@ -110,12 +177,16 @@ Queue& QueuePool::create(uint32_t index) {
         kind_ == Kind::HighPriority ? HSA_AMD_QUEUE_PRIORITY_HIGH : HSA_AMD_QUEUE_PRIORITY_LOW;
     check(hsa_amd_queue_set_priority(queue, priority), "set a queue's priority");
   }
-  if (!mask_.empty()) applyMask(queue);
-  auto made = std::make_unique<Queue>(queue, *this, index);
+  if (!mask_.empty()) {
+    const hsa_status_t status = hsa_amd_queue_cu_set_mask(queue, 32 * mask_.size(), mask_.data());
+    // HSA_CU_MASK, which holds for the whole process, may have taken some units away.
+    if (static_cast<int>(status) != HSA_STATUS_CU_MASK_REDUCED) check(status, "set a queue's mask");
+  }
+  auto made = std::make_unique<Queue>(
+      device_, std::move(handle),
+      isCooperative ? aql::Ring::Producers::Anyone : aql::Ring::Producers::Ours);
   watchForFaults(*made);
-  std::ignore = unfinished.release();
-  queues_[index] = made.release();
-  return *queues_[index];
+  return made;
 }
 
 }  // namespace hipshot::device

@@ -24,6 +24,14 @@ aql::Scope acquireBetweenKernels(const Isa& isa) {
   return agentIsEnough ? aql::Scope::Agent : aql::Scope::System;
 }
 
+bool overlapsWithinQueue(const Isa& isa) { return isa.major >= 10 && isa.major <= 12; }
+
+// As on stock. Each launch then costs the host a read across the bus, which pays on these GPUs.
+bool wantsEagerKernargsOnDevice(const Isa& isa) {
+  static const auto forced = chosenSetting("HIP_FORCE_DEV_KERNARG", {"0", "1"});
+  return forced ? *forced == 1 : isa.major == 9 && isa.minor >= 4;
+}
+
 // Newer command processors fault when they preload arguments from pages that are not executable.
 // ROCr goes to the driver for each executable allocation, so older GPUs are spared it.
 uint32_t kernargMemoryFlags(const Isa& isa) {

@@ -1,4 +1,4 @@
-// Every choice that depends on the kind of GPU.
+// The choices about packets, fences and arguments that depend on the kind of GPU.
 
 #pragma once
 
@@ -17,6 +17,13 @@ aql::DispatchFormat defaultDispatchFormat(const Isa& isa, bool takesFormat4);
 
 // The acquire fence between dependent kernels. Agent scope is known to be enough on some families.
 aql::Scope acquireBetweenKernels(const Isa& isa);
+
+// Whether a dispatch without the barrier bit can run beside the one before it in its queue.
+bool overlapsWithinQueue(const Isa& isa);
+
+// Whether the arguments of eager launches belong in device memory, if the host can address it.
+// HIP_FORCE_DEV_KERNARG overrides the choice.
+bool wantsEagerKernargsOnDevice(const Isa& isa);
 
 // For allocating the memory that kernel arguments lie in.
 uint32_t kernargMemoryFlags(const Isa& isa);

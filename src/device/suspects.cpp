@@ -39,7 +39,7 @@ struct Front {
     std::array<uint64_t, kLookBack + 1> descriptors{};  // of that packet, and back from there
     {
       const std::scoped_lock lock(queue.lock);
-      const hsa_queue_t* ring = queue.handle;
+      const hsa_queue_t* ring = queue.handle.get();
       const auto slot = [ring](uint64_t index) -> const aql::Packet& {
         return static_cast<const aql::Packet*>(ring->base_address)[index % ring->size];
       };
@@ -51,7 +51,7 @@ struct Front {
         descriptors[back] = slot(index - back).words[kDescriptorWord];
       }
     }
-    const Device& device = queue.pool.device();
+    const Device& device = queue.device;
     next = kernelAt(device, descriptors[0]);
     for (size_t back = 1; back <= kLookBack && !taken; ++back) {
       if (descriptors[back] == 0) continue;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "device/queue_pool.hpp"
+#include "device/queue.hpp"
 
 namespace hipshot::device {
 

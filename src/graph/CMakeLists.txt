@@ -1,15 +1,20 @@
 target_sources(hipshot_core PRIVATE
+  exec/batches.cpp
   exec/branches.cpp
+  exec/compiled_graph.cpp
   exec/conditions.cpp
+  exec/edits.cpp
   exec/exec.cpp
   exec/held_code.cpp
+  exec/learner.cpp
   exec/memory_plan.cpp
-  exec/plan.cpp
   exec/report.cpp
+  schedule/lesson.cpp
   schedule/order.cpp
-  schedule/schedule.cpp
+  schedule/placer.cpp
+  schedule/scheduler.cpp
+  schedule/stages.cpp
   schedule/topology.cpp
-  schedule/waves.cpp
   store/capture.cpp
   store/dot.cpp
   store/graph.cpp

@@ -82,12 +82,12 @@ void GraphBuffer::unmapIfIdle() {
   arena_ = nullptr;
 }
 
-void GraphBuffer::markAllocated(channel::Point launch) {
+void GraphBuffer::markAllocated(const channel::Point& launch) {
   if (!whileAllocated_) whileAllocated_ = Ref(this);
   lastUse_ = launch;
 }
 
-void GraphBuffer::markFreed(channel::Point lastUse) {
+void GraphBuffer::markFreed(const channel::Point& lastUse) {
   lastUse_ = lastUse;
   whileAllocated_ = nullptr;
 }
@@ -138,6 +138,15 @@ std::shared_ptr<PhysicalMemory> GraphHeap::takePiece(PieceKind kind) {
           }};
 }
 
+// An arena lasts as long as an exec or a mapped buffer uses it.
+std::shared_ptr<Arena> GraphHeap::arenaOf(const channel::Timeline& channel) {
+  std::shared_ptr<Arena> arena = arenas_[&channel].lock();
+  if (arena) return arena;
+  std::erase_if(arenas_, [](const auto& known) { return known.second.expired(); });
+  arenas_[&channel] = arena = std::make_shared<Arena>();
+  return arena;
+}
+
 std::shared_ptr<PhysicalMemory> GraphHeap::sharedPiece(Arena& arena, PieceKind kind, size_t index) {
   auto& pieces = arena.pieces[kind];
   if (index >= pieces.size()) pieces.resize(index + 1);
@@ -151,8 +160,8 @@ void GraphHeap::free(const void* address, channel::Point lastUse) {
   const Ref<GraphBuffer> buffer = GraphBuffer::at(address);
   require(buffer->isAllocated(), "no launch has left that memory allocated");
   // The launch may have been made on a stream of another device than those that were waited for.
-  if (lastUse.channel == nullptr) lastUse = buffer->lastUse();
-  if (!lastUse.isReached()) lastUse.channel->afterReaching(lastUse.ticket, [buffer] {});
+  if (!lastUse.timeline) lastUse = buffer->lastUse();
+  if (!lastUse.isReached()) lastUse.timeline->afterReaching(lastUse.ticket, [buffer] {});
   buffer->markFreed(lastUse);
 }
 

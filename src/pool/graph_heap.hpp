@@ -11,7 +11,7 @@
 #include <mutex>
 
 #include "base/utility.hpp"
-#include "channel/channel.hpp"
+#include "channel/timeline.hpp"
 #include "memory/allocations.hpp"
 #include "memory/virtual_memory.hpp"
 
@@ -58,15 +58,15 @@ class GraphBuffer : public RefCounted<GraphBuffer> {
   void unmapIfIdle();
 
   // A mapped buffer that its own graph frees is in use as long as its arena is.
-  Arena* arena() const { return arena_; }
-  void joinArena(Arena& arena) { arena_ = &arena; }
+  const std::shared_ptr<Arena>& arena() const { return arena_; }
+  void joinArena(std::shared_ptr<Arena> arena) { arena_ = std::move(arena); }
 
   // These are for a buffer that outlives its launches.
   bool isAllocated() const { return static_cast<bool>(whileAllocated_); }
-  channel::Point lastUse() const { return lastUse_; }
-  void markAllocated(channel::Point launch);
+  const channel::Point& lastUse() const { return lastUse_; }
+  void markAllocated(const channel::Point& launch);
   // The caller keeps a reference until `lastUse`.
-  void markFreed(channel::Point lastUse);
+  void markFreed(const channel::Point& lastUse);
 
   // The graphs that have a node for it.
   hipGraph_t allocatingGraph = nullptr;
@@ -77,7 +77,7 @@ class GraphBuffer : public RefCounted<GraphBuffer> {
   const std::vector<PieceKind> pieceKinds_;
   memory::AddressRange range_;
   memory::Allocation* entry_ = nullptr;
-  Arena* arena_ = nullptr;
+  std::shared_ptr<Arena> arena_;
   Ref<GraphBuffer> whileAllocated_;
   channel::Point lastUse_;
 };
@@ -121,7 +121,7 @@ class GraphHeap {
 
   // These need the lock.
   Usage& usageOf(const device::Device& device) { return usage_[device.ordinal]; }
-  Arena& arenaOf(const channel::Channel& channel) { return arenas_[&channel]; }
+  std::shared_ptr<Arena> arenaOf(const channel::Timeline& channel);
   // Advances whenever a buffer may have lost its memory.
   uint64_t trims() const { return trims_; }
   // One that nothing else maps. It returns to the heap with its last owner.
@@ -145,7 +145,7 @@ class GraphHeap {
 
   Mutex mutex_;
   std::map<const void*, GraphBuffer*> buffers_;
-  std::map<const channel::Channel*, Arena> arenas_;
+  std::map<const channel::Timeline*, std::weak_ptr<Arena>> arenas_;
   std::multimap<PieceKind, std::unique_ptr<memory::PhysicalMemory>> idle_;
   std::array<Usage, device::Device::kMaxDevices> usage_;
   uint64_t trims_ = 0;

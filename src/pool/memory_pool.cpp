@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/callback_threads.hpp"
 #include "base/handle_table.hpp"
 #include "base/utility.hpp"
-#include "channel/callback_threads.hpp"
 #include "memory/allocator.hpp"
 #include "memory/peers.hpp"
 #include "memory/sizes.hpp"
@@ -26,8 +26,10 @@ constexpr size_t kSplitRatio = 4;
 
 size_t paddedSize(size_t bytes) { return roundUp(bytes, bytes < kSmallBlockBytes ? 256 : 4096); }
 
+Ranges::Stream streamOf(const channel::Timeline& timeline) { return &timeline; }
+
 channel::Point pointOf(Ranges::LastUse use) {
-  return {static_cast<channel::Channel*>(const_cast<void*>(use.stream)), use.ticket};
+  return {Ref(static_cast<channel::Timeline*>(const_cast<void*>(use.stream))), use.ticket};
 }
 
 // Runs housekeeping that has nobody to report a failure to.
@@ -149,18 +151,18 @@ Allocation* MemoryPool::reuse(size_t bytes, size_t largestSegment, channel::Chan
           : std::max<size_t>(memory::product(bytes, kSplitRatio), releaseThreshold_);
   const Ranges::Request request = {paddedSize(bytes), std::max(largestSegment, bySize)};
   // The stream's own frees come first, since no other stream can use them yet.
-  if (Allocation* block = cut(ranges_.find(&channel, request), bytes)) return block;
+  if (Allocation* block = cut(ranges_.find(streamOf(channel), request), bytes)) return block;
   if (Allocation* block = cut(ranges_.find(nullptr, request), bytes)) return block;
   if (isOpportunistic_ != 0) {
     retireReachedFrees();
     if (Allocation* block = cut(ranges_.find(nullptr, request), bytes)) return block;
   }
-  ranges_.widen(&channel);
-  if (Allocation* block = cut(ranges_.find(&channel, request), bytes)) return block;
+  ranges_.widen(streamOf(channel));
+  if (Allocation* block = cut(ranges_.find(streamOf(channel), request), bytes)) return block;
   if (followsEvents_ == 0) return nullptr;
 
   lock.unlock();
-  for (const channel::Point freed : pendingFits(request)) {
+  for (const channel::Point& freed : pendingFits(request)) {
     if (!channel.isBehind(freed)) continue;
     if (Allocation* block = reuseUpTo(freed, bytes, request.largestSegment)) return block;
   }
@@ -178,7 +180,8 @@ Allocation* MemoryPool::grow(size_t bytes, const channel::Channel& channel) {
     // for as long as its stream is ahead of the GPU. A pool with a largest size takes no spare.
     if (properties_.maxSize == 0 && bytes < kSmallBlockBytes) {
       wished = kSmallSegmentBytes;
-    } else if (properties_.maxSize == 0 && ranges_.find(&channel, {least / 4 * 3, least})) {
+    } else if (properties_.maxSize == 0 &&
+               ranges_.find(streamOf(channel), {least / 4 * 3, least})) {
       wished = paddedSize(least + least / 2);
     }
   }
@@ -188,7 +191,7 @@ Allocation* MemoryPool::grow(size_t bytes, const channel::Channel& channel) {
 
 Allocation* MemoryPool::reuseAfterAnotherStream(size_t bytes, channel::Channel& channel) {
   if (attribute(hipMemPoolReuseAllowInternalDependencies) == 0) return nullptr;
-  for (const channel::Point freed : pendingFits({paddedSize(bytes)})) {
+  for (const channel::Point& freed : pendingFits({paddedSize(bytes)})) {
     channel.follow(freed);
     if (Allocation* block = reuseUpTo(freed, bytes, SIZE_MAX)) return block;
   }
@@ -207,7 +210,8 @@ bool MemoryPool::awaitFree(size_t bytes, const channel::Channel& channel) {
     std::ranges::copy(pool->oldestPendingFrees(), std::back_inserter(pending));
   }
   if (pending.empty() || bytes > inReach + memory::availableBytes(device_)) return false;
-  const auto own = std::ranges::find(pending, &channel, &channel::Point::channel);
+  const auto own = std::ranges::find_if(
+      pending, [&](const channel::Point& freed) { return freed.isOn(channel); });
   (own != pending.end() ? *own : pending.front()).wait();
   for (const auto& pool : allOf(device_)) {
     const std::scoped_lock lock(pool->mutex_);
@@ -219,17 +223,18 @@ bool MemoryPool::awaitFree(size_t bytes, const channel::Channel& channel) {
 std::vector<channel::Point> MemoryPool::pendingFits(Ranges::Request request) {
   const std::scoped_lock lock(mutex_);
   std::vector<channel::Point> frees;
-  for (const channel::Point oldest : oldestPendingFrees()) {
-    if (const auto fit = ranges_.find(oldest.channel, request))
+  for (const channel::Point& oldest : oldestPendingFrees()) {
+    if (const auto fit = ranges_.find(oldest.timeline.get(), request))
       frees.push_back(pointOf(fit->lastUse));
   }
   return frees;
 }
 
 // Another thread may have taken the range meanwhile, or merged a later free into it.
-Allocation* MemoryPool::reuseUpTo(channel::Point point, size_t bytes, size_t largestSegment) {
+Allocation* MemoryPool::reuseUpTo(const channel::Point& point, size_t bytes,
+                                  size_t largestSegment) {
   const std::scoped_lock lock(mutex_);
-  const auto fit = ranges_.find(point.channel, {paddedSize(bytes), largestSegment});
+  const auto fit = ranges_.find(point.timeline.get(), {paddedSize(bytes), largestSegment});
   return fit && fit->lastUse.ticket <= point.ticket ? cut(fit, bytes) : nullptr;
 }
 
@@ -282,7 +287,7 @@ Allocation* MemoryPool::cut(const std::optional<Ranges::Fit>& fit, size_t bytes)
   return &block;
 }
 
-void MemoryPool::free(const Allocation& block, channel::Point lastUse) {
+void MemoryPool::free(const Allocation& block, const channel::Point& lastUse) {
   std::unique_lock lock(mutex_);
   freeLocked(block, lastUse);
   if (!keepsTooMuch()) return;
@@ -291,8 +296,13 @@ void MemoryPool::free(const Allocation& block, channel::Point lastUse) {
   trimSoon();
 }
 
-void MemoryPool::freeLocked(const Allocation& block, channel::Point lastUse) {
-  takenBytes_ -= ranges_.free(block.address, {lastUse.channel, lastUse.ticket});
+void MemoryPool::freeLocked(const Allocation& block, const channel::Point& lastUse) {
+  if (lastUse.timeline && !pendingTimelines_.contains(lastUse.timeline.get())) {
+    // Streams come and go, so the dead ones are looked for whenever their number has doubled.
+    if (pendingTimelines_.size() >= retireAtTimelines_) retireReachedFrees();
+    pendingTimelines_.emplace(lastUse.timeline.get(), lastUse.timeline);
+  }
+  takenBytes_ -= ranges_.free(block.address, {lastUse.timeline.get(), lastUse.ticket});
   usedBytes_ -= block.bytes;
   if (--segments_.at(block.segment->address).blocks == 0) ++emptySegments_;
   memory::remove(block);
@@ -312,7 +322,7 @@ void MemoryPool::trimSoon() noexcept {
   if (isDestroyed_) return trimAsFreesAreReached();
   if (isTrimDue_.exchange(true)) return;
   try {
-    channel::runOnCallbackThread([self = shared_from_this()] {
+    runOnCallbackThread([self = shared_from_this()] {
       std::this_thread::sleep_for(kTrimDelay);
       self->isTrimDue_ = false;
       self->trimAsFreesAreReached();
@@ -330,8 +340,9 @@ void MemoryPool::trimAsFreesAreReached() noexcept {
     if (!keepsTooMuch()) return;
     const std::vector<channel::Point> pending = oldestPendingFrees();
     lock.unlock();
-    for (const channel::Point freed : pending) {
-      freed.channel->afterReaching(freed.ticket, [self = shared_from_this()] { self->trimSoon(); });
+    for (const channel::Point& freed : pending) {
+      freed.timeline->afterReaching(freed.ticket,
+                                    [self = shared_from_this()] { self->trimSoon(); });
     }
   });
 }
@@ -353,6 +364,9 @@ void MemoryPool::retireReachedFrees() {
        oldest = ranges_.oldestAfter(oldest->stream)) {
     ranges_.retire(oldest->stream, [](Ranges::LastUse use) { return pointOf(use).isReached(); });
   }
+  std::erase_if(pendingTimelines_,
+                [this](const auto& held) { return !ranges_.find(held.first, {1}); });
+  retireAtTimelines_ = 2 * pendingTimelines_.size() + kFewTimelines;
 }
 
 // One for each stream that has any.

@@ -47,7 +47,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   // The caller holds no lock, since it may wait for pending frees.
   memory::Allocation& allocate(size_t bytes, channel::Channel& channel);
   // The block may be in use until `lastUse`. It leaves the table of allocations at once.
-  void free(const memory::Allocation& block, channel::Point lastUse);
+  void free(const memory::Allocation& block, const channel::Point& lastUse);
   // Frees every block, on an idle device.
   void freeAll();
 
@@ -89,7 +89,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   // For each stream that has a pending range for the request, the free of that range.
   std::vector<channel::Point> pendingFits(Ranges::Request request);
   // The caller's stream is ordered after `point`.
-  memory::Allocation* reuseUpTo(channel::Point point, size_t bytes, size_t largestSegment);
+  memory::Allocation* reuseUpTo(const channel::Point& point, size_t bytes, size_t largestSegment);
   memory::Allocation* cutFromNewSegment(size_t bytes, size_t segmentBytes);
 
   // These lose nothing but time if they fail: the memory goes back with the next trim.
@@ -98,7 +98,7 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
 
   // These need the lock.
   memory::Allocation* cut(const std::optional<Ranges::Fit>& fit, size_t bytes);
-  void freeLocked(const memory::Allocation& block, channel::Point lastUse);
+  void freeLocked(const memory::Allocation& block, const channel::Point& lastUse);
   void retireReachedFrees();
   std::vector<channel::Point> oldestPendingFrees() const;
   void trimLocked(size_t keptBytes);
@@ -117,6 +117,10 @@ class MemoryPool : public std::enable_shared_from_this<MemoryPool> {
   std::mutex mutex_;
   std::map<std::byte*, Segment> segments_;
   Ranges ranges_;
+  // Keeps alive those that the ranges name as streams.
+  std::map<Ranges::Stream, Ref<channel::Timeline>> pendingTimelines_;
+  static constexpr size_t kFewTimelines = 16;
+  size_t retireAtTimelines_ = kFewTimelines;
   size_t emptySegments_ = 0;   // those without a block
   size_t reservedBytes_ = 0;   // in segments
   size_t takenBytes_ = 0;      // in blocks, with their padding

@@ -1,7 +1,8 @@
 target_sources(hipshot_core PRIVATE
-  publisher.cpp
-  resident_program.cpp
+  choice.cpp
+  device_publication.cpp
+  device_publisher.cpp
 )
 
-hipshot_device_bundle(hipshot_core publisher_kernel.hip publisher.cpp publisherKernel
+hipshot_device_bundle(hipshot_core publisher_kernel.hip device_publisher.cpp publisherKernel
                       publisher_script.hpp)

@@ -31,19 +31,19 @@ DEVICE void store(T* word, T value) {
   __atomic_store_n(word, value, __ATOMIC_RELEASE);
 }
 
-// As aql::Ring does it: all is copied but the first header, which then hands over the lot.
-DEVICE void publish(const Lane lane, const void* packets, Size count) {
-  const Size first = load(lane.writeIndex);
+// As aql::Ring does it: all is copied but the first header, which then hands over the lot,
+// and the write index follows.
+DEVICE void publish(const Ring ring, const void* packets, Size count) {
+  const Size first = load(ring.writeIndex);
   // A script yields before it has filled half a ring, so this waits only for packets that can
   // finish while the publisher runs.
-  while (first + count - load(lane.readIndex) >= lane.size) __builtin_amdgcn_s_sleep(1);
+  while (first + count - load(ring.readIndex) >= ring.size) __builtin_amdgcn_s_sleep(1);
   __builtin_amdgcn_s_barrier();
-  if (workItem() == 0) store(lane.writeIndex, first + count);
 
   const auto* from = static_cast<const Piece*>(packets);
   const auto inRing = [&](Size piece) {
-    return static_cast<Piece*>(lane.slots) +
-           ((first * kPiecesPerPacket + piece) & (lane.size * kPiecesPerPacket - 1));
+    return static_cast<Piece*>(ring.slots) +
+           ((first * kPiecesPerPacket + piece) & (ring.size * kPiecesPerPacket - 1));
   };
   for (Size piece = 1 + workItem(); piece < count * kPiecesPerPacket; piece += kWorkItems) {
     *inRing(piece) = from[piece];
@@ -55,7 +55,8 @@ DEVICE void publish(const Lane lane, const void* packets, Size count) {
 
   if (workItem() == 0) {
     store(header, start[0]);
-    store(lane.doorbell, first + count - 1);
+    store(ring.writeIndex, first + count);
+    store(ring.doorbell, first + count - 1);
   }
   releaseAll();
 }
@@ -84,9 +85,9 @@ hipshotPublish(Annex::Arguments arguments) {
   for (const Instruction* next = arguments.start != nullptr ? arguments.start : resume(annex);;) {
     const Instruction now = *next++;
     switch (now.kind) {
-      case Publish: publish(annex.lanes[now.lane], now.address, now.count); break;
+      case Publish: publish(annex.rings[now.lane], now.address, now.count); break;
       case Yield:
-        publish(annex.lanes[now.lane], annex.resumePacket, 1);
+        publish(annex.rings[now.lane], annex.resumePacket, 1);
         if (workItem() == 0) store(&annex.resumeAt, next);
         return;
       case Arm: arm(now); break;

@@ -8,7 +8,7 @@ namespace hipshot::publication::script {
 using Size = unsigned long;
 
 inline constexpr unsigned kWorkItems = 64;
-inline constexpr unsigned kLanes = 4;
+inline constexpr unsigned kRings = 4;
 
 struct Instruction {
   enum class Kind : unsigned {
@@ -27,7 +27,7 @@ struct Instruction {
 };
 
 // A ring that only the publisher writes to.
-struct Lane {
+struct Ring {
   void* slots;
   Size size;
   Size* writeIndex;
@@ -35,7 +35,7 @@ struct Lane {
   Size* doorbell;
 };
 
-// The queues on which the publisher runs the graphs of one shared queue, one graph at a time.
+// The queues on which the publisher runs the graphs of one normal queue, one graph at a time.
 struct Annex {
   struct Arguments {
     Annex* annex;
@@ -44,7 +44,7 @@ struct Annex {
 
   alignas(64) Size resumePacket[8];  // dispatches the publisher with `resumeArguments`
   alignas(64) Arguments resumeArguments;
-  Lane lanes[kLanes];
+  Ring rings[kRings];  // by lane
   // Null unless the publisher has yielded. A dispatch sets it as its last act, so it also keeps
   // two from overlapping.
   const Instruction* resumeAt;

@@ -1,4 +1,6 @@
 target_sources(hipshot_core PRIVATE
-  shared_event.cpp
+  enqueue.cpp
+  events.cpp
+  multi_grid.cpp
   stream.cpp
 )

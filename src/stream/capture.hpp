@@ -3,8 +3,8 @@
 #pragma once
 
 #include <atomic>
-#include <vector>
 
+#include "channel/event.hpp"
 #include "work/operation.hpp"
 
 namespace hipshot::stream {
@@ -23,20 +23,14 @@ class Capture {
   ~Capture() = default;
 };
 
-// What the next captured node depends on. It may have repeats, and nodes since destroyed.
-using Frontier = std::vector<hipGraphNode_t>;
-
 // Where a stream stands in a capture. Only captures write it, under their lock.
 struct CapturePlace {
   std::atomic<Capture*> capture = nullptr;
-  Frontier frontier;
+  channel::Frontier frontier;
 };
 
-// What captures need to know of an event's latest record.
-struct RecordPlace {
-  hipStream_t stream = nullptr;  // null for the null stream, and for a graph's node
-  uint64_t captureId = 0;        // zero unless it was captured
-  Frontier frontier;
-};
+// Throws, and invalidates them, if captures forbid work in the device's null stream. It is null
+// while no capture is in progress.
+inline constinit std::atomic<void (*)(const device::Device&)> checkNullStreamWork = nullptr;
 
 }  // namespace hipshot::stream

@@ -1,16 +1,32 @@
 #include "stream/stream.hpp"
 
+#include <mutex>
+
 #include "base/handle_table.hpp"
 #include "base/settings.hpp"
-#include "channel/cooperative.hpp"
-#include "channel/event.hpp"
-#include "channel/host_work.hpp"
+#include "base/utility.hpp"
+#include "device/fault.hpp"
+#include "stream/enqueue.hpp"
 
 namespace hipshot::stream {
 
+using channel::Channel;
+
 struct NullStream {
-  explicit NullStream(device::Device& device) : stream(device.queues, hipStreamDefault, 0) {}
+  explicit NullStream(device::Device& device) : stream(device, hipStreamDefault, 0) {}
   Stream stream;
+};
+
+// By device. The mutex guards the making of one.
+struct Stream::Companions {
+  std::mutex mutex;
+  std::array<std::atomic<Channel*>, device::Device::kMaxDevices> leased{};
+};
+
+// The streams that have handles.
+struct Stream::All {
+  SpinLock lock;
+  IntrusiveList<Stream, &Stream::amongAll_> streams;
 };
 
 namespace {
@@ -18,8 +34,7 @@ namespace {
 constinit HandleTable<Stream, hipStream_t, HandleKind::Stream> handles;
 
 // By device. Null until the null stream is first used, which many programs never do.
-constinit std::array<std::atomic<channel::PooledChannel*>, device::Device::kMaxDevices>
-    nullChannels{};
+constinit std::array<std::atomic<Channel*>, device::Device::kMaxDevices> nullChannels{};
 
 // Plain pointers, so that they stay usable in static destructors, which run after the main thread's
 // own have.
@@ -35,79 +50,25 @@ struct EndPerThreadStreams {
 
 // Makes `waiter` follow `leader` if that has had work since `followedAt`. The count is updated
 // afterwards, so that another thread cannot slip work in ahead of the wait.
-void followNewWork(channel::Channel& waiter, channel::PooledChannel& leader,
-                   std::atomic<uint64_t>& followedAt) {
-  const uint64_t submissions = leader.legacySubmissions.load(std::memory_order_acquire);
-  if (submissions == followedAt.load(std::memory_order_acquire)) return;
+void followNewWork(Channel& waiter, Channel& leader, std::atomic<uint64_t>& followedAt) {
+  const uint64_t workCount = leader.workCount();
+  if (workCount == followedAt.load(std::memory_order_acquire)) return;
   waiter.follow(leader);
-  followedAt.store(submissions, std::memory_order_release);
+  followedAt.store(workCount, std::memory_order_release);
 }
 
-// Visits the channels with work that the null stream stands for but has not been put behind. The
-// host asks those directly: a wait in the null stream's queue would finish later than they do.
-template <class Visit>
-void forEachUnfollowed(const channel::PooledChannel& null, Visit visit) {
-  for (channel::PooledChannel* other = channel::newestChannel(null.device()); other;
-       other = other->older) {
-    if (other != &null && other->legacySubmissions != other->followedByNullAt) visit(*other);
-  }
+// The channels with work that the null stream stands for but has not been put behind.
+std::vector<Ref<Channel>> unfollowedBy(const Channel& null) {
+  return Channel::busyOn(null.device(), [&null](const Channel& other) {
+    return &other != &null && other.legacy.isBlocking &&
+           other.workCount() != other.legacy.followedByNullAt;
+  });
 }
 
-// The program may reuse pageable memory as soon as the call returns, so these cannot be deferred.
-channel::Point copyNow(const work::Copy& copy, channel::Channel& channel, bool wait) {
-  const bool fromPageable = copy.from.reach == work::Reach::Pageable;
-  if (fromPageable && copy.to.reach == work::Reach::Pageable) {
-    channel.synchronize();
-    channel::runOnHost(copy, channel);
-    return {};
-  }
-  // A host call in the backlog may be about to write the source.
-  if ((fromPageable && channel.hasBacklog()) || copy.from.reach == work::Reach::Foreign ||
-      copy.to.reach == work::Reach::Foreign) {
-    channel.synchronize();
-  }
-  if (fromPageable && copy.to.isMappedForGpu() &&
-      copy.extent.width * copy.extent.height * copy.extent.depth <=
-          channel::Channel::kMaxInlineData) {
-    return channel.dispatchWithData(copy, wait);
-  }
-  channel::copyInStages(copy, channel);
-  return {};
-}
-
-// Returns the operation's end if `wait` is set and it has not finished yet.
-channel::Point enqueue(const work::Operation& operation, hipStream_t stream,
-                       channel::Channel& channel, bool wait) {
-  const work::Route route = work::routeOf(operation);
-  switch (route.kind) {
-    case work::Route::Kind::Nothing:
-    case work::Route::Kind::Branch: break;
-    case work::Route::Kind::Dispatch:
-      if (!route.followsRelease) return channel.dispatch(operation, wait);
-      channel.dispatchAfterRelease(operation);
-      break;
-    case work::Route::Kind::CooperativeDispatch:
-      channel::takeCooperativeTurn(channel, device::DeviceSet::of(route.device),
-                                   [&] { channel.dispatchCooperative(operation); });
-      break;
-    case work::Route::Kind::Host:
-      if (work::copiesPageable(operation))
-        return copyNow(std::get<work::Copy>(operation), channel, wait);
-      channel.callOnHost(work::Work::create(operation));
-      break;
-    case work::Route::Kind::EventRecord: {
-      channel::Event& event = *std::get<work::EventRecord>(operation).event;
-      event.setMarker(channel.record(event.releaseScope()), stream);
-      break;
-    }
-    case work::Route::Kind::EventWait:
-      if (const Ref<channel::Marker> marker =
-              std::get<work::EventWait>(operation).event->marker()) {
-        channel.waitFor(marker);
-      }
-      break;
-  }
-  return wait ? channel.settle() : channel::Point{};
+device::QueuePool::Kind queueKindOf(int priority) {
+  using enum device::QueuePool::Kind;
+  if (priority == 0) return Normal;
+  return priority < 0 ? HighPriority : LowPriority;
 }
 
 }  // namespace
@@ -118,36 +79,53 @@ bool launchesBlock() {
   return blocks;
 }
 
-Stream::Stream(device::QueuePool& pool, unsigned flags, int priority)
-    : channel_(channel::leaseChannel(pool)), flags_(flags), priority_(priority) {}
+Stream::Stream(device::Device& device, unsigned flags, int priority,
+               std::optional<device::UnitMask> mask)
+    : device_(device), flags_(flags), priority_(priority), mask_(std::move(mask)) {
+  openChannel();
+}
+
+Stream::~Stream() { closeChannels(); }
+
+Channel& Stream::openChannel() {
+  using device::QueuePool;
+  Channel::Lease lease = mask_ ? Channel::open(std::make_unique<QueuePool>(
+                                     device_, QueuePool::Kind::Normal, mask_->forDriver()))
+                               : Channel::open(QueuePool::of(device_, queueKindOf(priority_)));
+  lease->legacy.isBlocking.store(isBlocking(), std::memory_order_relaxed);
+  Channel* rival = nullptr;
+  return channel_.compare_exchange_strong(rival, lease.get()) ? *lease.release() : *rival;
+}
+
+void Stream::closeChannels() noexcept {
+  const Channel::Lease own(channel_.exchange(nullptr));
+  if (const std::unique_ptr<Companions> companions{companions_.exchange(nullptr)}) {
+    for (Channel* companion : companions->leased) const Channel::Lease closed(companion);
+  }
+}
 
 Stream& Stream::registered(std::unique_ptr<Stream> stream) {
+  auto& all = immortal<All>();
   stream->handle_ = handles.insert(stream.get());
+  const std::scoped_lock lock(all.lock);
+  all.streams.insert(*stream);
   return *stream.release();
 }
 
 Stream& Stream::create(device::Device& device, unsigned flags, int priority) {
-  using enum device::QueuePool::Kind;
-  auto kind = Normal;
-  if (priority != 0) kind = priority < 0 ? HighPriority : LowPriority;
-  return registered(
-      std::unique_ptr<Stream>(new Stream(device::QueuePool::of(device, kind), flags, priority)));
+  return registered(std::unique_ptr<Stream>(new Stream(device, flags, priority)));
 }
 
 Stream& Stream::createMasked(device::Device& device, const device::UnitMask& mask) {
-  device::QueuePool::Masked queues = device::QueuePool::lendMasked(device, mask.forDriver());
-  std::unique_ptr<Stream> stream(new Stream(*queues, hipStreamDefault, 0));
-  stream->ownQueues_ = std::move(queues);
-  stream->mask_ = mask;
-  return registered(std::move(stream));
+  return registered(std::unique_ptr<Stream>(new Stream(device, hipStreamDefault, 0, mask)));
 }
 
 Stream* Stream::find(hipStream_t handle) { return handles.find(handle); }
 
 Stream& Stream::nullOf(device::Device& device) {
   Stream& stream = device::stateOf<NullStream>(device).stream;
-  std::atomic<channel::PooledChannel*>& known = nullChannels[device.ordinal];
-  if (known.load(std::memory_order_acquire) == nullptr) known = stream.channel_.get();
+  std::atomic<Channel*>& known = nullChannels[device.ordinal];
+  if (known.load(std::memory_order_acquire) == nullptr) known = &stream.channel();
   return stream;
 }
 
@@ -161,55 +139,80 @@ Stream& Stream::perThreadOf(device::Device& device) {
 }
 
 void Stream::destroy() {
-  if (ownQueues_) channel_->synchronize();
+  // After a fault nothing will finish, and the stream just goes.
+  Channel* open = channel_;
+  if (open != nullptr && (mask_ || Channel::areTooManyAbandoned()) &&
+      device::firstFault() == nullptr) {
+    open->synchronize();
+  }
   if (Capture* capture = captured.capture) capture->lose(*this);
   handles.erase(handle_);
+  auto& all = immortal<All>();
+  std::unique_lock lock(all.lock);
+  all.streams.remove(*this);
+  lock.unlock();
   delete this;
 }
 
-void Stream::submit(const work::Operation& operation, bool wait) {
-  if (Capture* capture = captured.capture) return capture->record(*this, operation);
-  wait = wait || (launchesBlock() && std::holds_alternative<work::KernelLaunch>(operation));
-  channel::Point end;
-  withChannel([&](channel::Channel& channel) { end = enqueue(operation, handle_, channel, wait); });
-  end.wait();
+void Stream::closeAllOf(device::Device& device) {
+  auto& all = immortal<All>();
+  const std::scoped_lock lock(all.lock);
+  for (Stream& stream : all.streams) {
+    if (&stream.device_ == &device) stream.closeChannels();
+  }
 }
 
-channel::Channel& Stream::companionOn(device::Device& device) {
-  const std::scoped_lock lock(companionsMutex_);
-  channel::ChannelLease& companion = companions_[device.ordinal];
-  if (!companion) companion = channel::leaseChannel(device);
+void Stream::submit(const work::Operation& operation, bool waits) {
+  if (Capture* capture = captured.capture) return capture->record(*this, operation);
+  enqueue(operation, handle_, beginWork(),
+          waits || (launchesBlock() && std::holds_alternative<work::KernelLaunch>(operation)));
+}
+
+Channel& Stream::companionOn(device::Device& device) {
+  if (companions_ == nullptr) {
+    auto made = std::make_unique<Companions>();
+    if (Companions* rival = nullptr; companions_.compare_exchange_strong(rival, made.get())) {
+      std::ignore = made.release();
+    }
+  }
+  Companions& companions = *companions_;
+  const std::scoped_lock lock(companions.mutex);
+  std::atomic<Channel*>& companion = companions.leased[device.ordinal];
+  if (companion == nullptr) companion = Channel::open(device::QueuePool::of(device)).release();
   return *companion;
 }
 
-void Stream::followLegacyWork() {
-  if (isNull()) {
-    for (channel::PooledChannel* other = channel::newestChannel(device()); other != nullptr;
-         other = other->older) {
-      if (other != channel_.get()) followNewWork(*channel_, *other, other->followedByNullAt);
-    }
-  } else if (channel::PooledChannel* null =
-                 nullChannels[device().ordinal].load(std::memory_order_acquire)) {
-    followNewWork(*channel_, *null, channel_->followedNullAt);
+void Stream::waitForRoomInCompanions() {
+  for (Channel* companion : std::span(companions_.load()->leased).first(device::all().size())) {
+    if (companion != nullptr) companion->waitForRoom();
   }
 }
 
-void Stream::synchronize() {
+void Stream::followLegacyWork(Channel& own) {
   if (isNull()) {
-    // All are asked before any is waited for, so that the round trips overlap.
-    forEachUnfollowed(*channel_, [](channel::Channel& other) { other.settle(); });
-    forEachUnfollowed(*channel_, [](channel::Channel& other) { other.synchronize(); });
+    if (const auto check = checkNullStreamWork.load(std::memory_order_relaxed)) check(device_);
+    for (const Ref<Channel>& other : unfollowedBy(own)) {
+      followNewWork(own, *other, other->legacy.followedByNullAt);
+    }
+  } else if (Channel* null = nullChannels[device_.ordinal].load(std::memory_order_acquire)) {
+    followNewWork(own, *null, own.legacy.followedNullAt);
   }
-  channel_->synchronize();
+}
+
+// The host asks the streams that the null stream stands for directly: a wait in its queue would
+// finish later than they do.
+void Stream::synchronize() {
+  Channel& own = channel();
+  if (isNull()) Channel::synchronize(unfollowedBy(own));
+  own.synchronize();
 }
 
 bool Stream::query() {
-  bool finished = channel_->query();
-  if (isNull()) {
-    forEachUnfollowed(*channel_,
-                      [&](channel::Channel& other) { finished = finished && other.query(); });
-  }
-  return finished;
+  Channel& own = channel();
+  return own.query() &&
+         (!isNull() || std::ranges::all_of(unfollowedBy(own), [](const Ref<Channel>& other) {
+           return other->query();
+         }));
 }
 
 }  // namespace hipshot::stream

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <map>
-#include <mutex>
 #include <optional>
 
-#include "channel/channel_pool.hpp"
+#include "channel/channel.hpp"
 #include "device/unit_mask.hpp"
 #include "stream/capture.hpp"
 #include "work/operation.hpp"
@@ -26,9 +24,14 @@ class Stream {
   // The calling thread's default stream, a blocking one that ends with the thread.
   static Stream& perThreadOf(device::Device& device);
   void destroy();
+  ~Stream();
+
+  // Takes from the streams of an idle device all but their handles. One that is used again gets a
+  // new channel.
+  static void closeAllOf(device::Device& device);
 
   hipStream_t handle() const { return handle_; }  // null for the null stream
-  device::Device& device() const { return channel_->device(); }
+  device::Device& device() const { return device_; }
   unsigned flags() const { return flags_; }
   int priority() const { return priority_; }
   device::UnitMask mask() const { return mask_ ? *mask_ : device::UnitMask(device()); }
@@ -41,15 +44,25 @@ class Stream {
   // Enqueues the operation and waits for it.
   void run(const work::Operation& operation) { submit(operation, true); }
 
-  // Calls `enqueue` with the channel, as one piece of the stream's work.
-  template <class Enqueue>
-  void withChannel(Enqueue&& enqueue) {
-    if (isBlocking()) followLegacyWork();
-    enqueue(static_cast<channel::Channel&>(*channel_));
-    if (isBlocking()) channel_->legacySubmissions.fetch_add(1, std::memory_order_release);
+  // For what is no piece of work, and so needs no order.
+  channel::Channel& channel() {
+    channel::Channel* open = channel_.load(std::memory_order_acquire);
+    return open != nullptr ? *open : openChannel();
   }
 
-  // The channel, on a normal queue, that runs the graphs that the stream's own cannot.
+  // The channel, ready for the stream's next piece of work: within the limit on running ahead, and
+  // behind what the null stream's rules put first. It may wait, so no lock may be held.
+  channel::Channel& beginWork() {
+    channel::Channel& own = channel();
+    own.waitForRoom();
+    if (companions_.load(std::memory_order_acquire) != nullptr) [[unlikely]] {
+      waitForRoomInCompanions();
+    }
+    if (isBlocking()) followLegacyWork(own);
+    return own;
+  }
+
+  // The channel that runs the stream's graphs that begin on another GPU.
   channel::Channel& companionOn(device::Device& device);
 
   void synchronize();
@@ -60,20 +73,27 @@ class Stream {
 
  private:
   friend struct NullStream;
-  Stream(device::QueuePool& pool, unsigned flags, int priority);
+  struct Companions;
+  struct All;
+
+  Stream(device::Device& device, unsigned flags, int priority,
+         std::optional<device::UnitMask> mask = std::nullopt);
   static Stream& registered(std::unique_ptr<Stream> stream);
 
-  void submit(const work::Operation& operation, bool wait);
-  void followLegacyWork();
+  channel::Channel& openChannel();
+  void closeChannels() noexcept;
+  void submit(const work::Operation& operation, bool waits);
+  void waitForRoomInCompanions();
+  void followLegacyWork(channel::Channel& own);
 
-  device::QueuePool::Masked ownQueues_;  // outlasts the channel
-  channel::ChannelLease channel_;
+  std::atomic<channel::Channel*> channel_ = nullptr;  // leased
+  std::atomic<Companions*> companions_ = nullptr;     // owned
+  device::Device& device_;
   const unsigned flags_;
   const int priority_;
   hipStream_t handle_ = nullptr;
-  std::mutex companionsMutex_;
-  std::map<int, channel::ChannelLease> companions_;  // by device
-  std::optional<device::UnitMask> mask_;
+  const std::optional<device::UnitMask> mask_;
+  Links<Stream> amongAll_;
 };
 
 // Whether the user wants each launch of a kernel or a graph to return only once it has finished.

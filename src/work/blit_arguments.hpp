@@ -1,4 +1,4 @@
-// What the host passes to the copy, fill and write kernels. The device compiler reads this file
+// What the host passes to the copy, fill and word kernels. The device compiler reads this file
 // too, with no standard library.
 
 #pragma once
@@ -8,7 +8,7 @@ namespace hipshot::work::blit {
 using Size = unsigned long;
 
 // Each work-item moves this many bytes at a time.
-inline constexpr Size kChunkBytes = 16;
+inline constexpr Size kVectorBytes = 16;
 inline constexpr unsigned kMaxWorkgroupSize = 256;
 
 struct Side {
@@ -40,15 +40,33 @@ struct FillArguments {
   unsigned pattern;  // four bytes of the result, from the start of a row
 };
 
-struct Write {
+struct WordAccess {
+  enum class Kind : unsigned { Write, WaitGte, WaitEq, WaitAnd, WaitNor };
+
+  // Whether a wait is over.
+  constexpr bool isSatisfiedBy(Size word) const {
+    const Size width = ~Size{0} >> (64 - 8 * bytes);
+    const Size bits = mask & width;
+    switch (kind) {
+      case Kind::WaitGte: return (word & bits) >= (value & width);
+      case Kind::WaitEq: return (word & bits) == (value & width);
+      case Kind::WaitAnd: return (word & bits & value) != 0;
+      case Kind::WaitNor: return (~(word | value) & bits) != 0;
+      case Kind::Write: break;
+    }
+    return true;
+  }
+
   Size address;
   Size value;
-  Size bytes;  // 4 or 8
+  Size mask;
+  unsigned bytes;  // 4 or 8
+  Kind kind;
 };
 
-struct WriteArguments {
+struct WordArguments {
   Size count;
-  const Write* writes;  // at the end of the same block
+  const WordAccess* accesses;  // at the end of the same block
 };
 
 }  // namespace hipshot::work::blit

@@ -10,8 +10,8 @@ using namespace hipshot::work::blit;
 
 namespace {
 
-using Chunk = unsigned __attribute__((ext_vector_type(4)));
-static_assert(sizeof(Chunk) == kChunkBytes);
+using Vector = unsigned __attribute__((ext_vector_type(4)));
+static_assert(sizeof(Vector) == kVectorBytes);
 
 template <class T>
 struct __attribute__((packed)) Unaligned {
@@ -29,16 +29,16 @@ DEVICE auto* at(const Side& side, Size x, Size y, Size z) {
 // goes in the fewest pieces, so a word that someone polls changes at once.
 template <class Move>
 DEVICE void sweep(const Sweep& box, Move move) {
-  const Size firstChunk =
+  const Size firstVector =
       __builtin_amdgcn_workgroup_id_x() * box.blockWidth + __builtin_amdgcn_workitem_id_x();
   const Size firstRow =
       __builtin_amdgcn_workgroup_id_y() * box.blockHeight + __builtin_amdgcn_workitem_id_y();
-  const Size strideX = Size{box.blocks[0]} * box.blockWidth * kChunkBytes;
+  const Size strideX = Size{box.blocks[0]} * box.blockWidth * kVectorBytes;
   const Size strideY = Size{box.blocks[1]} * box.blockHeight;
   for (Size z = __builtin_amdgcn_workgroup_id_z(); z < box.depth; z += box.blocks[2]) {
     for (Size y = firstRow; y < box.height; y += strideY) {
-      Size x = firstChunk * kChunkBytes;
-      for (; x + kChunkBytes <= box.width; x += strideX) move(Chunk{}, x, y, z);
+      Size x = firstVector * kVectorBytes;
+      for (; x + kVectorBytes <= box.width; x += strideX) move(Vector{}, x, y, z);
       if (x >= box.width) continue;
       const auto movePiece = [&](auto piece) {
         if ((box.width & sizeof piece) == 0) return;
@@ -50,6 +50,22 @@ DEVICE void sweep(const Sweep& box, Move move) {
       movePiece(static_cast<unsigned short>(0));
       movePiece(static_cast<unsigned char>(0));
     }
+  }
+}
+
+// What the word's writer did before is visible to all that follows.
+DEVICE Size read(Size address, Size bytes) {
+  return bytes == sizeof(Size)
+             ? __atomic_load_n(reinterpret_cast<Size*>(address), __ATOMIC_ACQUIRE)
+             : __atomic_load_n(reinterpret_cast<unsigned*>(address), __ATOMIC_ACQUIRE);
+}
+
+// Whoever sees the word, anywhere in the system, sees the earlier ones too.
+DEVICE void write(const WordAccess& access) {
+  if (access.bytes == sizeof(Size)) {
+    __atomic_store_n(reinterpret_cast<Size*>(access.address), access.value, __ATOMIC_RELEASE);
+  } else {
+    __atomic_store_n(reinterpret_cast<unsigned*>(access.address), access.value, __ATOMIC_RELEASE);
   }
 }
 
@@ -70,37 +86,38 @@ KERNEL void hipshotCopy(CopyArguments copy) {
   });
 }
 
-// One work-item copies one word. What its writer did before is visible to all that follows this.
+// One work-item copies one word that others may be writing.
 KERNEL void hipshotPoll(CopyArguments copy) {
-  const auto move = [&]<class T>(T) {
-    at<T>(copy.to, 0, 0, 0)->value =
-        __atomic_load_n(reinterpret_cast<T*>(copy.from.address), __ATOMIC_ACQUIRE);
-  };
+  const Size word = read(copy.from.address, copy.sweep.width);
   if (copy.sweep.width == sizeof(Size)) {
-    move(Size{});
+    at<Size>(copy.to, 0, 0, 0)->value = word;
   } else {
-    move(0U);
+    at<unsigned>(copy.to, 0, 0, 0)->value = word;
   }
 }
 
 KERNEL void hipshotFill(FillArguments fill) {
   sweep(fill.sweep, [&]<class T>(T, Size x, Size y, Size z) {
-    if constexpr (sizeof(T) == kChunkBytes) {
-      at<T>(fill.to, x, y, z)->value = Chunk(fill.pattern);
+    if constexpr (sizeof(T) == kVectorBytes) {
+      at<T>(fill.to, x, y, z)->value = Vector(fill.pattern);
     } else {
       at<T>(fill.to, x, y, z)->value = static_cast<T>(Size{fill.pattern} << 32 | fill.pattern);
     }
   });
 }
 
-// One work-item. Whoever sees a word, anywhere in the system, sees the earlier ones too.
-KERNEL void hipshotWrite(WriteArguments batch) {
+// These two take one work-item.
+KERNEL void hipshotWrite(WordArguments batch) {
+  for (Size i = 0; i < batch.count; ++i) write(batch.accesses[i]);
+}
+
+KERNEL void hipshotWait(WordArguments batch) {
   for (Size i = 0; i < batch.count; ++i) {
-    const Write& write = batch.writes[i];
-    if (write.bytes == sizeof(Size)) {
-      __atomic_store_n(reinterpret_cast<Size*>(write.address), write.value, __ATOMIC_RELEASE);
-    } else {
-      __atomic_store_n(reinterpret_cast<unsigned*>(write.address), write.value, __ATOMIC_RELEASE);
+    const WordAccess access = batch.accesses[i];
+    if (access.kind == WordAccess::Kind::Write) {
+      write(access);
+      continue;
     }
+    while (!access.isSatisfiedBy(read(access.address, access.bytes))) __builtin_amdgcn_s_sleep(1);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "aql/packet.hpp"
+#include "device/queue.hpp"
 #include "work/blit_arguments.hpp"
 #include "work/operation.hpp"
 
@@ -21,15 +22,19 @@ class Lowering {
   // Whether the arguments hold for one hardware queue only.
   bool needsQueue() const { return launch_->kernel->needsQueue; }
   size_t blockBytes() const {
-    return launch_->kernel->blockBytes(launch_->cooperative) + writes_.size() * sizeof(blit::Write);
+    return launch_->kernel->blockBytes(launch_->cooperative) +
+           (words_.empty() && !launch_->cooperative ? 0 : trailerBytes());
   }
+  // Whether it is a transfer that reaches the host or a peer.
+  bool crossesLink() const { return readsOutside_ || writesOutside_; }
+  bool writesWords() const;
 
   void writeArguments(std::byte* block, const device::Queue* queue) const {
     launch_->kernel->writeArguments(
         block, launch_->arguments,
         {launch_->geometry, launch_->dynamicGroupBytes, launch_->cooperative,
-         queue ? queue->handle : nullptr, *launch_->extras});
-    if (!writes_.empty()) writeWordList(block);
+         queue ? queue->handle.get() : nullptr, *launch_->extras});
+    if (!words_.empty() || launch_->cooperative) writeTrailer(block);
   }
 
   // Its fences suffice after and before other work of the same GPU.
@@ -50,16 +55,22 @@ class Lowering {
     });
   }
 
+  // Where a cooperative grid's barrier is the global wave sync unit, this packet comes before it.
+  bool armsGridBarrier() const;
+  aql::Packet armingPacket(const std::byte* block) const;
+
  private:
   void lowerTransfer(const Operation& operation);
   void lower(const Copy& copy);
   void lower(const Fill& fill);
   void lower(const WordAccesses& words);
-  void writeWordList(std::byte* block) const;
+  // What follows the kernel's own arguments: a list of words, or the arming kernel's argument.
+  size_t trailerBytes() const;
+  void writeTrailer(std::byte* block) const;
   blit::Sweep planSweep(const device::Device& device, const Extent& extent);
 
   const KernelLaunch* launch_;
-  std::span<const WordAccess> writes_;
+  std::span<const WordAccess> words_;
   // Memory outside the GPU can change, and be looked at, with no call to HIP.
   bool readsOutside_ = false;
   bool writesOutside_ = false;
@@ -72,9 +83,8 @@ class Lowering {
   };
 };
 
-// One work-item of it prepares the global wave sync unit for a grid. Its argument is the number of
-// workgroups less one, in 32 bits.
-const code::Kernel& gridBarrierArmingKernel(device::Device& device);
+// A lowering loads the library's kernels when it first needs them.
+void loadOwnKernels(device::Device& device);
 
 // The element of a fill, repeated to four bytes.
 uint32_t patternOf(const Fill& fill);

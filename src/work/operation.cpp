@@ -1,11 +1,40 @@
 #include "work/operation.hpp"
 
 #include <algorithm>
+#include <cstring>
 
+#include "base/settings.hpp"
 #include "base/utility.hpp"
-#include "device/quirks.hpp"
 
 namespace hipshot::work {
+namespace {
+
+// The sizes are stock's. Below them, a kernel is done before an engine would have started.
+bool suitsCopyEngine(const Copy& copy) {
+  constexpr size_t kMostForKernelWithHost = size_t{16} * 1024;
+  constexpr size_t kMostForKernelWithPeer = size_t{1} << 20;
+  const Region& other = copy.to.reach == Reach::Local ? copy.from : copy.to;
+  const size_t bytes = copy.extent.bytes();
+  const bool isWorthIt =
+      copy.kind == hipMemcpyDeviceToDeviceNoCU ||
+      (other.reach != Reach::Local &&
+       bytes > (other.owner < 0 ? kMostForKernelWithHost : kMostForKernelWithPeer));
+  if (!isWorthIt) return false;
+  // ROCr would run the copy as a kernel of its own.
+  static const bool areDisabled = setting("HSA_ENABLE_SDMA") == "0";
+  return !areDisabled && (copy.to.reach == Reach::Local || copy.from.reach == Reach::Local) &&
+         copy.to.spanOf(copy.extent) == bytes && copy.from.spanOf(copy.extent) == bytes;
+}
+
+}  // namespace
+
+void copyOnCpu(const Region& to, const Region& from, const Extent& extent) {
+  for (size_t z = 0; z < extent.depth; ++z) {
+    for (size_t y = 0; y < extent.height; ++y) {
+      std::memmove(to.at(0, y, z), from.at(0, y, z), extent.width);
+    }
+  }
+}
 
 Route routeOf(const Operation& operation) {
   using Kind = Route::Kind;
@@ -20,15 +49,12 @@ Route routeOf(const Operation& operation) {
           [&](const KernelLaunch& launch) {
             const code::Kernel& kernel = *launch.kernel;
             if (kernel.printsToBuffer) return on(kernel.device, Kind::Host);
-            if (!launch.cooperative) return on(kernel.device, Kind::Dispatch);
-            // No stream's own queue has the wave sync unit.
-            const bool needsOtherQueue = device::gridBarrierNeedsWaveSyncUnit(kernel.device->isa);
-            return on(kernel.device, needsOtherQueue ? Kind::Host : Kind::CooperativeDispatch);
+            return on(kernel.device,
+                      launch.cooperative ? Kind::CooperativeDispatch : Kind::Dispatch);
           },
           [&](const Copy& copy) {
-            return copy.to.isMappedForGpu() && copy.from.isMappedForGpu()
-                       ? on(copy.device, Kind::Dispatch)
-                       : Route{Kind::Host};
+            if (!copy.to.isMappedForGpu() || !copy.from.isMappedForGpu()) return Route{Kind::Host};
+            return on(copy.device, suitsCopyEngine(copy) ? Kind::EngineCopy : Kind::Dispatch);
           },
           [&](const Fill& fill) {
             return fill.to.isMappedForGpu() ? on(fill.device, Kind::Dispatch) : Route{Kind::Host};
@@ -36,8 +62,8 @@ Route routeOf(const Operation& operation) {
           [](const HostCall&) { return Route{Kind::Host}; },
           [](const EventRecord&) { return Route{Kind::EventRecord}; },
           [](const EventWait&) { return Route{Kind::EventWait}; },
-          // A kernel that spun on a word would hold up every stream that shares its queue,
-          // perhaps the one that is to write it. So the host does the waiting.
+          // A kernel that spins on a word holds up all that share its queue, perhaps the one that
+          // is to write it. So the host does the waiting, unless a stream has a queue to itself.
           [&](const WordAccesses& words) {
             const bool fitsKernel =
                 std::ranges::all_of(words.accesses, [&](const WordAccess& access) {

@@ -14,20 +14,39 @@
 #include "base/hip.hpp"
 #include "code/kernel.hpp"
 #include "device/device.hpp"
+#include "work/blit_arguments.hpp"
 
 namespace hipshot::channel {
 class Condition;
-}
-
-namespace hipshot::channel {
 class Event;
-}
+}  // namespace hipshot::channel
 
 namespace hipshot::pool {
 class GraphBuffer;
 }
 
 namespace hipshot::work {
+
+// A pointer to a counted object of a higher layer. A Work has to hold a reference to it without
+// knowing its type, so the pointer brings the way to do that.
+template <class T>
+class Borrowed {
+ public:
+  Borrowed(T* object)
+      : object_(object),
+        count_([](T& held, bool adds) { adds ? held.retain() : held.release(); }) {}
+
+  operator T*() const { return object_; }
+  T* operator->() const { return object_; }
+  bool operator==(const Borrowed& other) const { return object_ == other.object_; }
+
+  void retain() const { count_(*object_, true); }
+  void release() const { count_(*object_, false); }
+
+ private:
+  T* object_;
+  void (*count_)(T&, bool adds);
+};
 
 struct Nothing {};
 
@@ -55,6 +74,7 @@ struct Extent {
   size_t height = 1;
   size_t depth = 1;
 
+  size_t bytes() const { return width * height * depth; }
   bool operator==(const Extent&) const = default;
 };
 
@@ -68,6 +88,18 @@ struct Region {
   // A copy's source is one word that others may be writing, so it is read atomically.
   bool isPolled = false;
 
+  // Without gaps.
+  static Region packed(std::byte* address, const Extent& extent, Reach reach) {
+    return {address, extent.width, extent.width * extent.height, reach};
+  }
+
+  std::byte* at(size_t x, size_t y, size_t z) const {
+    return address + z * slicePitch + y * rowPitch + x;
+  }
+  // From its first byte to the end of its last row.
+  size_t spanOf(const Extent& extent) const {
+    return at(extent.width, extent.height - 1, extent.depth - 1) - address;
+  }
   bool isMappedForGpu() const { return reach == Reach::Local || reach == Reach::Mapped; }
   bool operator==(const Region&) const = default;
 };
@@ -98,22 +130,27 @@ struct HostCall {
 };
 
 struct EventRecord {
-  channel::Event* event = nullptr;
+  Borrowed<channel::Event> event;
 };
 
 struct EventWait {
-  channel::Event* event = nullptr;
+  Borrowed<channel::Event> event;
 };
 
 // A write of, or a wait for, one 32-bit or 64-bit word.
 struct WordAccess {
-  enum class Kind : uint8_t { Write, WaitGte, WaitEq, WaitAnd, WaitNor };
+  using Kind = blit::WordAccess::Kind;
+
+  blit::WordAccess forKernel() const {
+    return {reinterpret_cast<blit::Size>(word.address), value, mask, bytes, kind};
+  }
 
   Region word;
   uint64_t value = 0;
   uint64_t mask = ~uint64_t{0};  // applied to the word before a wait compares it
   uint8_t bytes = 4;
   Kind kind = Kind::Write;
+  std::byte* onCpu = nullptr;  // where the CPU has the word, if it is in host memory
 };
 
 // Done in order.
@@ -125,18 +162,18 @@ struct WordAccesses {
 
 // Only graphs have these. Their exec does the bookkeeping, and the GPU nothing.
 struct Allocate {
-  pool::GraphBuffer* buffer = nullptr;
+  Borrowed<pool::GraphBuffer> buffer;
 };
 
 struct Free {
-  pool::GraphBuffer* buffer = nullptr;
+  Borrowed<pool::GraphBuffer> buffer;
 };
 
 // Only graphs have this too. The bodies belong to its node.
 struct Conditional {
   enum class Kind : uint8_t { If, While, Switch };
 
-  channel::Condition* condition = nullptr;
+  Borrowed<channel::Condition> condition;
   Kind kind = Kind::If;
   uint32_t bodyCount = 1;
 
@@ -150,9 +187,10 @@ using Operation = std::variant<Nothing, KernelLaunch, Copy, Fill, HostCall, Even
 struct Route {
   enum class Kind : uint8_t {
     Nothing,
-    Dispatch,             // exactly one kernel, which work::Lowering describes
-    CooperativeDispatch,  // the same, and its whole grid must be resident at once
-    Host,                 // runOnHost(), once earlier work has finished
+    Dispatch,             // exactly one kernel, which Lowering describes
+    CooperativeDispatch,  // the same on the cooperative queue, since all its grid must be resident
+    EngineCopy,           // a copy engine, or such a kernel if none is to be had
+    Host,                 // a thread of the library, once earlier work has finished
     EventRecord,
     EventWait,
     Branch,  // the choice of the packets that follow
@@ -163,11 +201,14 @@ struct Route {
   // The dispatch tells the world that earlier work has finished, so a system release comes first.
   bool followsRelease = false;
 
-  bool dispatches() const { return kind == Kind::Dispatch || kind == Kind::CooperativeDispatch; }
+  bool dispatches() const { return kind >= Kind::Dispatch && kind <= Kind::EngineCopy; }
   bool operator==(const Route&) const = default;
 };
 
 Route routeOf(const Operation& operation);
+
+// The CPU must be able to touch both regions at their addresses.
+void copyOnCpu(const Region& to, const Region& from, const Extent& extent);
 
 // Programs may use pageable memory again as soon as the call that copies it returns.
 inline bool copiesPageable(const Operation& operation) {

@@ -4,9 +4,6 @@
 #include <cstring>
 
 #include "base/utility.hpp"
-#include "channel/condition.hpp"
-#include "channel/event.hpp"
-#include "pool/graph_heap.hpp"
 
 namespace hipshot::work {
 namespace {
@@ -23,11 +20,11 @@ template <class Use>
 void withReferent(const Operation& operation, Use use) {
   std::visit(Overloaded{
                  [&](const KernelLaunch& launch) { use(*launch.kernel); },
-                 [&](const EventRecord& record) { use(*record.event); },
-                 [&](const EventWait& wait) { use(*wait.event); },
-                 [&](const Allocate& allocate) { use(*allocate.buffer); },
-                 [&](const Free& free) { use(*free.buffer); },
-                 [&](const Conditional& conditional) { use(*conditional.condition); },
+                 [&](const EventRecord& record) { use(record.event); },
+                 [&](const EventWait& wait) { use(wait.event); },
+                 [&](const Allocate& allocate) { use(allocate.buffer); },
+                 [&](const Free& free) { use(free.buffer); },
+                 [&](const Conditional& conditional) { use(conditional.condition); },
                  [](const auto&) {},
              },
              operation);

@@ -15,6 +15,8 @@ void checkQueueCount(unsigned queues) {
   const std::vector<Stream> streams = usedStreams(12);
   for (unsigned i = 0; i < queues; ++i) launch(streams[i], meet, arrivals.address(), queues);
   requireEventually("a kernel runs in each queue", [&] { return arrivals.value() == queues; });
+  // By default, a graph's side lanes would stay off the queues of streams that may still be busy.
+  REQUIRE_OK(hipDeviceSynchronize());
 
   // Each branch's kernel sees the root's result, and the last one sees all the branches'.
   constexpr unsigned kBranches = 6;

@@ -48,7 +48,7 @@ TEST_CASE_METHOD(Explain, "explain says what breaks a batch") {
                                 ContainsSubstring("for the host: pageable copy of 4 bytes"));
   CHECK_THAT(explain({}, {"5000"}).output,
              ContainsSubstring("5000 format 4 dispatches, 0 barriers") &&
-                 ContainsSubstring("first wave is kept short") && ContainsSubstring("is full"));
+                 ContainsSubstring("first stage is kept short") && ContainsSubstring("is full"));
 }
 
 TEST_CASE_METHOD(Explain, "explain shows where a condition is tested") {

@@ -177,6 +177,7 @@ TEST_CASE("batches arrive whole and patched wherever the ring wraps") {
   CHECK(gpu.slot(first).type() == PacketType::Invalid);
   CHECK(gpu.slot(first + kCount - 1).type() == PacketType::Vendor);
   CHECK(gpu.doorbell() == -1);
+  CHECK(hsa_queue_load_write_index_relaxed(gpu.queue) == first);
   ring.commit();
 
   CHECK(gpu.doorbell() == int64_t(first + kCount - 1));
@@ -206,7 +207,7 @@ TEST_CASE("a full ring has room again only as the GPU takes packets") {
     REQUIRE(gpu.consume().words == expected.words);
     REQUIRE_FALSE(ring.hasRoom(2));
     REQUIRE(ring.hasRoom(1));
-    ring.publish(expected);
+    ring.publish({&expected, 1});
   }
   CHECK_FALSE(ring.isEmpty());
 }
@@ -218,8 +219,8 @@ TEST_CASE("signals and fences ride on packets that are needed anyway") {
   const Packet kernel = encode(DispatchFormat::Ext4, sampleDispatch());
 
   SECTION("on a dispatch") {
-    writer.acquireSystem();
-    writer.dispatch(kernel, 0);
+    writer.acquire(graph::SystemAcquire::Always);
+    writer.dispatch(kernel);
     writer.complete(5, Scope::System);
     writer.finish();
     REQUIRE(batch->packets().size() == 1);
@@ -229,7 +230,7 @@ TEST_CASE("signals and fences ride on packets that are needed anyway") {
   }
   SECTION("on the last of the barriers that six waits take") {
     writer.waitFor(std::vector<uint32_t>{2, 3, 4, 5, 6, 7});
-    writer.acquireSystem();
+    writer.acquire(graph::SystemAcquire::Always);
     writer.complete(8, Scope::None);
     writer.finish();
     REQUIRE(batch->packets().size() == 2);
@@ -238,14 +239,32 @@ TEST_CASE("signals and fences ride on packets that are needed anyway") {
     CHECK(batch->patches()[5].word == Packet::kWords + Packet::kFirstDependencyWord);
   }
   SECTION("but a second signal takes a barrier") {
-    writer.dispatch(kernel, 0);
+    writer.dispatch(kernel);
     writer.complete(2, Scope::None);
     writer.complete(3, Scope::None);
     REQUIRE(batch->packets().size() == 2);
     CHECK(batch->packets()[1].type() == PacketType::BarrierAnd);
   }
+  SECTION("an acquire at the entry is left to the launch") {
+    writer.acquire(graph::SystemAcquire::AtEntry);
+    writer.dispatch(kernel);
+    CHECK(batch->packets()[0].fences() == kernel.fences());
+    CHECK(batch->patchedPackets([](uint32_t) { return 0; })[0].fences().acquire == Scope::System);
+  }
+  SECTION("a dispatch beside another has no barrier bit and no acquire, unless it has a signal") {
+    for (int i = 0; i < 3; ++i) writer.dispatch(kernel);
+    writer.complete(2, Scope::None);
+    writer.endOverlap();
+    writer.dispatch(kernel);
+    const std::span packets = batch->packets();
+    CHECK(packets[0].words == kernel.words);
+    CHECK_FALSE(packets[1].hasBarrierBit());
+    CHECK(packets[1].fences() == Fences{Scope::None, kernel.fences().release});
+    CHECK(packets[2].hasBarrierBit());
+    CHECK(packets[3].words == kernel.words);
+  }
   SECTION("and so does an acquire that no dispatch is left to carry") {
-    writer.acquireSystem();
+    writer.acquire(graph::SystemAcquire::Always);
     writer.finish();
     REQUIRE(batch->packets().size() == 1);
     CHECK(batch->packets()[0].fences().acquire == Scope::System);

@@ -1,15 +1,15 @@
 // Checks schedules against the graph by brute force. The emulator has no caches, so this is where a
 // missing fence would show.
 
-#include "graph/schedule/schedule.hpp"
-
 #include <bitset>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <map>
 #include <random>
 
-#include "channel/program.hpp"
+#include "channel/commands.hpp"
+#include "graph/schedule/lesson.hpp"
+#include "graph/schedule/scheduler.hpp"
 
 using namespace hipshot;
 using namespace hipshot::graph;
@@ -36,24 +36,25 @@ struct Sample {
     return dependencies[0];
   }
 
-  Schedule schedule() {
+  Schedule schedule(const ScheduleOptions& options = {}) {
     GraphVector<const Node*> nodes;
-    const Topology topology(*graph, nodes);
+    const Topology& topology = flattened.emplace(*graph, nodes);
     routes.resize(topology.size());
-    for (Vertex vertex = 0; vertex < topology.size(); ++vertex) {
+    for (Vertex vertex = ancestors.size(); vertex < topology.size(); ++vertex) {
       VertexSet& all = ancestors.emplace_back();
       for (const Vertex dependency : topology.dependenciesOf(vertex)) {
         all |= ancestors[dependency];
         all.set(dependency);
       }
     }
-    return makeSchedule(topology, routes, 0);
+    return makeSchedule(topology, routes, options);
   }
 
   OwnedGraph graph = Graph::create();
   std::vector<hipGraphNode_t> handles;
   std::vector<Route> routes = {{}};
   std::vector<VertexSet> ancestors;
+  std::optional<Topology> flattened;
 };
 
 Sample randomSample(unsigned seed) {
@@ -67,8 +68,9 @@ Sample randomSample(unsigned seed) {
       const Vertex dependency = i - random() % std::min(i, reach);
       if (std::ranges::count(dependencies, dependency) == 0) dependencies.push_back(dependency);
     }
-    constexpr std::array kRare = {Kind::Nothing, Kind::Nothing,   Kind::CooperativeDispatch,
-                                  Kind::Host,    Kind::EventWait, Kind::EventRecord};
+    constexpr std::array kRare = {Kind::Nothing,    Kind::Nothing,   Kind::CooperativeDispatch,
+                                  Kind::Host,       Kind::EventWait, Kind::EventRecord,
+                                  Kind::EngineCopy, Kind::EngineCopy};
     const size_t pick = random() % (seed % 2 == 0 ? 20 : 200);
     Route route = {pick < kRare.size() ? kRare[pick] : Kind::Dispatch};
     if (route.dispatches()) route.device = random() % devices;
@@ -77,19 +79,19 @@ Sample randomSample(unsigned seed) {
   return sample;
 }
 
-// Plays the waves in order, and works out what each step is sure to follow and to see.
+// Plays the stages in order, and works out what each step is sure to follow and to see.
 class Replay {
  public:
   explicit Replay(const Schedule& schedule)
-      : before(schedule.steps.size()), sees(schedule.steps.size()), schedule_(schedule) {
+      : before(schedule.placements.size()), sees(schedule.placements.size()), schedule_(schedule) {
     std::vector<Vertex> heads;
-    for (const Run& run : schedule.runs) {
-      heads.push_back(run.first);
-      if (!run.endsWave) continue;
+    for (const BatchLayout& run : schedule.batches) {
+      if (!run.isWakeUp) heads.push_back(run.first);
+      if (!run.endsStage) continue;
       while (std::ranges::any_of(heads, [this](Vertex& head) { return tryStep(head); })) {
       }
-      // Else a packet waits for one of a later wave, or for itself.
-      REQUIRE(std::ranges::count(heads, Step::kNone) == std::ssize(heads));
+      // Else a packet waits for one of a later stage, or for itself.
+      REQUIRE(std::ranges::count(heads, Placement::kNone) == std::ssize(heads));
       heads.clear();
     }
   }
@@ -104,11 +106,13 @@ class Replay {
     VertexSet finished;
     VertexSet onDevice;  // writes that its own GPU can see
     VertexSet inSystem;  // writes released to the system, which a system acquire makes visible
+    VertexSet beside;
+    VertexSet sinceAcquire;
   };
 
   bool tryStep(Vertex& head) {
-    if (head == Step::kNone) return false;
-    const Step& step = schedule_.steps[head];
+    if (head == Placement::kNone) return false;
+    const Placement& step = schedule_.placements[head];
     const bool onHost = step.kind == Kind::Host;
     std::vector<Vertex> producers;
     for (const uint32_t signal : schedule_.waitsOf(step)) {
@@ -119,30 +123,44 @@ class Replay {
       }
     }
 
-    Knowledge& known = onHost ? host_ : lanes_[{step.lane.device, step.lane.index}];
+    // An engine is no queue, and has no caches: a copy there knows only what it waits for.
+    const bool onEngine = step.kind == Kind::EngineCopy;
+    Knowledge ofEngine;
+    Knowledge& known = onHost     ? host_
+                       : onEngine ? ofEngine
+                                  : lanes_[{step.lane.device, step.lane.index}];
+    // What ran beside it has not finished, unless its signal gives it the barrier bit.
+    const bool overlaps = step.mayOverlap && step.signal == Placement::kNone;
+    if (!overlaps) known.beside.reset();
     known.finished |= host_.finished;
     known.inSystem |= host_.inSystem;
     for (const Vertex producer : producers) {
-      hasImpliedWait |= known.finished[producer];
+      hasImpliedWait |= known.finished[producer] && !onEngine;
       const Knowledge& theirs = after_[producer];
       known.finished |= theirs.finished;
       known.inSystem |= theirs.inSystem;
-      if (!onHost && schedule_.steps[producer].lane.device == step.lane.device) {
+      if (const Placement& other = schedule_.placements[producer];
+          !onHost && !onEngine && other.kind != Kind::EngineCopy &&
+          other.lane.device == step.lane.device) {
         known.onDevice |= theirs.onDevice;
       }
     }
     if (step.lane.device != 0 || step.lane.index != 0 || onHost) REQUIRE(known.finished[0]);
     known.inSystem.set(0);  // The entry stands for what the host wrote before the launch.
-    if (step.acquiresSystem || onHost) known.onDevice |= known.inSystem;
-    before[head] = known.finished;
-    sees[head] = known.onDevice;
+    if (step.acquire != SystemAcquire::Never || onHost) known.onDevice |= known.inSystem;
+    before[head] = known.finished & ~known.beside;
+    // One that may overlap has no acquire of its own, with or without the bit.
+    if (!step.mayOverlap) known.sinceAcquire.reset();
+    sees[head] = known.onDevice & ~known.sinceAcquire;
+    known.beside.set(head);
+    known.sinceAcquire.set(head);
 
     known.finished.set(head);
     if (step.dispatches() || onHost) known.onDevice.set(head);
     if (step.releasesSystem || onHost) known.inSystem |= known.onDevice;
     after_[head] = known;
-    if (step.signal != Step::kNone) REQUIRE(producerOf_.emplace(step.signal, head).second);
-    head = step.nextInRun;
+    if (step.signal != Placement::kNone) REQUIRE(producerOf_.emplace(step.signal, head).second);
+    head = step.nextInBatch;
     return true;
   }
 
@@ -154,8 +172,9 @@ class Replay {
 };
 
 size_t lanesUsed(const Schedule& schedule) {
-  std::bitset<device::QueuePool::kQueues> used;
-  for (const Run& run : schedule.runs) used.set(schedule.steps[run.first].lane.index);
+  std::bitset<aql::Lane::kMostPerDevice> used;
+  for (const BatchLayout& run : schedule.batches)
+    used.set(schedule.placements[run.first].lane.index);
   return used.count();
 }
 
@@ -165,7 +184,9 @@ TEST_CASE("each step follows and sees all that it depends on, with no needless w
   const unsigned seed = GENERATE(range(0U, 300U));
   CAPTURE(seed);
   Sample sample = randomSample(seed);
-  const Schedule schedule = sample.schedule();
+  const auto lanes = static_cast<uint8_t>(seed % 5 == 0 ? 1 + seed / 5 % 3 : 4);
+  const Schedule schedule =
+      sample.schedule({.lanesPerDevice = lanes, .overlapsWithinLane = seed % 4 < 2});
   const Replay replay(schedule);
   CHECK_FALSE(replay.hasImpliedWait);
 
@@ -188,20 +209,24 @@ TEST_CASE("each step follows and sees all that it depends on, with no needless w
       REQUIRE((ancestors & writers & ~replay.sees[vertex]).none());
     }
     if (sample.routes[vertex].dispatches()) {
-      REQUIRE(schedule.steps[vertex].lane.device == sample.routes[vertex].device);
+      REQUIRE(schedule.placements[vertex].lane.device == sample.routes[vertex].device);
+      REQUIRE((schedule.placements[vertex].lane.index < lanes) != cooperative[vertex]);
     }
     for (Vertex other = 1; other < vertex; ++other) {
-      if (!cooperative[vertex] || !cooperative[other]) continue;
+      if (!cooperative[vertex] || !cooperative[other] ||
+          sample.routes[vertex] != sample.routes[other])
+        continue;
       REQUIRE((replay.before[vertex][other] || replay.before[other][vertex]));
     }
   }
-  CHECK(schedule.steps[exit].signal == channel::Program::kDoneSignal);
-  CHECK(schedule.steps[exit].releasesSystem);
+  CHECK(schedule.placements[exit].signal == channel::Commands::kDoneSignal);
+  CHECK(schedule.placements[exit].releasesSystem);
 
   uint32_t beforeFirstDoorbell = 0;
-  for (size_t run = 0; run == 0 || !schedule.runs[run - 1].endsWave; ++run) {
-    const bool carriesExit = schedule.steps[exit].run == run && schedule.runs[run].first != exit;
-    beforeFirstDoorbell += schedule.runs[run].maxPackets - (carriesExit ? 1 : 0);
+  for (size_t run = 0; run == 0 || !schedule.batches[run - 1].endsStage; ++run) {
+    const bool carriesExit =
+        schedule.placements[exit].batch == run && schedule.batches[run].first != exit;
+    beforeFirstDoorbell += schedule.batches[run].mostPackets - (carriesExit ? 1 : 0);
   }
   CHECK(beforeFirstDoorbell <= 16);
 }
@@ -212,8 +237,8 @@ TEST_CASE("a chain takes one lane and no wait, and its first batch is short") {
   const Schedule schedule = sample.schedule();
   CHECK(lanesUsed(schedule) == 1);
   CHECK(schedule.waits.empty());
-  CHECK(schedule.runs.front().maxPackets == 16);
-  CHECK(schedule.runs.size() == 4);
+  CHECK(schedule.batches.front().mostPackets == 16);
+  CHECK(schedule.batches.size() == 4);
 }
 
 TEST_CASE("independent chains spread over four lanes, and only start and end wait") {
@@ -230,8 +255,9 @@ TEST_CASE("a chain that shares a lane moves to one that has gone idle") {
   sample.addChain(1);
   for (int chain = 0; chain < 4; ++chain) sample.addChain(50, {fork});
   const Schedule schedule = sample.schedule();
-  std::array<int, device::QueuePool::kQueues> dispatches{};
-  for (const Step& step : schedule.steps) dispatches[step.lane.index] += step.dispatches();
+  std::array<int, aql::Lane::kMostPerDevice> dispatches{};
+  for (const Placement& step : schedule.placements)
+    dispatches[step.lane.index] += step.dispatches();
   CHECK(std::ranges::max(dispatches) <= 54);
   CHECK(schedule.waits.size() <= 8);
 }
@@ -243,7 +269,7 @@ TEST_CASE("a fork and join costs two waits, and the join returns to the first la
   const Schedule schedule = sample.schedule();
   CHECK(lanesUsed(schedule) == 2);
   CHECK(schedule.waits.size() == 2);
-  CHECK(schedule.steps[last].lane.index == 0);
+  CHECK(schedule.placements[last].lane.index == 0);
 }
 
 TEST_CASE("work that does not need a host step is published before it") {
@@ -251,5 +277,75 @@ TEST_CASE("work that does not need a host step is published before it") {
   const Vertex onHost = sample.add({Kind::Host}, {});
   const Vertex unrelated = sample.addChain(300);
   const Schedule schedule = sample.schedule();
-  CHECK(schedule.steps[unrelated].run < schedule.steps[onHost].run);
+  CHECK(schedule.placements[unrelated].batch < schedule.placements[onHost].batch);
+}
+
+TEST_CASE("of the branches that leave a vertex, that of the highest rank keeps its lane") {
+  Sample sample;
+  const Vertex fork = sample.addChain(1);
+  const std::array branches = {sample.addChain(1, {fork}), sample.addChain(1, {fork}),
+                               sample.addChain(1, {fork})};
+  const Vertex chosen = branches[GENERATE(0, 1, 2)];
+  std::vector<int8_t> ranks(6, -1);
+  ranks[chosen] = 0;
+  const Schedule schedule = sample.schedule({.ranks = ranks});
+  CHECK(schedule.placements[chosen].lane.index == 0);
+  CHECK(lanesUsed(schedule) == 3);
+}
+
+TEST_CASE("independent neighbours on one lane may overlap, on GPUs that can") {
+  Sample sample;
+  const Vertex fork = sample.addChain(1);
+  const std::vector branches = {sample.addChain(1, {fork}), sample.addChain(1, {fork}),
+                                sample.addChain(1, {fork})};
+  sample.addChain(2, branches);
+  const bool canOverlap = GENERATE(false, true);
+  const Schedule schedule =
+      sample.schedule({.lanesPerDevice = 1, .overlapsWithinLane = canOverlap});
+  for (Vertex vertex = 0; vertex < schedule.placements.size(); ++vertex) {
+    CAPTURE(vertex);
+    CHECK(schedule.placements[vertex].mayOverlap ==
+          (canOverlap && (vertex == branches[1] || vertex == branches[2])));
+  }
+}
+
+TEST_CASE("a lesson folds what ran in turn, and keeps apart what ran at once") {
+  Sample sample;
+  const Vertex fork = sample.addChain(1);
+  const Vertex a = sample.addChain(1, {fork});
+  const Vertex b = sample.addChain(1, {fork});
+  const Vertex c = sample.addChain(1, {fork});
+  const Vertex join = sample.addChain(1, {a, b, c});
+  const Schedule timed = sample.schedule({.timesDispatches = true});
+  const auto timing = [&](Interval ofA, Interval ofB, Interval ofC) {
+    Timing all(timed.placements.size());
+    all[fork] = {1, 2};
+    all[a] = ofA;
+    all[b] = ofB;
+    all[c] = ofC;
+    all[join] = {900, 901};
+    return all;
+  };
+  const Timing inTurn = timing({50, 60}, {30, 40}, {10, 20});
+  const Timing atOnce = timing({10, 20}, {15, 80}, {100, 110});
+  Lesson lesson;
+  const auto learn = [&](const std::vector<Timing>& timings) {
+    lesson = learnFrom(*sample.flattened, timed, timings, 4).value_or(Lesson{});
+    REQUIRE_FALSE(lesson.order.empty());
+    return sample.schedule({.learntOrder = lesson.order, .learntLanes = lesson.lanes});
+  };
+
+  SECTION("in the order seen, also if they once overlapped by chance") {
+    const Schedule learnt = learn({atOnce, inTurn, inTurn});
+    CHECK(learnt.waits.empty());
+    CHECK(lesson.order == GraphVector<Vertex>{0, fork, c, b, a, join, join + 1});
+  }
+  SECTION("the heavier of two that overlap gets lane 0, and so does one that met neither") {
+    const Schedule learnt =
+        GENERATE(false, true) ? learn({inTurn, inTurn, atOnce}) : learn({atOnce, atOnce, inTurn});
+    CHECK(learnt.placements[a].lane.index == 1);
+    CHECK(learnt.placements[b].lane.index == 0);
+    CHECK(learnt.placements[c].lane.index == 0);
+    CHECK(learnt.waits.size() == 2);
+  }
 }

@@ -5,8 +5,6 @@
 
 #include "abi/code/kernel_launch.hpp"
 #include "abi/handles.hpp"
-#include "channel/cooperative.hpp"
-#include "channel/host_work.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -18,22 +16,9 @@ stream::Stream& launchStreamOf(hipStream_t handle, LaunchApi api) {
       handle, api == LaunchApi::Cooperative ? hipErrorContextIsDestroyed : hipErrorInvalidValue);
 }
 
-// As in stock, the caller waits and prints, which is quicker than a host thread.
-void launchAndPrint(stream::Stream& stream, const work::KernelLaunch& given) {
-  channel::runAndPrint(given, [&](const work::KernelLaunch& launch) {
-    channel::Point end;
-    stream.withChannel([&](channel::Channel& channel) { end = channel.dispatch(launch, true); });
-    end.wait();
-  });
-}
-
 void launch(LaunchApi api, hipStream_t handle, const LaunchRequest& request) {
   stream::Stream& stream = launchStreamOf(handle, api);
   const PackedLaunch kernel(api, stream.device(), request);
-  if (request.cooperative) return channel::submitCooperative(stream, kernel.launch());
-  if (kernel.launch().kernel->printsToBuffer && stream.captured.capture == nullptr) [[unlikely]] {
-    return launchAndPrint(stream, kernel.launch());
-  }
   stream.submit(kernel.operation());
 }
 

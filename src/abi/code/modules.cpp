@@ -1,7 +1,7 @@
 // The entry points that bring device code in and take it out again, and that find its variables.
 
 #include "abi/call.hpp"
-#include "channel/channel_pool.hpp"
+#include "channel/channel.hpp"
 #include "code/code_object.hpp"
 #include "code/module.hpp"
 #include "code/registry.hpp"
@@ -88,7 +88,8 @@ void __hipRegisterManagedVar(code::FatBinary* binary, void** pointer, void* init
 void __hipUnregisterFatBinary(code::FatBinary* binary) {
   if (device::belongsToParent()) return;
   callUnchecked([&] {
-    for (device::Device* user : code::usersOf(deref(binary))) channel::synchronize(*user);
+    for (device::Device* user : code::usersOf(deref(binary)))
+      channel::Channel::synchronizeAll(*user);
   });
   if (code::isExiting()) return;
   callUnchecked([&] { code::unregisterFatBinary(deref(binary)); });  // even after a fault
@@ -133,7 +134,7 @@ hipError_t hipModuleLoadDataEx(hipModule_t* module, const void* image, unsigned 
 
 hipError_t hipModuleUnload(hipModule_t module) {
   return call([&] {
-    channel::synchronize(moduleOf(module).device());
+    channel::Channel::synchronizeAll(moduleOf(module).device());
     code::unloadModule(module);
   });
 }

@@ -5,7 +5,7 @@
 
 #include "abi/code/kernel_launch.hpp"
 #include "abi/handles.hpp"
-#include "channel/cooperative.hpp"
+#include "stream/multi_grid.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -52,11 +52,11 @@ void launchOnEach(const Params* list, int64_t count, unsigned flags, bool cooper
   require((flags & ~(kNoWaitBefore | kNoWaitAfter)) == 0, "a flag is unknown");
 
   std::deque<PackedLaunch> launches;
-  std::vector<channel::GridOnStream> grids;
+  std::vector<stream::GridOnStream> grids;
   for (const Params& given : std::span(list, count)) {
     Part part = partOf(given);
     stream::Stream& stream = streamOfPart(part);
-    for (const channel::GridOnStream& earlier : grids) {
+    for (const stream::GridOnStream& earlier : grids) {
       require(&earlier.stream->device() != &stream.device(), hipErrorInvalidDevice,
               "two of the launches are on the same GPU");
     }
@@ -69,13 +69,13 @@ void launchOnEach(const Params* list, int64_t count, unsigned flags, bool cooper
 
   const auto waitUnless = [&](unsigned flag) {
     if ((flags & flag) != 0 && !stream::launchesBlock()) return;
-    for (const channel::GridOnStream& grid : grids) grid.stream->synchronize();
+    for (const stream::GridOnStream& grid : grids) grid.stream->synchronize();
   };
   waitUnless(kNoWaitBefore);
   if (cooperative) {
-    channel::submitMultiGrid(grids);
+    stream::submitMultiGrid(grids);
   } else {
-    for (const channel::GridOnStream& grid : grids) grid.stream->submit(grid.launch);
+    for (const stream::GridOnStream& grid : grids) grid.stream->submit(grid.launch);
   }
   waitUnless(kNoWaitAfter);
 }

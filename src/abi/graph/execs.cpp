@@ -16,7 +16,7 @@ constexpr uint64_t kPlainFlags =
 void instantiate(hipGraphExec_t* exec, hipGraph_t graph, uint64_t flags, uint64_t knownFlags) {
   hipGraphExec_t& created = deref(exec);
   require((flags & ~knownFlags) == 0, "unknown instantiation flags");
-  require(std::popcount(flags) <= 1, "instantiation takes one flag at most");
+  require(flags == kPlainFlags || std::popcount(flags) <= 1, "those flags do not go together");
   created = graph::Exec::instantiate(*HeldGraph(graph), currentDevice(), flags);
 }
 
@@ -54,11 +54,10 @@ hipError_t hipGraphInstantiateWithParams(hipGraphExec_t* exec, hipGraph_t graph,
     request.errNode_out = nullptr;
     request.result_out = hipGraphInstantiateError;
     const bool uploads = (request.flags & hipGraphInstantiateFlagUpload) != 0;
-    stream::Stream* uploadStream = uploads ? &streamOf(request.uploadStream) : nullptr;
     instantiate(exec, graph, request.flags,
                 kPlainFlags | hipGraphInstantiateFlagUpload | hipGraphInstantiateFlagDeviceLaunch);
     try {
-      if (uploads) execOf(*exec).upload(*uploadStream);
+      if (uploads) execOf(*exec).upload(streamOf(request.uploadStream));
     } catch (...) {
       execOf(std::exchange(*exec, nullptr)).destroy();
       throw;

@@ -26,7 +26,7 @@ hipError_t hipGraphAddNode(hipGraphNode_t* node, hipGraph_t graph,
     const auto add = [&](auto entryPoint, auto... rest) {
       return entryPoint(node, graph, dependencies, count, rest...);
     };
-    switch (deref(params).type) {
+    switch (static_cast<int>(deref(params).type)) {
       case hipGraphNodeTypeKernel: return add(hipGraphAddKernelNode, &params->kernel);
       case hipGraphNodeTypeMemcpy: return add(hipGraphAddMemcpyNode, &params->memcpy.copyParams);
       case hipGraphNodeTypeMemset: return add(hipGraphAddMemsetNode, &params->memset);

@@ -84,7 +84,7 @@ void abi::waitForUsers(const Allocation& allocation) {
 }
 
 void abi::waitForDevices(device::DeviceSet users) {
-  for (device::Device& device : users) channel::synchronize(device);
+  for (device::Device& device : users) channel::Channel::synchronizeAll(device);
 }
 
 Allocation& abi::allocationStartingAt(const void* pointer) {
@@ -94,7 +94,7 @@ Allocation& abi::allocationStartingAt(const void* pointer) {
   return *allocation;
 }
 
-void abi::deallocate(Allocation& allocation, channel::Point lastUse) {
+void abi::deallocate(Allocation& allocation, const channel::Point& lastUse) {
   switch (allocation.kind) {
     case Kind::StreamOrdered:
       return pool::MemoryPool::holding(allocation).free(allocation, lastUse);

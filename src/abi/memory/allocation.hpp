@@ -26,6 +26,6 @@ void waitForUsers(const memory::Allocation& allocation);
 memory::Allocation& allocationStartingAt(const void* pointer);
 
 // Frees memory that is in use until `lastUse`. Only stream-ordered and graph memory does not wait.
-void deallocate(memory::Allocation& allocation, channel::Point lastUse);
+void deallocate(memory::Allocation& allocation, const channel::Point& lastUse);
 
 }  // namespace hipshot::abi

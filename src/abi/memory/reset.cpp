@@ -24,8 +24,9 @@ std::vector<Allocation*> allocationsOf(const device::Device& device, Kind kind) 
 
 void reset(device::Device& device) {
   // Any GPU may be using its memory, or host memory that was allocated for it.
-  for (device::Device* any : device::all()) channel::synchronize(*any);
+  for (device::Device* any : device::all()) channel::Channel::synchronizeAll(*any);
 
+  stream::Stream::closeAllOf(device);
   memory::Array::destroyAllOf(device);
   pool::GraphHeap::get().freeAllOf(device);
   for (const auto& pool : pool::MemoryPool::allOf(device)) pool->freeAll();

@@ -29,10 +29,7 @@ void* captureAllocation(stream::Stream& stream, pool::MemoryPool& pool, size_t b
 void* allocate(stream::Stream& stream, pool::MemoryPool& pool, size_t bytes) {
   if (bytes == 0) return nullptr;
   if (stream.captured.capture) return captureAllocation(stream, pool, bytes);
-  void* address = nullptr;
-  stream.withChannel(
-      [&](channel::Channel& channel) { address = pool.allocate(bytes, channel).address; });
-  return address;
+  return pool.allocate(bytes, stream.beginWork()).address;
 }
 
 }  // namespace
@@ -61,8 +58,6 @@ hipError_t hipFreeAsync(void* ptr, hipStream_t stream) {
       return target.submit(work::Free{pool::GraphBuffer::at(ptr).get()});
     }
     memory::Allocation& allocation = allocationStartingAt(ptr);
-    channel::Point lastUse;
-    target.withChannel([&](channel::Channel& channel) { lastUse = channel.settle(); });
-    deallocate(allocation, lastUse);
+    deallocate(allocation, target.beginWork().settle());
   });
 }

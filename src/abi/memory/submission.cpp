@@ -52,9 +52,8 @@ void submitSynchronous(stream::Stream& stream, const work::Operation& operation)
 }
 
 void follow(stream::Stream& waiter, stream::Stream& leader) {
-  leader.withChannel([&](channel::Channel& ahead) {
-    waiter.withChannel([&](channel::Channel& behind) { behind.follow(ahead); });
-  });
+  channel::Channel& ahead = leader.beginWork();
+  waiter.beginWork().follow(ahead);
 }
 
 }  // namespace hipshot::abi

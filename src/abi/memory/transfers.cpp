@@ -341,12 +341,13 @@ work::Operation fillOf(Device* runner, const hipPitchedPtr& to, const hipExtent&
   return work::Fill{&gpu, place.forGpu(gpu), box, value, static_cast<uint8_t>(elementBytes)};
 }
 
-Region wordAt(Device& runner, void* address, size_t bytes, bool isPolled) {
+work::WordAccess accessAt(Device& runner, void* address, uint8_t bytes) {
   const Place place = placeOfRow(address, bytes);
   require(!place.isPageable(), "the word is in pageable memory");
   require(reinterpret_cast<uintptr_t>(address) % bytes == 0, "the word is not aligned");
-  const Region forGpu = place.forGpu(runner);
-  return isPolled && !place.isOnGpu() ? place.forCpu() : forGpu;
+  return {.word = place.forGpu(runner),
+          .bytes = bytes,
+          .onCpu = place.isOnGpu() ? nullptr : place.forCpu().address};
 }
 
 hipMemcpy3DParms memcpyParamsOf(const work::Copy& copy) {

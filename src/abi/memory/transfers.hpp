@@ -53,8 +53,9 @@ work::Operation fillOf(device::Device* runner, const hipMemsetParams& params);
 work::Operation fillOf(device::Device* runner, const hipPitchedPtr& to, const hipExtent& extent,
                        uint32_t value, unsigned elementBytes);
 
-// For a work::WordAccesses of `runner`, which a node takes to be the current device.
-work::Region wordAt(device::Device& runner, void* address, size_t bytes, bool isPolled);
+// A write of zero, for a work::WordAccesses of `runner`, which a node takes to be the current
+// device.
+work::WordAccess accessAt(device::Device& runner, void* address, uint8_t bytes);
 work::WordAccess wordAccessOf(device::Device& runner, const hipStreamBatchMemOpParams& params);
 std::vector<work::WordAccess> wordAccessesOf(device::Device& runner,
                                              std::span<const hipStreamBatchMemOpParams> params);

@@ -13,15 +13,19 @@ constexpr std::array kWaits = {WordAccess::Kind::WaitGte, WordAccess::Kind::Wait
 
 template <class Word>
 WordAccess writeOf(device::Device& runner, void* address, Word value) {
-  return {
-      .word = wordAt(runner, address, sizeof(Word), false), .value = value, .bytes = sizeof(Word)};
+  WordAccess write = accessAt(runner, address, sizeof(Word));
+  write.value = value;
+  return write;
 }
 
 template <class Word>
 WordAccess waitOf(device::Device& runner, void* address, Word value, unsigned flags,
                   Word mask = ~Word{0}) {
   require(flags < kWaits.size(), "unknown comparison");
-  return {wordAt(runner, address, sizeof(Word), true), value, mask, sizeof(Word), kWaits[flags]};
+  WordAccess wait = writeOf(runner, address, value);
+  wait.mask = mask;
+  wait.kind = kWaits[flags];
+  return wait;
 }
 
 template <class Describe>
@@ -74,7 +78,7 @@ hipStreamBatchMemOpParams memOpParamsOf(const WordAccess& access) {
     params.writeValue.value64 = access.value;
   } else {
     params.waitValue.operation = isWide ? hipStreamMemOpWaitValue64 : hipStreamMemOpWaitValue32;
-    params.waitValue.address = access.word.address;
+    params.waitValue.address = access.onCpu != nullptr ? access.onCpu : access.word.address;
     params.waitValue.value64 = access.value;
     params.waitValue.flags = std::ranges::find(kWaits, access.kind) - kWaits.begin();
   }

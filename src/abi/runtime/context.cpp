@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "abi/call.hpp"
-#include "channel/channel_pool.hpp"
+#include "channel/channel.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -137,7 +137,7 @@ hipError_t hipDevicePrimaryCtxGetState(hipDevice_t ordinal, unsigned* flags, int
   return call([&] {
     device::Device& device = device::at(ordinal);
     if (flags != nullptr) *flags = device.flags;
-    if (active != nullptr) *active = channel::newestChannel(device) != nullptr;
+    if (active != nullptr) *active = channel::Channel::anyOpenedOn(device);
   });
 }
 

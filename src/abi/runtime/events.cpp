@@ -3,7 +3,7 @@
 #include "abi/handles.hpp"
 #include "channel/host_wait.hpp"
 #include "graph/store/capture.hpp"
-#include "stream/shared_event.hpp"
+#include "stream/events.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -36,7 +36,7 @@ hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
     checkEventFlags(flags);
     created = channel::Event::create(
         currentDevice(), flags,
-        (flags & hipEventInterprocess) != 0 ? std::make_shared<stream::SharedEvent>() : nullptr);
+        (flags & hipEventInterprocess) != 0 ? std::make_shared<channel::SharedEvent>() : nullptr);
   });
 }
 
@@ -59,7 +59,6 @@ hipError_t hipEventRecordWithFlags(hipEvent_t event, hipStream_t stream, unsigne
     require(&recorded.device() == &target.device() || target.captured.capture,
             hipErrorInvalidHandle, "the event and the stream belong to different GPUs");
     graph::capture::recordEvent(target, recorded, flags == hipEventRecordExternal);
-    if (recorded.shared() != nullptr && !target.captured.capture) recorded.shared()->record(target);
   });
 }
 
@@ -75,7 +74,7 @@ hipError_t hipEventQuery(hipEvent_t event) {
   return call([&] {
     const channel::Event& queried = eventOf(event);
     graph::capture::checkObserve(queried, false);
-    return queried.query() ? hipSuccess : hipErrorNotReady;
+    return stream::query(queried) ? hipSuccess : hipErrorNotReady;
   });
 }
 
@@ -83,7 +82,7 @@ hipError_t hipEventSynchronize(hipEvent_t event) {
   return call([&] {
     const channel::Event& awaited = eventOf(event);
     graph::capture::checkObserve(awaited, true);
-    awaited.synchronize();
+    stream::synchronize(awaited);
   });
 }
 
@@ -106,7 +105,7 @@ hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t
 hipError_t hipIpcGetEventHandle(hipIpcEventHandle_t* handle, hipEvent_t event) {
   return call([&] {
     hipIpcEventHandle_t& result = deref(handle);
-    const stream::SharedEvent* shared = eventOf(event, hipErrorInvalidValue).shared();
+    const channel::SharedEvent* shared = eventOf(event, hipErrorInvalidValue).shared().get();
     require(shared != nullptr, hipErrorInvalidConfiguration,
             "the event was created without hipEventInterprocess");
     result = shared->handle();
@@ -117,6 +116,6 @@ hipError_t hipIpcOpenEventHandle(hipEvent_t* event, hipIpcEventHandle_t handle) 
   return call([&] {
     hipEvent_t& opened = deref(event);
     opened = channel::Event::create(currentDevice(), hipEventInterprocess | hipEventDisableTiming,
-                                    std::make_shared<stream::SharedEvent>(handle));
+                                    std::make_shared<channel::SharedEvent>(handle));
   });
 }

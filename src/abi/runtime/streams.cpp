@@ -5,7 +5,6 @@
 
 #include "abi/handles.hpp"
 #include "graph/store/capture.hpp"
-#include "stream/shared_event.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -110,7 +109,7 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
 hipError_t hipDeviceSynchronize() {
   return call([] {
     graph::capture::checkSynchronize(currentDevice());
-    channel::synchronize(currentDevice());
+    channel::Channel::synchronizeAll(currentDevice());
   });
 }
 
@@ -120,7 +119,6 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned fla
     channel::Event& awaited = eventOf(event);
     stream::Stream& waiter = streamOf(stream, hipErrorInvalidHandle);
     graph::capture::waitForEvent(waiter, awaited, flags == hipEventWaitExternal);
-    if (awaited.shared() != nullptr && !waiter.captured.capture) awaited.shared()->makeWait(waiter);
   });
 }
 

@@ -46,7 +46,7 @@ class Objects {
     std::unique_lock lock(mutex_);
     const auto entry = objects_.extract(find(handle));
     lock.unlock();
-    channel::synchronize(*entry.mapped().device);
+    channel::Channel::synchronizeAll(*entry.mapped().device);
   }
 
  private:

@@ -78,7 +78,7 @@ void publish(const textureReference* reference, const Twin& twin, const Binding&
   const_cast<textureReference*>(reference)->textureObject = binding.texture;
   const Binding older = references().exchange(twin, binding);
   // Kernels that are already launched keep the older binding.
-  channel::synchronize(*twin.device);
+  channel::Channel::synchronizeAll(*twin.device);
   destroyTexture(older.texture);
   stream::Stream::nullOf(*twin.device)
       .run(copyOf(twin.device, twin.address, reference, sizeof *reference, hipMemcpyHostToDevice));

@@ -7,7 +7,7 @@ using channel::Branch;
 using work::Conditional;
 
 struct Place {
-  int32_t run;
+  int32_t batch;
   size_t branch;
 };
 
@@ -20,7 +20,7 @@ struct Fork {
 void link(const Fork& fork, const Schedule& schedule, const work::Work& work,
           std::span<Branch> branches) {
   const auto leadTo = [&](Place from, Place behind) {
-    branches[from.branch].targets.push_back(behind.run + 1 - from.run);
+    branches[from.branch].targets.push_back(behind.batch + 1 - from.batch);
   };
   const std::span places = fork.places;
   const Place test = places.front();
@@ -41,8 +41,9 @@ void link(const Fork& fork, const Schedule& schedule, const work::Work& work,
   Branch& loop = branches[end.branch];
   loop.conditional = Ref(&work);
   leadTo(end, test);
-  loop.firstRearmed = schedule.steps[fork.vertex].signal + 1;
-  loop.rearmedCount = schedule.steps[schedule.runs[end.run].first].signal + 1 - loop.firstRearmed;
+  loop.firstRearmed = schedule.placements[fork.vertex].signal + 1;
+  loop.rearmedCount =
+      schedule.placements[schedule.batches[end.batch].first].signal + 1 - loop.firstRearmed;
 }
 
 }  // namespace
@@ -50,12 +51,12 @@ void link(const Fork& fork, const Schedule& schedule, const work::Work& work,
 std::vector<Branch> linkBranches(const Schedule& schedule, std::span<const Task> tasks) {
   std::vector<Branch> branches;
   std::vector<Fork> open;
-  for (int32_t run = 0; run < std::ssize(schedule.runs); ++run) {
-    if (!schedule.runs[run].branches) continue;
-    const Vertex vertex = schedule.runs[run].first;
-    if (schedule.steps[vertex].kind == work::Route::Kind::Branch) open.push_back({vertex});
+  for (int32_t batch = 0; batch < std::ssize(schedule.batches); ++batch) {
+    if (schedule.batches[batch].role != aql::Batch::Role::Branch) continue;
+    const Vertex vertex = schedule.batches[batch].first;
+    if (schedule.placements[vertex].kind == work::Route::Kind::Branch) open.push_back({vertex});
     Fork& fork = open.back();
-    fork.places.push_back({run, branches.size()});
+    fork.places.push_back({batch, branches.size()});
     branches.emplace_back();
     const work::Work& work = *tasks[fork.vertex].work();
     if (fork.places.size() > std::get<Conditional>(work.operation()).bodyCount) {

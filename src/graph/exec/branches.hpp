@@ -3,13 +3,13 @@
 #include <span>
 #include <vector>
 
-#include "channel/program.hpp"
+#include "channel/commands.hpp"
 #include "graph/exec/task.hpp"
 #include "graph/schedule/schedule.hpp"
 
 namespace hipshot::graph {
 
-// Where each of a schedule's branching runs leads, in their order. `tasks` are by vertex.
+// Where each of a schedule's branching batches leads, in their order. `tasks` are by vertex.
 std::vector<channel::Branch> linkBranches(const Schedule& schedule, std::span<const Task> tasks);
 
 }  // namespace hipshot::graph

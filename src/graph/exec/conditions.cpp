@@ -13,18 +13,6 @@ using channel::Condition;
 
 constexpr auto kAddress = &Ref<Condition>::get;
 
-// The locks of conditions that are sorted by address, as one.
-struct AllLocks {
-  void lock() const {
-    for (const Ref<Condition>& condition : conditions) condition->lock.lock();
-  }
-  void unlock() const {
-    for (const Ref<Condition>& condition : conditions) condition->lock.unlock();
-  }
-
-  const Conditions::List& conditions;
-};
-
 }  // namespace
 
 // A launch cannot know how often a body will run, which events, graph memory and the wait for
@@ -56,9 +44,9 @@ Conditions::Conditions(const Topology& topology, std::span<const Node* const> no
   sortAndCheck();
 
   // An exec keeps only its nodes' conditions alive, and a kernel might set any other.
-  for (const Topology::Scope& scope : topology.scopes()) {
-    if (scope.graph == nullptr) continue;
-    for (const Graph::HeldCondition& held : Graph::find(scope.graph)->conditions()) {
+  for (const Topology::Subgraph& subgraph : topology.subgraphs()) {
+    if (subgraph.graph == nullptr) continue;
+    for (const Graph::HeldCondition& held : Graph::find(subgraph.graph)->conditions()) {
       require(std::ranges::binary_search(conditions_, held.condition.get(), {}, kAddress),
               "a conditional handle of the graph has no node");
     }
@@ -92,17 +80,28 @@ Ref<const work::Work> Conditions::assignDefaults(device::Device& device) const {
   return work::Work::create(work::WordAccesses{&device, writes, false});
 }
 
-channel::Point Conditions::takeTurn(channel::Channel& channel,
-                                    const std::function<channel::Point()>& enqueue) const {
-  const AllLocks locks{conditions_};
-  const std::scoped_lock hold(locks);
-  channel::Point followed;
-  for (const Ref<Condition>& condition : conditions_) {
-    if (condition->lastLaunch != followed) channel.follow(followed = condition->lastLaunch);
+void Conditions::Turn::Locks::lock() const {
+  for (const Ref<Condition>& condition : conditions) condition->lock.lock();
+}
+
+void Conditions::Turn::Locks::unlock() const {
+  for (const Ref<Condition>& condition : conditions) condition->lock.unlock();
+}
+
+Conditions::Turn::Turn(const Conditions& conditions, channel::Channel& channel)
+    : locks_{conditions.conditions_} {
+  const channel::Point* followed = nullptr;
+  for (const Ref<Condition>& condition : locks_.conditions) {
+    if (followed == nullptr || condition->lastLaunch != *followed)
+      channel.follow(condition->lastLaunch);
+    followed = &condition->lastLaunch;
   }
-  const channel::Point end = enqueue();
-  for (const Ref<Condition>& condition : conditions_) condition->lastLaunch = end;
-  return end;
+}
+
+void Conditions::Turn::finish(const channel::Point& launch) const {
+  for (const Ref<Condition>& condition : locks_.conditions) {
+    condition->lastLaunch.moveTo(*launch.timeline, launch.ticket);
+  }
 }
 
 }  // namespace hipshot::graph

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <vector>
 
+#include "channel/channel.hpp"
 #include "channel/condition.hpp"
 #include "graph/schedule/topology.hpp"
 
@@ -31,10 +31,29 @@ class Conditions {
   // The work that gives them their default values. Null if none has one.
   Ref<const work::Work> assignDefaults(device::Device& device) const;
 
-  // `enqueue` gives a launch to `channel`, and returns its end. It runs after the last launch of
-  // any exec that shares a condition, and before the next.
-  channel::Point takeTurn(channel::Channel& channel,
-                          const std::function<channel::Point()>& enqueue) const;
+  // While it lives, the channel's next launch runs after the last launch of any exec that shares a
+  // condition, and no such exec can launch.
+  class Turn {
+   public:
+    Turn(const Conditions& conditions, channel::Channel& channel);
+    Turn(const Turn&) = delete;
+    Turn& operator=(const Turn&) = delete;
+    ~Turn() = default;
+
+    void finish(const channel::Point& launch) const;
+
+   private:
+    // The conditions' locks, as one.
+    struct Locks {
+      void lock() const;
+      void unlock() const;
+
+      const List& conditions;
+    };
+
+    const Locks locks_;
+    const std::scoped_lock<const Locks> held_{locks_};
+  };
 
  private:
   void sortAndCheck();

@@ -4,8 +4,8 @@
 
 #include "base/handle_table.hpp"
 #include "base/utility.hpp"
-#include "channel/cooperative.hpp"
 #include "graph/exec/memory_plan.hpp"
+#include "host/steps.hpp"
 
 namespace hipshot::graph {
 namespace {
@@ -43,8 +43,8 @@ hipGraphExecUpdateResult judgeChange(const Task& older, const Work& newer) {
 // Calls `use` with the exit and the user objects of each graph.
 template <class Use>
 void forEachUserObjects(const Topology& topology, Use use) {
-  for (const Topology::Scope& scope : topology.scopes()) {
-    if (const Graph* graph = Graph::find(scope.graph)) use(scope.exit, graph->userObjects);
+  for (const Topology::Subgraph& subgraph : topology.subgraphs()) {
+    if (const Graph* graph = Graph::find(subgraph.graph)) use(subgraph.exit, graph->userObjects);
   }
 }
 
@@ -56,29 +56,59 @@ device::Device& homeOf(std::span<const Node* const> nodes, device::Device& fallb
   return first != nodes.end() ? device::at((*first)->work->route().device) : fallback;
 }
 
-}  // namespace
+// By vertex, or empty if all are equal. Priority comes first, if it is asked for, and then the
+// branch that was captured on the origin stream.
+GraphVector<int8_t> ranksOf(const Topology& topology, std::span<const Node* const> nodes,
+                            bool usesPriority) {
+  GraphVector<int8_t> ranks;
+  if (topology.isChain()) return ranks;
+  for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
+    const Node* node = nodes[vertex];
+    if (node == nullptr) continue;
+    const int priority = usesPriority && node->notes ? node->notes->attributes.priority : 0;
+    if (priority == 0 && !node->isFromSideStream) continue;
+    ranks.resize(nodes.size());
+    ranks[vertex] =
+        static_cast<int8_t>(-2 * std::clamp(priority, -50, 50) - node->isFromSideStream);
+  }
+  return ranks;
+}
 
-Exec::Exec(const Graph& graph, GraphVector<const Node*>& nodes, device::Device& current,
-           uint64_t flags)
-    : topology_(graph, nodes),
-      conditions_(topology_, nodes),
-      plan_(topology_, nodes, conditions_.assignDefaults(homeOf(nodes, current)), current),
-      flags_(flags) {
-  forEachUserObjects(topology_, [this](Vertex exit, const UserObjects& objects) {
-    if (!objects.empty()) userObjects_[exit] = objects;
-  });
-  if (graph.hasMemoryNodes()) {
-    memory_ = std::make_unique<MemoryPlan>(topology_, nodes,
-                                           (flags & hipGraphInstantiateFlagAutoFreeOnLaunch) != 0);
+// Calls `use` with each event of the graph's nodes of that kind that other processes share.
+template <class EventOperation, class Use>
+void forEachSharedEvent(const CompiledGraph& compiled, Use use) {
+  for (const channel::Commands::EventSignal& signal : compiled.events()) {
+    const auto* node = std::get_if<EventOperation>(&signal.work->operation());
+    if (node != nullptr && node->event->shared()) use(node->event->shared());
   }
 }
+
+}  // namespace
+
+Exec::Exec(Topology topology, device::Device& home, uint64_t flags)
+    : topology_(std::move(topology)), compiled_(topology_, home), flags_(flags) {}
 
 Exec::~Exec() = default;
 
 hipGraphExec_t Exec::instantiate(const Graph& graph, device::Device& current, uint64_t flags) {
-  GraphVector<const Node*> nodes;
-  std::unique_ptr<Exec> exec(new Exec(graph, nodes, current, flags));
-  exec->plan_.reportIfAsked();
+  GraphVector<const Node*> nodes;  // by vertex
+  Topology flattened(graph, nodes);
+  device::Device& home = homeOf(nodes, current);
+  std::unique_ptr<Exec> exec(new Exec(std::move(flattened), home, flags));
+  const Topology& topology = exec->topology_;
+
+  exec->conditions_ = Conditions(topology, nodes);
+  exec->compiled_.compile(
+      nodes, exec->conditions_.assignDefaults(home),
+      ranksOf(topology, nodes, (flags & hipGraphInstantiateFlagUseNodePriority) != 0));
+  forEachUserObjects(topology, [&](Vertex exit, const UserObjects& objects) {
+    if (!objects.empty()) exec->userObjects_[exit] = objects;
+  });
+  if (graph.hasMemoryNodes()) {
+    exec->memory_ = std::make_unique<MemoryPlan>(
+        topology, nodes, (flags & hipGraphInstantiateFlagAutoFreeOnLaunch) != 0);
+  }
+  exec->compiled_.reportIfAsked();
   exec->handle_ = handles.insert(exec.get());
   return exec.release()->handle_;
 }
@@ -88,70 +118,72 @@ Exec* Exec::find(hipGraphExec_t handle) { return handles.find(handle); }
 void Exec::destroy() {
   hipGraphExec_t handle = handle_;
   if (memory_) memory_->disown();
-  deleteAfter(plan_.lastLaunch(), this);
+  deleteAfter(compiled_.lastLaunch(), this, sizeof(Exec) + compiled_.bytes());
   handles.erase(handle);
 }
 
-bool Exec::runsOn(const channel::Channel& channel) const {
-  return plan_.picksArgumentsByQueue() ? &channel.queue().pool == &plan_.home().queues
-                                       : &channel.device() == &plan_.home();
-}
-
 void Exec::launch(stream::Stream& stream) {
+  channel::Channel& own = stream.beginWork();
   std::unique_lock lock(lock_);
-  plan_.prepare();
-  const channel::Point before = plan_.lastLaunch();
-  try {
-    stream.withChannel([&](channel::Channel& channel) {
-      if (runsOn(channel)) [[likely]] {
-        return launchOn(channel);
-      }
-      channel::Channel& atHome = stream.companionOn(plan_.home());
-      atHome.follow(channel);
-      launchOn(atHome);
-      channel.follow(atHome);
-    });
-  } catch (const std::exception&) {
-    if (plan_.lastLaunch() == before) throw;
-    // The graph runs, but later work could not be put behind it. Waiting takes no memory.
-    plan_.lastLaunch().wait();
+  compiled_.prepareLaunch();
+
+  // A graph that begins on another GPU runs in a channel there, between the stream's other work.
+  const bool isAtHome = &own.device() == &compiled_.home();
+  channel::Channel& channel = isAtHome ? own : stream.companionOn(compiled_.home());
+  if (!isAtHome) channel.follow(own);
+  if (!compiled_.lastLaunch().isOn(channel)) channel.follow(compiled_.lastLaunch());
+  forEachSharedEvent<work::EventWait>(
+      compiled_, [&](const auto& event) { host::followShared(event, channel); });
+
+  if (memory_ || !conditions_.isEmpty()) [[unlikely]] {
+    launchInTurn(channel);
+  } else {
+    compiled_.launch(channel);
   }
-  if (plan_.copiesPageable()) [[unlikely]] {
-    channel::Channel& channel = *plan_.lastLaunch().channel;
-    lock.unlock();
-    channel.finishPageableCopies();
-  }
-  if (stream::launchesBlock()) [[unlikely]] {
-    if (lock) lock.unlock();
-    stream.synchronize();
+  if (!isAtHome || !compiled_.events().empty() || compiled_.copiesPageable() ||
+      stream::launchesBlock()) [[unlikely]] {
+    finishLaunch(stream, own, std::move(lock));
   }
 }
 
-void Exec::launchOn(channel::Channel& channel) {
-  if (plan_.lastLaunch().channel != &channel) channel.follow(plan_.lastLaunch());
-  const auto enqueuePackets = [&] { return plan_.launch(channel); };
-  const auto enqueueInTurn = [&] {
-    return conditions_.isEmpty() ? enqueuePackets() : conditions_.takeTurn(channel, enqueuePackets);
-  };
-  const auto enqueue = [&] {
-    if (memory_) [[unlikely]] {
-      return memory_->launch(channel, enqueueInTurn);
-    }
-    enqueueInTurn();
-  };
-  if (plan_.cooperativeDevices().isEmpty()) [[likely]] {
-    return enqueue();
+// Other execs may share its memory and its conditions.
+void Exec::launchInTurn(channel::Channel& channel) {
+  std::optional<MemoryPlan::Turn> memoryTurn;
+  if (memory_) memoryTurn.emplace(*memory_, channel);
+  const Conditions::Turn conditionsTurn(conditions_, channel);
+  compiled_.launch(channel);
+  conditionsTurn.finish(compiled_.lastLaunch());
+  if (memoryTurn) memoryTurn->finish(compiled_.lastLaunch());
+}
+
+// What has to follow the packets of some launches. It may wait, so it lets go of the lock first.
+void Exec::finishLaunch(stream::Stream& stream, channel::Channel& own,
+                        std::unique_lock<SpinLock> lock) {
+  const channel::Point end = compiled_.lastLaunch();
+  channel::Channel& channel = channel::Channel::of(*end.timeline);
+  const bool copiesPageable = compiled_.copiesPageable();
+  std::vector<std::shared_ptr<channel::SharedEvent>> recorded;
+  forEachSharedEvent<work::EventRecord>(compiled_,
+                                        [&](const auto& event) { recorded.push_back(event); });
+  lock.unlock();
+
+  for (const auto& event : recorded) host::recordShared(event, channel);
+  try {
+    own.follow(channel);
+  } catch (const std::exception&) {
+    end.wait();  // The graph runs, but later work could not be put behind it.
   }
-  channel::takeCooperativeTurn(channel, plan_.cooperativeDevices(), enqueue);
+  if (copiesPageable) channel.finishPageableCopies();
+  if (stream::launchesBlock()) stream.synchronize();
 }
 
 void Exec::upload(stream::Stream& stream) {
   const std::scoped_lock lock(lock_);
-  plan_.prepare();
-  stream.withChannel([this](channel::Channel& channel) {
-    if (runsOn(channel)) plan_.programFor(channel.queue());
-    if (memory_) memory_->prepare(channel);
-  });
+  compiled_.prepare();
+  const bool isAtHome = &stream.device() == &compiled_.home();
+  channel::Channel& channel = isAtHome ? stream.channel() : stream.companionOn(compiled_.home());
+  compiled_.prepareFor(channel);
+  if (memory_) memory_->prepare(channel);
 }
 
 Vertex Exec::vertexOf(const Node& node) const {
@@ -162,28 +194,28 @@ Vertex Exec::vertexOf(const Node& node) const {
 
 Ref<const Work> Exec::workOf(Vertex vertex) const {
   const std::scoped_lock lock(lock_);
-  return Ref(plan_.task(vertex).work());
+  return Ref(compiled_.task(vertex).work());
 }
 
 void Exec::setWork(Vertex vertex, const Work& work) {
   if (topology_.isInBody(vertex)) requireFitForBody(work.operation());
   const std::scoped_lock lock(lock_);
-  if (!doTheSame(*plan_.task(vertex).work(), work)) replace(vertex, work.operation(), &work);
+  if (!doTheSame(*compiled_.task(vertex).work(), work)) replace(vertex, work.operation(), &work);
 }
 
 void Exec::replace(Vertex vertex, const work::Operation& operation, const Work* work) {
-  Plan::Change change = {{operation, work}, vertex, &operation};
-  plan_.apply({&change, 1});
+  CompiledGraph::Change change = {Task(operation, work), vertex, &operation};
+  compiled_.apply({&change, 1});
 }
 
 bool Exec::isEnabled(Vertex vertex) const {
   const std::scoped_lock lock(lock_);
-  return plan_.task(vertex).isEnabled();
+  return compiled_.task(vertex).isEnabled();
 }
 
 void Exec::setEnabled(Vertex vertex, bool enabled) {
   const std::scoped_lock lock(lock_);
-  plan_.setEnabled(vertex, enabled);
+  compiled_.setEnabled(vertex, enabled);
 }
 
 std::optional<Exec::UpdateFailure> Exec::update(const Graph& graph) {
@@ -191,21 +223,22 @@ std::optional<Exec::UpdateFailure> Exec::update(const Graph& graph) {
 }
 
 std::optional<Exec::UpdateFailure> Exec::updateChild(Vertex child, const Graph& graph) {
-  return update(topology_.scopeOf(child), graph);
+  return update(topology_.subgraphOf(child), graph);
 }
 
-std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, const Graph& graph) {
+std::optional<Exec::UpdateFailure> Exec::update(const Topology::Subgraph& subgraph,
+                                                const Graph& graph) {
   GraphVector<const Node*> nodes;
   const Topology newer(graph, nodes);
   GraphVector<Vertex> olderOf;
-  if (const std::optional<Mismatch> mismatch = pairVertices(topology_, scope, newer, olderOf)) {
+  if (const std::optional<Mismatch> mismatch = pairVertices(topology_, subgraph, newer, olderOf)) {
     return UpdateFailure{mismatch->reason, mismatch->vertex ? nodes[*mismatch->vertex] : nullptr};
   }
 
   const Conditions newerConditions(newer, nodes);
 
   // The tasks keep their work, so that the next update can tell which nodes have not changed.
-  GraphVector<Plan::Change> changes;
+  GraphVector<CompiledGraph::Change> changes;
   const auto change = [&](Vertex vertex, const Ref<const Work>& work) {
     changes.push_back({Task(work), vertex, work ? &work->operation() : nullptr});
   };
@@ -214,7 +247,7 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
   for (Vertex vertex = 0; vertex < nodes.size(); ++vertex) {
     const Node* node = nodes[vertex];
     if (node == nullptr || !node->work) continue;
-    const Task& older = plan_.task(olderOf[vertex]);
+    const Task& older = compiled_.task(olderOf[vertex]);
     if (node->type == hipGraphNodeTypeConditional) {
       olderConditions.emplace_back(
           std::get<work::Conditional>(older.work()->operation()).condition);
@@ -222,12 +255,12 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
     if (older.work() != nullptr && doTheSame(*older.work(), *node->work)) continue;
     const hipGraphExecUpdateResult verdict = judgeChange(older, *node->work);
     if (verdict != hipGraphExecUpdateSuccess) return UpdateFailure{verdict, node};
-    if (scope.isInBody) requireFitForBody(node->work->operation());
+    if (subgraph.isInBody) requireFitForBody(node->work->operation());
     if (changes.empty()) changes.reserve(nodes.size() - vertex);
     change(olderOf[vertex], node->work);
   }
   Conditions conditions = conditions_.replacing(std::move(olderConditions), newerConditions);
-  if (conditions != conditions_) change(0, conditions.assignDefaults(plan_.home()));
+  if (conditions != conditions_) change(0, conditions.assignDefaults(compiled_.home()));
 
   HeldObjects newerObjects;
   forEachUserObjects(newer, [&](Vertex exit, const UserObjects& objects) {
@@ -236,7 +269,7 @@ std::optional<Exec::UpdateFailure> Exec::update(const Topology::Scope& scope, co
     }
   });
   if (!newerObjects.empty()) lendToLaunches(newerObjects);
-  if (!changes.empty()) plan_.apply(changes);
+  if (!changes.empty()) compiled_.apply(changes);
   conditions_ = std::move(conditions);
   for (const auto& held : newerObjects) userObjects_.erase(held.first);
   std::erase_if(newerObjects, [](const auto& held) { return held.second.empty(); });
@@ -252,7 +285,7 @@ void Exec::lendToLaunches(const HeldObjects& replacements) {
     if (held != userObjects_.end()) lent->insert(*held);
   }
   if (lent->empty()) return;
-  deleteAfter(plan_.lastLaunch(), lent.get());
+  deleteAfter(compiled_.lastLaunch(), lent.get());
   std::ignore = lent.release();
 }
 

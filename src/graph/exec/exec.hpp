@@ -4,8 +4,8 @@
 #include <memory>
 #include <optional>
 
+#include "graph/exec/compiled_graph.hpp"
 #include "graph/exec/conditions.hpp"
-#include "graph/exec/plan.hpp"
 #include "stream/stream.hpp"
 
 namespace hipshot::graph {
@@ -33,7 +33,7 @@ class Exec {
 
   uint64_t flags() const { return flags_; }
 
-  // It waits only for copies of pageable memory, as a stream does.
+  // It waits only at the limit on running ahead, and for copies of pageable memory.
   void launch(stream::Stream& stream);
   // Does now whatever the next launch on `stream` would have to do first.
   void upload(stream::Stream& stream);
@@ -48,7 +48,7 @@ class Exec {
   template <class Pack>
   void setLaunch(Vertex vertex, Pack pack) {
     const std::scoped_lock lock(lock_);
-    const Task& older = plan_.task(vertex);
+    const Task& older = compiled_.task(vertex);
     const auto launch = pack(*older.kernel()->device, older.isCooperative());
     replace(vertex, launch.operation(), nullptr);
   }
@@ -61,16 +61,15 @@ class Exec {
   std::optional<UpdateFailure> updateChild(Vertex child, const Graph& graph);
 
  private:
-  Exec(const Graph& graph, GraphVector<const Node*>& nodes, device::Device& current,
-       uint64_t flags);
+  Exec(Topology topology, device::Device& home, uint64_t flags);
 
   // By the exit of the graph that they came from.
   using HeldObjects = std::map<Vertex, UserObjects>;
 
-  bool runsOn(const channel::Channel& channel) const;
-  void launchOn(channel::Channel& channel);
+  void launchInTurn(channel::Channel& channel);
+  void finishLaunch(stream::Stream& stream, channel::Channel& own, std::unique_lock<SpinLock> lock);
   void replace(Vertex vertex, const work::Operation& operation, const work::Work* work);
-  std::optional<UpdateFailure> update(const Topology::Scope& scope, const Graph& graph);
+  std::optional<UpdateFailure> update(const Topology::Subgraph& subgraph, const Graph& graph);
   void lendToLaunches(const HeldObjects& replacements);
 
   const Topology topology_;
@@ -78,7 +77,7 @@ class Exec {
   Conditions conditions_;
   std::unique_ptr<MemoryPlan> memory_;  // null without allocation and free nodes
   mutable SpinLock lock_;
-  Plan plan_;
+  CompiledGraph compiled_;
   const uint64_t flags_;
   hipGraphExec_t handle_ = nullptr;
 };

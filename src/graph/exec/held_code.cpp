@@ -12,7 +12,7 @@ void HeldCode::add(const code::CodeObject& object) {
   latest_ = &object;
 }
 
-void HeldCode::keepOnly(std::span<const Task> tasks, channel::Point lastUse) {
+void HeldCode::keepOnly(std::span<const Task> tasks, const channel::Point& lastUse) {
   HeldCode used;
   for (const Task& task : tasks) {
     if (const code::Kernel* kernel = task.kernel()) used.hold(*kernel);

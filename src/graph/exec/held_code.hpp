@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "channel/channel.hpp"
+#include "channel/timeline.hpp"
 #include "code/code_object.hpp"
 #include "graph/exec/task.hpp"
 
@@ -22,7 +22,7 @@ class HeldCode {
 
   // Once edits have brought in enough others, lets go of the code that `tasks` no longer use, as
   // soon as `lastUse` is reached.
-  void tidy(std::span<const Task> tasks, channel::Point lastUse) {
+  void tidy(std::span<const Task> tasks, const channel::Point& lastUse) {
     if (objects_.size() > tidyAbove_) keepOnly(tasks, lastUse);
   }
 
@@ -30,7 +30,7 @@ class HeldCode {
   static constexpr size_t kSlack = 8;
 
   void add(const code::CodeObject& object);
-  void keepOnly(std::span<const Task> tasks, channel::Point lastUse);
+  void keepOnly(std::span<const Task> tasks, const channel::Point& lastUse);
 
   const code::CodeObject* latest_ = nullptr;
   std::vector<Ref<const code::CodeObject>> objects_;  // by address

@@ -17,7 +17,7 @@ struct InstantiatedGraphs : std::set<hipGraph_t> {};
 template <class Step>
 GraphBuffer* bufferOf(const Node* node) {
   const Step* step = node != nullptr ? node->operation<Step>() : nullptr;
-  return step != nullptr ? step->buffer : nullptr;
+  return step != nullptr ? static_cast<GraphBuffer*>(step->buffer) : nullptr;
 }
 
 // Each vertex comes before all that it depends on.
@@ -124,7 +124,7 @@ void MemoryPlan::map(const channel::Channel& channel) {
   const auto kept = std::ranges::find_if(
       scratch_, [](const Scratch& scratch) { return scratch.buffer->arena() != nullptr; });
   const bool shares = kept == scratch_.end();
-  if (!scratch_.empty()) arena_ = shares ? &heap.arenaOf(channel) : kept->buffer->arena();
+  if (!scratch_.empty()) arena_ = shares ? heap.arenaOf(channel) : kept->buffer->arena();
 
   const auto mapBuffer = [&](GraphBuffer& buffer, const uint32_t* shared) {
     if (buffer.isMapped()) return;
@@ -136,26 +136,27 @@ void MemoryPlan::map(const channel::Channel& channel) {
   };
   for (const Scratch& scratch : scratch_) {
     mapBuffer(*scratch.buffer, shares ? scratch.pieces.data() : nullptr);
-    scratch.buffer->joinArena(*arena_);
+    scratch.buffer->joinArena(arena_);
   }
   for (const auto& buffer : leftAllocated_) mapBuffer(*buffer, nullptr);
 }
 
-void MemoryPlan::launch(channel::Channel& channel, const std::function<channel::Point()>& enqueue) {
-  const auto lock = GraphHeap::get().lock();
-  require(freesOnLaunch_ || std::ranges::none_of(leftAllocated_, &GraphBuffer::isAllocated),
-          "what the graph's last launch allocated has not been freed");
-  require(std::ranges::all_of(freed_, &GraphBuffer::isAllocated),
+MemoryPlan::Turn::Turn(MemoryPlan& plan, channel::Channel& channel) : plan_(plan) {
+  require(
+      plan.freesOnLaunch_ || std::ranges::none_of(plan.leftAllocated_, &GraphBuffer::isAllocated),
+      "what the graph's last launch allocated has not been freed");
+  require(std::ranges::all_of(plan.freed_, &GraphBuffer::isAllocated),
           "the graph frees memory that is not allocated");
-  prepare(channel);
-  if (arena_ != nullptr) channel.follow(arena_->lastUse);
-  for (const auto& buffer : leftAllocated_) channel.follow(buffer->lastUse());
-  for (const auto& buffer : freed_) channel.follow(buffer->lastUse());
+  plan.prepare(channel);
+  if (plan.arena_) channel.follow(plan.arena_->lastUse);
+  for (const auto& buffer : plan.leftAllocated_) channel.follow(buffer->lastUse());
+  for (const auto& buffer : plan.freed_) channel.follow(buffer->lastUse());
+}
 
-  const channel::Point end = enqueue();
-  if (arena_ != nullptr) arena_->lastUse = end;
-  for (const auto& buffer : leftAllocated_) buffer->markAllocated(end);
-  for (const auto& buffer : freed_) buffer->markFreed(end);
+void MemoryPlan::Turn::finish(const channel::Point& launch) const {
+  if (plan_.arena_) plan_.arena_->lastUse = launch;
+  for (const auto& buffer : plan_.leftAllocated_) buffer->markAllocated(launch);
+  for (const auto& buffer : plan_.freed_) buffer->markFreed(launch);
 }
 
 }  // namespace hipshot::graph

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
+#include "channel/channel.hpp"
 #include "graph/schedule/topology.hpp"
 #include "pool/graph_heap.hpp"
 
@@ -26,8 +26,18 @@ class MemoryPlan {
 
   // Maps what a launch on `channel` would have to.
   void prepare(const channel::Channel& channel);
-  // `enqueue` gives the launch to `channel`, and returns its end.
-  void launch(channel::Channel& channel, const std::function<channel::Point()>& enqueue);
+
+  // While it lives, the buffers are mapped, the channel's next launch runs after their last use,
+  // and nothing else in the heap changes.
+  class Turn {
+   public:
+    Turn(MemoryPlan& plan, channel::Channel& channel);
+    void finish(const channel::Point& launch) const;
+
+   private:
+    MemoryPlan& plan_;
+    const std::unique_lock<pool::GraphHeap::Mutex> lock_ = pool::GraphHeap::get().lock();
+  };
 
  private:
   struct Scratch {
@@ -44,7 +54,7 @@ class MemoryPlan {
   const bool freesOnLaunch_;
   hipGraph_t graph_ = nullptr;
 
-  pool::Arena* arena_ = nullptr;
+  std::shared_ptr<pool::Arena> arena_;
   std::optional<uint64_t> mappedAtTrims_;
 };
 

@@ -11,14 +11,12 @@
 
 #include "base/log.hpp"
 #include "base/utility.hpp"
-#include "graph/exec/plan.hpp"
+#include "graph/exec/compiled_graph.hpp"
 
 namespace hipshot::graph {
 namespace {
 
-std::string bytesOf(const work::Extent& extent) {
-  return fmt::format("{} bytes", extent.width * extent.height * extent.depth);
-}
+std::string bytesOf(const work::Extent& extent) { return fmt::format("{} bytes", extent.bytes()); }
 
 std::string labelOf(const work::Operation& operation) {
   using Text = std::string;
@@ -59,26 +57,6 @@ std::string labelOf(const Topology& topology, Vertex vertex, const Task& task) {
   return topology.typeOf(vertex) == hipGraphNodeTypeGraph ? "child graph" : "empty";
 }
 
-size_t argumentBytesOf(const Task& task) {
-  size_t bytes = 0;
-  if (task.arguments() == nullptr) return bytes;
-  task.lower([&](const work::Lowering& lowering) {
-    bytes = lowering.blockBytes() * (lowering.needsQueue() ? device::QueuePool::kQueues : 1);
-  });
-  return roundUp(bytes, aql::KernargSlabs::kGranule);
-}
-
-// With the numbers of the signals where a launch puts their handles.
-std::vector<aql::Packet> packetsOf(const aql::Batch& batch) {
-  std::vector<aql::Packet> packets(batch.packets().begin(), batch.packets().end());
-  for (const aql::Patch& patch : batch.patches()) {
-    if (packets.empty() || patch.kind != aql::Patch::Kind::Signal) continue;
-    packets[patch.word / aql::Packet::kWords].words[patch.word % aql::Packet::kWords] =
-        patch.operand + 1;
-  }
-  return packets;
-}
-
 void append(const char* path, std::string_view text) {
   const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text)) {
@@ -89,38 +67,41 @@ void append(const char* path, std::string_view text) {
 
 }  // namespace
 
-void Plan::reportIfAsked() const {
+void CompiledGraph::reportIfAsked() const {
   static const char* const path = secure_getenv(kReportVariable);
   if (path == nullptr) return;
 
-  const size_t hostBytes = tasks_.size() * (sizeof(Task) + sizeof(Step) + sizeof(Vertex)) +
+  const size_t hostBytes = tasks_.size() * (sizeof(Task) + sizeof(Placement) + sizeof(Vertex)) +
                            topology_.edgeCount() * sizeof(Vertex);
-  std::string text = fmt::format("graph {} {} {} {:d}\n", tasks_.size(), runs_.size(), hostBytes,
-                                 resident_ && resident_->hasStarter());
+  std::string text =
+      fmt::format("graph {} {} {} {:d} {:d}\n", tasks_.size(), batches_.size(), hostBytes,
+                  publication_->isByGpu(), learner_ && learner_->hasLesson());
   const auto out = std::back_inserter(text);
   std::unordered_map<uint64_t, Vertex> byArguments;
   for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {
     const Task& task = tasks_[vertex];
-    const Step& step = schedule_.steps[vertex];
+    const Placement& placed = schedule_.placements[vertex];
     if (task.arguments() != nullptr)
       byArguments[reinterpret_cast<uint64_t>(task.arguments())] = vertex;
     std::vector<uint32_t> waits;
-    for (const uint32_t signal : schedule_.waitsOf(step)) waits.push_back(signal + 1);
+    for (const uint32_t signal : schedule_.waitsOf(placed)) waits.push_back(signal + 1);
     const std::span<const Vertex> dependencies = topology_.dependenciesOf(vertex);
     const std::string label = labelOf(topology_, vertex, task);
     const bool isNode =
         vertex != topology_.root().entry && topology_.boundOf(vertex) == Topology::Bound::None;
-    fmt::format_to(out, "node {} {:d} {} {} {} {} {} {} {} {}\n", static_cast<int32_t>(step.run),
-                   isNode, argumentBytesOf(task), step.signal + 1, waits.size(),
-                   fmt::join(waits, " "), dependencies.size(), fmt::join(dependencies, " "),
-                   label.size(), label);
+    fmt::format_to(out, "node {} {:d} {} {} {} {} {} {} {} {}\n",
+                   static_cast<int32_t>(placed.batch), isNode, task.argumentBytes(),
+                   placed.signal + 1, waits.size(), fmt::join(waits, " "), dependencies.size(),
+                   fmt::join(dependencies, " "), label.size(), label);
   }
-  for (size_t run = 0; run < runs_.size(); ++run) {
-    const aql::Batch& batch = *runs_[run].batch;
+  for (size_t position = 0; position < batches_.size(); ++position) {
+    const aql::Batch& batch = *batches_[position].batch;
     fmt::format_to(out, "batch {} {} {} {:d} {} {}\n", static_cast<int>(batch.role),
-                   batch.lane.device, batch.lane.index, batch.endsWave, schedule_.runs[run].first,
-                   batch.packets().size());
-    for (const aql::Packet& packet : packetsOf(batch)) {
+                   batch.lane.device, batch.lane.index, batch.endsStage,
+                   schedule_.batches[position].first, batch.packets().size());
+    // The numbers of the signals stand where a launch puts their handles.
+    for (const aql::Packet& packet :
+         batch.patchedPackets([](uint32_t number) { return number + 1; })) {
       const auto owner = byArguments.find(packet.words[aql::Packet::kKernargWord]);
       fmt::format_to(out, "packet {} {}\n",
                      owner != byArguments.end() ? static_cast<int>(owner->second) : -1,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -32,7 +33,9 @@ class Task {
     swap(other);
     return *this;
   }
-  ~Task() { dropOperation(); }
+  ~Task() {
+    if (work() != nullptr) work()->release();
+  }
 
   void swap(Task& other) noexcept {
     std::swap(held_, other.held_);
@@ -70,15 +73,20 @@ class Task {
     use(work::Lowering(launch));
   }
 
-  // Only its arguments remain.
-  void dropOperation() noexcept {
-    if (work() != nullptr) work()->release();
-    held_ = nullptr;
-    state_.isBare = false;
-  }
-
   // Null if it has none.
   std::byte* arguments() const { return block_ ? block_.address() : nullptr; }
+
+  size_t argumentBytes() const { return block_ ? block_.bytes() : 0; }
+  aql::KernargSlabs::OwnedBlock takeArguments() {
+    return {device::at(state_.device).graphKernargs, std::exchange(block_, {})};
+  }
+
+  // Of a kernel launch.
+  uint64_t workgroups() const {
+    if (state_.isBare) return uint64_t{state_.blocksX} * state_.blocksY * state_.blocksZ;
+    const auto [x, y, z] = keptLaunch()->geometry.blocks;
+    return uint64_t{x} * y * z;
+  }
 
   bool isEnabled() const { return state_.isEnabled; }
   void setEnabled(bool enabled) { state_.isEnabled = enabled; }
@@ -106,7 +114,7 @@ class Task {
 
   static bool canBeBare(const work::KernelLaunch& launch) {
     const aql::Geometry& shape = launch.geometry;
-    return !launch.cooperative && !launch.kernel->printsToBuffer &&
+    return !launch.cooperative && !launch.kernel->printsToBuffer && !launch.kernel->needsQueue &&
            (shape.remainder[0] | shape.remainder[1] | shape.remainder[2]) == 0 &&
            (shape.blocks[1] | shape.blocks[2]) <= UINT16_MAX &&
            launch.dynamicGroupBytes >> kGroupBytesBits == 0;
@@ -144,6 +152,8 @@ class TaskSlabs {
     task.block_ = of(task).allocate(bytes);
   }
 
+  void unlock() noexcept { access_.reset(); }
+
   // The GPU must have finished with the arguments, if the task has any.
   void free(Task& task) noexcept {
     if (task.block_) of(task).free(std::exchange(task.block_, {}));
@@ -161,8 +171,9 @@ class TaskSlabs {
   uint8_t device_ = 0;
 };
 
-// Frees the arguments that a range of tasks has when it goes out of scope.
-template <class Tasks>
+// Frees the arguments that a range of tasks has when it goes out of scope. `kTaskOf` gives the task
+// of an element.
+template <class Tasks, auto kTaskOf = std::identity{}>
 class FreeArgumentsAtExit {
  public:
   explicit FreeArgumentsAtExit(Tasks& tasks) : tasks_(tasks) {}
@@ -170,7 +181,7 @@ class FreeArgumentsAtExit {
   FreeArgumentsAtExit& operator=(const FreeArgumentsAtExit&) = delete;
   ~FreeArgumentsAtExit() {
     TaskSlabs slabs;
-    for (Task& task : tasks_) slabs.free(task);
+    for (auto& element : tasks_) slabs.free(std::invoke(kTaskOf, element));
   }
 
  private:

@@ -1,7 +1,9 @@
 #include "graph/schedule/order.hpp"
 
-#include <numeric>
+#include <algorithm>
 #include <utility>
+
+#include "graph/schedule/dependents.hpp"
 
 namespace hipshot::graph {
 
@@ -14,23 +16,10 @@ using Bound = Topology::Bound;
 // the roots keep their turn: stock makes them during the call, and programs rely on that for an
 // edge. A conditional node can stall for any length of time, so it comes later still, and all
 // within it comes before the next that is waiting.
-GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes) {
+GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes,
+                                     std::span<const int8_t> ranks) {
   const size_t size = topology.size();
-  GraphVector<uint32_t> scratch(2 * size + 1 + topology.edgeCount());
-  const std::span unmet(scratch.data(), size);
-  const std::span firstDependent(scratch.data() + size, size + 1);
-  const std::span dependents(scratch.data() + 2 * size + 1, topology.edgeCount());
-  for (Vertex vertex = 0; vertex < size; ++vertex) {
-    unmet[vertex] = topology.dependenciesOf(vertex).size();
-    for (const Vertex dependency : topology.dependenciesOf(vertex)) ++firstDependent[dependency];
-  }
-  std::partial_sum(firstDependent.begin(), firstDependent.end(), firstDependent.begin());
-  for (Vertex vertex = size; vertex-- > 0;) {
-    for (const Vertex dependency : topology.dependenciesOf(vertex)) {
-      dependents[--firstDependent[dependency]] = vertex;
-    }
-  }
-
+  Dependents dependents(topology);
   GraphVector<Vertex> order;
   order.reserve(size);
   order.push_back(topology.root().entry);
@@ -46,14 +35,18 @@ GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
       forks.resize(outside.back().second);
       outside.pop_back();
     }
-    for (uint32_t i = firstDependent[order[next]]; i < firstDependent[order[next] + 1]; ++i) {
-      const Vertex dependent = dependents[i];
-      if (--unmet[dependent] != 0) continue;
+    const ptrdiff_t firstReady = std::ssize(order);
+    dependents.finish(order[next], [&](Vertex dependent) {
       const bool isRootCopy = next == 0 && topology.typeOf(dependent) == hipGraphNodeTypeMemcpy;
       const Kind kind = routes[dependent].kind;
       const bool canStall = (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait;
       GraphVector<Vertex>& queue = canStall ? late : order;
       (kind == Kind::Branch ? forks : queue).push_back(dependent);
+    });
+    // The first to be placed takes the lane that they leave.
+    if (!ranks.empty() && std::ssize(order) - firstReady > 1) {
+      std::ranges::sort(order.begin() + firstReady, order.end(), {},
+                        [&](Vertex vertex) { return std::pair(-ranks[vertex], vertex); });
     }
     if (next + 1 != order.size()) continue;
     if (nextLate < late.size()) {

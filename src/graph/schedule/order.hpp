@@ -7,8 +7,10 @@
 
 namespace hipshot::graph {
 
-// The order in which vertices are placed and published. `routes` are by vertex. Throws
+// The order in which vertices are placed and published. `routes` are by vertex, and so are `ranks`
+// unless they are empty. Throws
 // hipErrorInvalidValue if the graph has a cycle.
-GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const work::Route> routes);
+GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const work::Route> routes,
+                                     std::span<const int8_t> ranks);
 
 }  // namespace hipshot::graph

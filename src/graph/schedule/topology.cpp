@@ -9,8 +9,8 @@ namespace {
 using Bound = Topology::Bound;
 
 // `graph` may be null.
-Topology::Scope makeScope(const Graph* graph, Vertex owner, Vertex entry, Vertex firstNode,
-                          Bound exitBound, bool isInBody) {
+Topology::Subgraph makeSubgraph(const Graph* graph, Vertex owner, Vertex entry, Vertex firstNode,
+                                Bound exitBound, bool isInBody) {
   const size_t nodes = graph != nullptr ? graph->nodes().size() : 0;
   require(firstNode + nodes < Topology::kMaxVertices, hipErrorOutOfMemory,
           "the graph has too many nodes");
@@ -36,20 +36,21 @@ Topology::Topology(const Graph& graph, GraphVector<const Node*>& nodes) {
   firstDependency_.push_back(0);
   nodes.push_back(nullptr);
   add({hipGraphNodeTypeGraph});
-  scopes_.push_back(makeScope(&graph, 0, 0, 1, Bound::Exit, false));
-  for (size_t index = 0; index < scopes_.size(); ++index) addScope(index, nodes);
+  subgraphs_.push_back(makeSubgraph(&graph, 0, 0, 1, Bound::Exit, false));
+  for (size_t index = 0; index < subgraphs_.size(); ++index) addSubgraph(index, nodes);
   require(dependencies_.size() <= UINT32_MAX, hipErrorOutOfMemory, "the graph has too many edges");
   if (hasLostNodes_) keepSerials(nodes);
-  if (scopes_.size() == 1) return;
+  if (subgraphs_.size() == 1) return;
 
   // Children come after their parents, and in the parents' order.
-  for (size_t child = scopes_.size() - 1, parent = child; child > 0; --child) {
-    while (scopes_[parent].firstNode > scopes_[child].owner) --parent;
-    scopes_[parent].vertexCount += scopes_[child].vertexCount - 1;
+  for (size_t child = subgraphs_.size() - 1, parent = child; child > 0; --child) {
+    while (subgraphs_[parent].firstNode > subgraphs_[child].owner) --parent;
+    subgraphs_[parent].vertexCount += subgraphs_[child].vertexCount - 1;
   }
-  scopesByGraph_.resize(scopes_.size());
-  std::iota(scopesByGraph_.begin(), scopesByGraph_.end(), 0);
-  std::ranges::sort(scopesByGraph_, {}, [this](uint32_t index) { return scopes_[index].graph; });
+  subgraphsByGraph_.resize(subgraphs_.size());
+  std::iota(subgraphsByGraph_.begin(), subgraphsByGraph_.end(), 0);
+  std::ranges::sort(subgraphsByGraph_, {},
+                    [this](uint32_t index) { return subgraphs_[index].graph; });
 }
 
 // Ends the vertex whose dependencies have just been appended.
@@ -58,9 +59,9 @@ void Topology::add(Traits traits) {
   firstDependency_.push_back(dependencies_.size());
 }
 
-void Topology::addScope(size_t index, GraphVector<const Node*>& nodes) {
-  const Scope scope = scopes_[index];
-  const Graph* graph = Graph::find(scope.graph);
+void Topology::addSubgraph(size_t index, GraphVector<const Node*>& nodes) {
+  const Subgraph subgraph = subgraphs_[index];
+  const Graph* graph = Graph::find(subgraph.graph);
   // What stands for each node's completion.
   GraphVector<Vertex> endInSlot(graph != nullptr ? graph->slotCount() : 0);
   if (graph != nullptr) {
@@ -69,34 +70,34 @@ void Topology::addScope(size_t index, GraphVector<const Node*>& nodes) {
       const auto vertex = static_cast<Vertex>(nodes.size());
       nodes.push_back(&node);
       endInSlot[node.slot] =
-          node.child != nullptr ? addScopesOf(node, vertex, scope.isInBody) : vertex;
+          node.child != nullptr ? addSubgraphsOf(node, vertex, subgraph.isInBody) : vertex;
     }
   }
 
-  const std::span members = std::span(nodes).subspan(scope.firstNode);
+  const std::span members = std::span(nodes).subspan(subgraph.firstNode);
   for (const Node* node : members) {
-    if (node->incoming.empty()) dependencies_.push_back(scope.entry);
+    if (node->incoming.empty()) dependencies_.push_back(subgraph.entry);
     for (const Edge& edge : node->incoming) dependencies_.push_back(endInSlot[edge.from->slot]);
-    add(Traits{static_cast<uint8_t>(node->type), Bound::None, scope.isInBody});
+    add(Traits{static_cast<uint8_t>(node->type), Bound::None, subgraph.isInBody});
   }
   hasLostNodes_ |= !members.empty() && members.back()->serial + 1 != members.size();
 
-  if (members.empty()) dependencies_.push_back(scope.entry);
+  if (members.empty()) dependencies_.push_back(subgraph.entry);
   for (const Node* node : members) {
     if (node->outgoing.empty()) dependencies_.push_back(endInSlot[node->slot]);
   }
   nodes.push_back(nullptr);
-  add(Traits{hipGraphNodeTypeGraph, scope.exitBound});
+  add(Traits{hipGraphNodeTypeGraph, subgraph.exitBound});
 }
 
 // Makes room for the graphs within a node, and returns the vertex that stands for its completion.
-Vertex Topology::addScopesOf(const Node& node, Vertex vertex, bool isInBody) {
+Vertex Topology::addSubgraphsOf(const Node& node, Vertex vertex, bool isInBody) {
   Vertex entry = vertex;
   const auto chain = [&](const Graph* graph, Bound bound) {
     const bool isBody = bound != Bound::Exit;
-    scopes_.push_back(
-        makeScope(graph, vertex, entry, scopes_.back().exit + 1, bound, isInBody || isBody));
-    return entry = scopes_.back().exit;
+    subgraphs_.push_back(
+        makeSubgraph(graph, vertex, entry, subgraphs_.back().exit + 1, bound, isInBody || isBody));
+    return entry = subgraphs_.back().exit;
   };
   const auto* conditional = node.operation<work::Conditional>();
   if (conditional == nullptr) return chain(node.child, Bound::Exit);
@@ -114,45 +115,45 @@ void Topology::keepSerials(std::span<const Node* const> nodes) {
   for (const Node* node : nodes) serials_.push_back(node != nullptr ? node->serial : 0);
 }
 
-const Topology::Scope& Topology::scopeOf(Vertex child) const {
-  return *std::ranges::lower_bound(scopes_, child, {}, &Scope::owner);
+const Topology::Subgraph& Topology::subgraphOf(Vertex child) const {
+  return *std::ranges::lower_bound(subgraphs_, child, {}, &Subgraph::owner);
 }
 
 std::optional<Vertex> Topology::vertexOf(const Node& node) const {
   const hipGraph_t graph = node.graph->handle();  // NOLINT(misc-misplaced-const)
-  const Scope* scope = &root();
-  if (scope->graph != graph) {
-    const auto found = std::ranges::lower_bound(scopesByGraph_, graph, {},
-                                                [this](uint32_t i) { return scopes_[i].graph; });
-    if (found == scopesByGraph_.end() || scopes_[*found].graph != graph) return std::nullopt;
-    scope = &scopes_[*found];
+  const Subgraph* subgraph = &root();
+  if (subgraph->graph != graph) {
+    const auto found = std::ranges::lower_bound(subgraphsByGraph_, graph, {},
+                                                [this](uint32_t i) { return subgraphs_[i].graph; });
+    if (found == subgraphsByGraph_.end() || subgraphs_[*found].graph != graph) return std::nullopt;
+    subgraph = &subgraphs_[*found];
   }
   if (!hasLostNodes_) {
-    const bool wasThere = node.serial < scope->exit - scope->firstNode;
-    return wasThere ? std::optional(scope->firstNode + node.serial) : std::nullopt;
+    const bool wasThere = node.serial < subgraph->exit - subgraph->firstNode;
+    return wasThere ? std::optional(subgraph->firstNode + node.serial) : std::nullopt;
   }
-  const std::span serials(serials_.data() + scope->firstNode, serials_.data() + scope->exit);
+  const std::span serials(serials_.data() + subgraph->firstNode, serials_.data() + subgraph->exit);
   const size_t position = std::ranges::lower_bound(serials, node.serial) - serials.begin();
   if (position == serials.size() || serials[position] != node.serial) return std::nullopt;
-  return scope->firstNode + position;
+  return subgraph->firstNode + position;
 }
 
-std::optional<Mismatch> pairVertices(const Topology& older, const Topology::Scope& scope,
+std::optional<Mismatch> pairVertices(const Topology& older, const Topology::Subgraph& subgraph,
                                      const Topology& newer, GraphVector<Vertex>& olderOf) {
   constexpr auto kChanged = hipGraphExecUpdateErrorTopologyChanged;
   constexpr Vertex kUnpaired = UINT32_MAX;
-  if (newer.size() != scope.vertexCount) return Mismatch{kChanged};
+  if (newer.size() != subgraph.vertexCount) return Mismatch{kChanged};
 
   olderOf.assign(newer.size(), kUnpaired);
-  olderOf[newer.root().entry] = scope.entry;
-  olderOf[newer.root().exit] = scope.exit;
+  olderOf[newer.root().entry] = subgraph.entry;
+  olderOf[newer.root().exit] = subgraph.exit;
   GraphVector<Vertex> paired;
   paired.reserve(newer.size());
   paired.push_back(newer.root().exit);
   for (size_t next = 0; next < paired.size(); ++next) {
     const Vertex vertex = paired[next];
     const Vertex counterpart = olderOf[vertex];
-    if (counterpart == scope.entry) return Mismatch{kChanged, vertex};
+    if (counterpart == subgraph.entry) return Mismatch{kChanged, vertex};
     if (newer.typeOf(vertex) != older.typeOf(counterpart) ||
         newer.boundOf(vertex) != older.boundOf(counterpart)) {
       return Mismatch{hipGraphExecUpdateErrorNodeTypeChanged, vertex};
@@ -168,7 +169,7 @@ std::optional<Mismatch> pairVertices(const Topology& older, const Topology::Scop
       if (olderOf[ours[i]] != theirs[i]) return Mismatch{kChanged, vertex};
     }
   }
-  // The walk reaches all of the older scope, so with equal counts no two share a counterpart. It
+  // The walk reaches all of the older subgraph, so with equal counts no two share a counterpart. It
   // misses vertices of the newer graph only if they lead into a cycle.
   if (paired.size() + 1 != newer.size()) return Mismatch{kChanged};
   return std::nullopt;

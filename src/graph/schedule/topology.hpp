@@ -28,7 +28,7 @@ class Topology {
   enum class Bound : uint8_t { None, Exit, BodyExit, LoopExit, Merge };
 
   // One graph. Its nodes are the vertices from `firstNode` up to `exit`, in order of creation.
-  struct Scope {
+  struct Subgraph {
     hipGraph_t graph;  // null for a merge
     Vertex owner;      // the child or conditional node, if it has one
     Vertex entry;
@@ -44,10 +44,12 @@ class Topology {
 
   size_t size() const { return traits_.size(); }
   size_t edgeCount() const { return dependencies_.size(); }
-  const Scope& root() const { return scopes_.front(); }
-  std::span<const Scope> scopes() const { return scopes_; }
+  // Each vertex but the entry has a dependency, so with no more edges than that, nothing forks.
+  bool isChain() const { return edgeCount() + 1 == size(); }
+  const Subgraph& root() const { return subgraphs_.front(); }
+  std::span<const Subgraph> subgraphs() const { return subgraphs_; }
   // Of the graph within a child node's vertex.
-  const Scope& scopeOf(Vertex child) const;
+  const Subgraph& subgraphOf(Vertex child) const;
 
   std::span<const Vertex> dependenciesOf(Vertex vertex) const {
     return {dependencies_.data() + firstDependency_[vertex],
@@ -68,14 +70,14 @@ class Topology {
 
  private:
   struct Traits {
-    uint8_t type : 4;
+    uint8_t type;
     Bound bound : 3;
     bool isInBody : 1;
   };
 
   void add(Traits traits);
-  void addScope(size_t index, GraphVector<const Node*>& nodes);
-  Vertex addScopesOf(const Node& node, Vertex vertex, bool isInBody);
+  void addSubgraph(size_t index, GraphVector<const Node*>& nodes);
+  Vertex addSubgraphsOf(const Node& node, Vertex vertex, bool isInBody);
   void keepSerials(std::span<const Node* const> nodes);
 
   GraphVector<Traits> traits_;
@@ -83,8 +85,8 @@ class Topology {
   GraphVector<uint32_t> serials_;
   GraphVector<uint32_t> firstDependency_;
   GraphVector<Vertex> dependencies_;
-  GraphVector<Scope> scopes_;  // by owner
-  GraphVector<uint32_t> scopesByGraph_;
+  GraphVector<Subgraph> subgraphs_;  // by owner
+  GraphVector<uint32_t> subgraphsByGraph_;
   bool hasConditions_ = false;
   bool hasLostNodes_ = false;
 };
@@ -95,9 +97,9 @@ struct Mismatch {
   std::optional<Vertex> vertex;  // in the newer graph
 };
 
-// Pairs each vertex of `newer` with one in a scope of `older`, by CUDA's rule: leaves in order of
-// creation, then the dependencies of each pair in the order given.
-std::optional<Mismatch> pairVertices(const Topology& older, const Topology::Scope& scope,
+// Pairs each vertex of `newer` with one in a subgraph of `older`, by CUDA's rule: leaves in order
+// of creation, then the dependencies of each pair in the order given.
+std::optional<Mismatch> pairVertices(const Topology& older, const Topology::Subgraph& subgraph,
                                      const Topology& newer, GraphVector<Vertex>& olderOf);
 
 }  // namespace hipshot::graph

@@ -10,7 +10,7 @@ namespace hipshot::graph::capture {
 namespace {
 
 using channel::Event;
-using stream::Frontier;
+using channel::Frontier;
 using stream::Stream;
 using work::Work;
 
@@ -21,24 +21,25 @@ constinit thread_local hipStreamCaptureMode threadMode = hipStreamCaptureModeGlo
 constinit thread_local uint64_t threadId = 0;
 
 hipGraphNodeType nodeTypeOf(const work::Operation& operation) {
-  return std::visit(Overloaded{
-                        [](const work::Nothing&) { return hipGraphNodeTypeEmpty; },
-                        [](const work::KernelLaunch&) { return hipGraphNodeTypeKernel; },
-                        [](const work::Copy&) { return hipGraphNodeTypeMemcpy; },
-                        [](const work::Fill&) { return hipGraphNodeTypeMemset; },
-                        [](const work::HostCall&) { return hipGraphNodeTypeHost; },
-                        [](const work::EventRecord&) { return hipGraphNodeTypeEventRecord; },
-                        [](const work::EventWait&) { return hipGraphNodeTypeWaitEvent; },
-                        [](const work::WordAccesses&) { return hipGraphNodeTypeBatchMemOp; },
-                        [](const work::Allocate&) { return hipGraphNodeTypeMemAlloc; },
-                        [](const work::Free&) { return hipGraphNodeTypeMemFree; },
-                        [](const work::Conditional&) { return hipGraphNodeTypeConditional; },
-                    },
-                    operation);
+  return std::visit(
+      Overloaded{
+          [](const work::Nothing&) { return hipGraphNodeTypeEmpty; },
+          [](const work::KernelLaunch&) { return hipGraphNodeTypeKernel; },
+          [](const work::Copy&) { return hipGraphNodeTypeMemcpy; },
+          [](const work::Fill&) { return hipGraphNodeTypeMemset; },
+          [](const work::HostCall&) { return hipGraphNodeTypeHost; },
+          [](const work::EventRecord&) { return hipGraphNodeTypeEventRecord; },
+          [](const work::EventWait&) { return hipGraphNodeTypeWaitEvent; },
+          [](const work::WordAccesses&) { return hipGraphNodeTypeBatchMemOp; },
+          [](const work::Allocate&) { return hipGraphNodeTypeMemAlloc; },
+          [](const work::Free&) { return hipGraphNodeTypeMemFree; },
+          [](const work::Conditional&) -> hipGraphNodeType { return hipGraphNodeTypeConditional; },
+      },
+      operation);
 }
 
 // What one capture knows, from its beginning to its end.
-struct Progress {
+struct CaptureState {
   uint64_t id = 0;
   hipStreamCaptureMode mode = hipStreamCaptureModeGlobal;
   uint64_t thread = 0;
@@ -57,7 +58,7 @@ struct Progress {
 
 // Invariant: exactly the members' `captured.capture` point to it.
 // Threading: all but the two overrides need the lock held.
-class Session final : public stream::Capture, public Progress {
+class Session final : public stream::Capture, public CaptureState {
  public:
   void record(Stream& stream, const work::Operation& operation) override;
   void lose(Stream& stream) override;
@@ -118,7 +119,7 @@ Session* sessionWithId(uint64_t id) {
 }
 
 // The capture that the stream of an event's latest record is in now.
-Session* sessionOfRecorder(const stream::RecordPlace& place) {
+Session* sessionOfRecorder(const channel::RecordPlace& place) {
   const Stream* recorder = Stream::find(place.stream);
   return recorder != nullptr ? sessionOf(*recorder) : nullptr;
 }
@@ -167,7 +168,14 @@ void Session::append(Stream& stream, Ref<const Work> work) {
   Graph& graph = activeGraph();
   const hipGraphNodeType type = nodeTypeOf(work->operation());
   stream.captured.frontier.reserve(1);
-  const Node& node = graph.addNode(type, std::move(work), tidyFrontierOf(stream));
+  std::unique_ptr<NodeNotes> notes;
+  if (type == hipGraphNodeTypeKernel && stream.priority() != 0) {
+    notes = std::make_unique<NodeNotes>();
+    notes->attributes.priority = stream.priority();
+  }
+  Node& node = graph.addNode(type, std::move(work), tidyFrontierOf(stream));
+  node.isFromSideStream = &stream != origin;
+  node.notes = std::move(notes);
   stream.captured.frontier.resize(1);
   stream.captured.frontier[0] = node.handle;
 }
@@ -210,10 +218,10 @@ void Session::finish() {
   for (Stream* member : members) release(*member);
   if (Graph* graph = Graph::find(target)) --graph->captures;
   members.clear();  // Its room serves the next capture.
-  static_cast<Progress&>(*this) = {.members = std::move(members)};
+  static_cast<CaptureState&>(*this) = {.members = std::move(members)};
   std::erase(sessions().running, this);
   sessions().idle.push_back(this);
-  --detail::inProgress;
+  if (--detail::inProgress == 0) stream::checkNullStreamWork = nullptr;
 }
 
 // The next idle session, with room made for it to run.
@@ -225,6 +233,16 @@ Session& prepareSession() {
     known.idle.push_back(&known.all.emplace_back());
   }
   return *known.idle.back();
+}
+
+// The null stream would have to wait for the capturing stream, and a graph cannot hold that.
+void checkNullStreamWork(const device::Device& device) {
+  const std::scoped_lock lock(captureLock);
+  refuseIf(
+      [&](const Session& session) {
+        return session.isActive() && session.hasBlockingStreamOn(device);
+      },
+      hipErrorStreamCaptureImplicit, "the null stream depends on a capturing stream");
 }
 
 void markRecord(Event& event, Stream& stream, Session& session) {
@@ -259,6 +277,7 @@ void begin(Stream& origin, hipStreamCaptureMode mode, Graph* graph,
   sessions().running.push_back(&session);
   ++target.captures;
   ++detail::inProgress;
+  stream::checkNullStreamWork = checkNullStreamWork;
 }
 
 hipGraph_t end(Stream& origin, bool takesGraph) {
@@ -337,7 +356,7 @@ bool detail::captureWait(Stream& stream, Event& event, bool external) {
   Session* waiter = sessionOf(stream);
   if (external && waiter != nullptr) return false;  // The stream makes a node of it.
   if (waiter != nullptr) waiter->activeGraph();
-  const stream::RecordPlace place = event.place();
+  const channel::RecordPlace place = event.place();
   Session* source = external ? nullptr : sessionWithId(place.captureId);
 
   if (source == nullptr) {
@@ -346,9 +365,7 @@ bool detail::captureWait(Stream& stream, Event& event, bool external) {
             "the event was recorded before its stream's capture began");
     lock.unlock();
     // The wait is for work outside the graph, so the stream itself does it, once.
-    if (const Ref<channel::Marker> marker = event.marker()) {
-      stream.withChannel([&](channel::Channel& channel) { channel.waitFor(marker); });
-    }
+    if (const Ref<channel::Marker> marker = event.marker()) stream.beginWork().follow(marker);
     return true;
   }
 
@@ -392,7 +409,7 @@ void detail::checkSynchronize(const device::Device& device) {
 
 void detail::checkObserve(const Event& event, bool waits) {
   const std::scoped_lock lock(captureLock);
-  const stream::RecordPlace place = event.place();
+  const channel::RecordPlace place = event.place();
   refuseIf([&](const Session& session) { return session.id == place.captureId; },
            hipErrorCapturedEvent, "the event's latest record was captured");
   if ((waits && place.stream != nullptr) || sessionOfRecorder(place) != nullptr) refuseIfUnsafe();

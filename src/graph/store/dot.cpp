@@ -149,8 +149,8 @@ class Label {
 };
 
 const char* shapeOf(hipGraphNodeType type) {
+  if (type == hipGraphNodeTypeConditional) return "diamond";
   switch (type) {
-    case hipGraphNodeTypeConditional: return "diamond";
     case hipGraphNodeTypeKernel: return "octagon";
     case hipGraphNodeTypeMemcpy: return "trapezium";
     case hipGraphNodeTypeMemset: return "invtrapezium";

@@ -261,6 +261,7 @@ void Graph::copyNodesFrom(const Graph& original) {
   std::vector<Node*> copyInSlot(original.slotCount());
   for (const Node& node : original.nodes_) {
     Node& copy = createNode(node.type, node.work, node.serial);
+    copy.isFromSideStream = node.isFromSideStream;
     if (node.notes) copy.notes = std::make_unique<NodeNotes>(*node.notes);
     copies_.push_back({node.serial, copy.handle});
     copyInSlot[node.slot] = &copy;

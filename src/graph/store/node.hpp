@@ -72,6 +72,7 @@ struct Node {
   uint32_t slot;
   // Rises with the order of creation in its graph. A clone's nodes keep their originals'.
   uint32_t serial;
+  bool isFromSideStream = false;  // It was captured on another stream than the origin.
 
   Ref<const work::Work> work;  // null for empty and child nodes
   Graph* child = nullptr;      // owned; the first body of a conditional node

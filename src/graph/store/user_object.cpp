@@ -4,9 +4,9 @@
 #include <memory>
 #include <mutex>
 
+#include "base/callback_threads.hpp"
 #include "base/handle_table.hpp"
 #include "base/log.hpp"
-#include "channel/callback_threads.hpp"
 
 namespace hipshot::graph {
 namespace {
@@ -78,7 +78,7 @@ UserObjects::~UserObjects() {
     const std::unique_ptr<UserObject> unused = takeIfUnused(handle);
     if (!unused) continue;
     try {
-      channel::runOnCallbackThread([object = *unused] { object.destructor(object.data); });
+      runOnCallbackThread([object = *unused] { object.destructor(object.data); });
     } catch (const std::exception&) {
       report("there is no thread to run a user object's destructor on");
     }

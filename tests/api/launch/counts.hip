@@ -150,13 +150,15 @@ TEST_CASE("a relaunch allocates nothing") {
   REQUIRE(heapAllocations() > beforeBuilding);  // The count sees the library's allocations.
 
   // Enough launches to wrap the ring.
-  constexpr unsigned kLaunches = 100;
+  constexpr unsigned kLaunches = 132;
+  const unsigned firstSteady =
+      chains == 1 ? 1 : 32;  // A graph with forks first learns its schedule.
   const Stream stream = makeStream();
   size_t allocations = 0;
   for (unsigned launch = 0; launch < kLaunches; ++launch) {
     const size_t before = heapAllocations();
     const hipError_t status = hipGraphLaunch(exec, stream);
-    if (launch > 0) allocations += heapAllocations() - before;
+    if (launch >= firstSteady) allocations += heapAllocations() - before;
     REQUIRE_OK(status);
     REQUIRE_OK(hipStreamSynchronize(stream));
   }

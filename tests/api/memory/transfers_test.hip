@@ -191,28 +191,29 @@ TEST_CASE("pageable copies larger than the staging buffers arrive whole") {
   REQUIRE(to.firstWrongByte() == to.size());
 }
 
-TEST_CASE("a large pageable copy is a kernel for each pinned piece, unless its rows are sparse") {
-  test::skipOnStock("uses the copy engine");
+TEST_CASE("a large pageable copy is one for an engine for each pinned piece, unless its rows are sparse") {
+  test::skipOnStock("cuts it into other pieces");
   constexpr size_t kMiB = size_t{1} << 20;
   const test::DeviceArray<unsigned char> onGpu(33 * kMiB);
   Bytes pages = Random(1).bytes(kMiB + 1);
   const size_t period = pages.size();
   pages.resize(onGpu.bytes());
   for (size_t at = period; at < pages.size(); ++at) pages[at] = pages[at - period];
-  const auto kernelsFor = [&](size_t pitch, size_t width, size_t rows) {
-    return test::dispatchesOf(test::countDuring([&] {
-      REQUIRE_OK(
-          hipMemcpy2D(onGpu.data(), width, pages.data(), pitch, width, rows, hipMemcpyDefault));
-    }));
+  const auto piecesFor = [&](size_t pitch, size_t width, size_t rows) {
+    return test::countDuring([&] {
+             REQUIRE_OK(hipMemcpy2D(onGpu.data(), width, pages.data(), pitch, width, rows,
+                                    hipMemcpyDefault));
+           })
+        .sdmaCopies;
   };
   const auto holdsRow = [&](size_t onGpuAt, size_t onHostAt) {
     Bytes row(4096);
     REQUIRE_OK(hipMemcpy(row.data(), onGpu.data() + onGpuAt, row.size(), hipMemcpyDefault));
     return std::equal(row.begin(), row.end(), &pages[onHostAt]);
   };
-  CHECK(kernelsFor(pages.size(), pages.size(), 1) == 2);
+  CHECK(piecesFor(pages.size(), pages.size(), 1) == 2);
   CHECK(holdsRow(32 * kMiB - 2000, 32 * kMiB - 2000));
-  CHECK(kernelsFor(kMiB * 4, kMiB, 3) == 3);
+  CHECK(piecesFor(kMiB * 4, kMiB, 3) == 3);
   CHECK(holdsRow(2 * kMiB, 8 * kMiB));
 }
 

@@ -94,20 +94,23 @@ int run(const Settings& settings) {
 
   std::set<std::string> shown;
   size_t instantiations = 0;
+  size_t repeats = 0;
   std::ifstream reports(reportFile.path(), std::ios::binary);
   while (const std::optional<Graph> graph = readGraph(reports)) {
-    ++instantiations;
-
-    if (!shown.insert(gistOf(*graph)).second) continue;
+    const bool isNew = shown.insert(gistOf(*graph)).second;
+    instantiations += graph->isLearnt ? 0 : 1;
+    repeats += graph->isLearnt || isNew ? 0 : 1;
+    if (!isNew) continue;
     const size_t number = shown.size();
-    fmt::print("\nGraph {}\n{}", number, formatTable(*graph, settings.listsPackets));
+    fmt::print("\nGraph {}{}\n{}", number,
+               graph->isLearnt ? ": one above, with the schedule that it has learnt" : "",
+               formatTable(*graph, settings.listsPackets));
     if (settings.picture.empty()) continue;
     fmt::print("\n  picture  {}\n", savePicture(draw(*graph), numbered(settings.picture, number)));
   }
   if (instantiations == 0) fmt::print("The program instantiated no graph.\n");
-  if (instantiations > shown.size()) {
-    fmt::print("\n{} of the {} instantiations repeated a graph above.\n",
-               instantiations - shown.size(), instantiations);
+  if (repeats != 0) {
+    fmt::print("\n{} of the {} instantiations repeated a graph above.\n", repeats, instantiations);
   }
   if (!completion.succeeded()) fmt::print("\nThe program ended with {}.\n", completion.describe());
   constexpr int kSignalled = 128;  // as shells have it

@@ -44,8 +44,10 @@ Vertex readVertex(std::istream& reports) {
 std::string Graph::placeOf(const Batch& batch) const {
   if (batch.role == Role::HostStep) return "host";
   if (batch.role == Role::Branch) return "branch";
-  return fmt::format("{}queue {}", spansGpus ? fmt::format("GPU {} ", batch.device) : "",
-                     batch.lane);
+  const std::string gpu = spansGpus ? fmt::format("GPU {} ", batch.device) : "";
+  if (batch.role == Role::EngineCopy) return gpu + "engine";
+  if (batch.lane == aql::Lane::kCooperative) return gpu + "coop";
+  return fmt::format("{}queue {}", gpu, batch.lane);
 }
 
 std::optional<Graph> readGraph(std::istream& reports) {
@@ -54,17 +56,17 @@ std::optional<Graph> readGraph(std::istream& reports) {
   expect(reports, "graph");
   graph.vertices.resize(readNumber(reports));
   graph.batches.resize(readNumber(reports));
-  reports >> graph.hostBytes >> graph.gpuPublishes;
+  reports >> graph.hostBytes >> graph.gpuPublishes >> graph.isLearnt;
   for (Vertex& vertex : graph.vertices) vertex = readVertex(reports);
 
-  unsigned wave = 1;
+  unsigned stage = 1;
   std::optional<unsigned> firstDevice;
   for (Batch& batch : graph.batches) {
     expect(reports, "batch");
     batch.role = static_cast<Role>(readNumber(reports));
     reports >> batch.device >> batch.lane;
-    batch.wave = wave;
-    wave += readNumber(reports);
+    batch.stage = stage;
+    stage += readNumber(reports);
     reports >> batch.firstVertex;
     batch.packets.resize(readNumber(reports));
     for (Packet& packet : batch.packets) {
@@ -72,6 +74,8 @@ std::optional<Graph> readGraph(std::istream& reports) {
       reports >> packet.vertex;
       for (uint64_t& word : packet.bytes.words) reports >> word;
     }
+    // Those packets are published only if no engine takes the copy.
+    if (batch.role == Role::EngineCopy) batch.packets.clear();
     if (!batch.isForGpu()) continue;
     firstDevice = firstDevice.value_or(batch.device);
     graph.spansGpus |= batch.device != firstDevice;

@@ -1,4 +1,4 @@
-// An instantiated graph, as the library reports it in graph/report.hpp.
+// An instantiated graph, as the library reports it in graph/exec/report.hpp.
 
 #pragma once
 
@@ -34,11 +34,11 @@ struct Batch {
   Role role = Role::Packets;
   unsigned device = 0;
   unsigned lane = 0;
-  unsigned wave = 0;  // from 1
+  unsigned stage = 0;  // from 1
   unsigned firstVertex = 0;
   std::vector<Packet> packets;
 
-  bool isForGpu() const { return role == Role::Packets || role == Role::AwaitsEvent; }
+  bool isForGpu() const { return role != Role::HostStep && role != Role::Branch; }
 };
 
 struct Graph {
@@ -46,6 +46,7 @@ struct Graph {
   std::vector<Batch> batches;  // in the order of publication
   size_t hostBytes = 0;
   bool gpuPublishes = false;
+  bool isLearnt = false;  // It is the schedule that an exec has learnt from its launches.
   bool spansGpus = false;
 
   // Such as "queue 2", "GPU 1 queue 0" or "host".

@@ -141,10 +141,10 @@ class Painter {
   }
 
   // `earlier` is the dispatch just before `later` in their queue, so no path between the two leads
-  // through another of its dispatches, or through an earlier wave. A long search counts as a yes.
+  // through another of its dispatches, or through an earlier stage. A long search counts as a yes.
   bool mayDependOn(size_t later, size_t earlier) const {
     constexpr size_t kMostLookedAt = 256;
-    const unsigned wave = graph_.batches[at(earlier).batch].wave;
+    const unsigned stage = graph_.batches[at(earlier).batch].stage;
     std::set<size_t> seen;
     for (std::vector<size_t> open = {later}; !open.empty();) {
       const Vertex& vertex = at(open.back());
@@ -153,7 +153,7 @@ class Painter {
         if (dependency == earlier || seen.size() > kMostLookedAt) return true;
         const Vertex& other = at(dependency);
         const bool isTooEarly =
-            other.batch != kNone && (graph_.batches[other.batch].wave < wave ||
+            other.batch != kNone && (graph_.batches[other.batch].stage < stage ||
                                      (other.argumentBytes != 0 && shareQueue(other, at(later))));
         if (!isTooEarly && seen.insert(dependency).second) open.push_back(dependency);
       }

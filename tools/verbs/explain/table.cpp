@@ -45,18 +45,20 @@ std::string whyItStarts(const Graph& graph, size_t index) {
                  ? "a condition is tested, after: " + first
                  : "a jump past the other bodies";
     case Role::AwaitsEvent: return "an event wait, whose event may not be published yet";
+    case Role::EngineCopy: return "a copy engine does it: " + first;
     case Role::Packets: break;
   }
   if (index == 0) return "the launch begins";
   const Batch& before = graph.batches[index - 1];
-  if (before.wave == batch.wave) {
+  if (before.stage == batch.stage) {
     return before.device == batch.device ? "work on another queue" : "work on another GPU";
   }
   if (!before.isForGpu()) {
     return before.role == Role::HostStep ? "the host has finished" : "a branch may lead here";
   }
-  return before.wave == 1 ? "the first wave is kept short, to start the GPU early"
-                          : "a batch of the wave before is full";
+  if (before.role == Role::EngineCopy) return "a copy engine has its work";
+  return before.stage == 1 ? "the first stage is kept short, to start the GPU early"
+                           : "a batch of the stage before is full";
 }
 
 std::string formatTotals(const Graph& graph) {
@@ -67,7 +69,7 @@ std::string formatTotals(const Graph& graph) {
   for (const Batch& batch : graph.batches) {
     counts.add(batch);
     if (batch.role == Role::HostStep) ++hostSteps;
-    if (!batch.isForGpu()) continue;
+    if (!batch.isForGpu() || batch.role == Role::EngineCopy) continue;
     ++batches;
     queues.emplace(batch.device, batch.lane);
   }
@@ -100,17 +102,17 @@ std::string formatTotals(const Graph& graph) {
 
 std::string formatTable(const Graph& graph, bool listsPackets) {
   std::string text = formatTotals(graph) + '\n';
-  const auto addRow = [&](auto number, auto wave, std::string_view place, auto dispatches,
+  const auto addRow = [&](auto number, auto stage, std::string_view place, auto dispatches,
                           auto barriers, auto fences, std::string_view reason) {
-    text += fmt::format("  {:>5} {:>4}  {:{}} {:>10} {:>8} {:>13}  {}\n", number, wave, place,
+    text += fmt::format("  {:>5} {:>5}  {:{}} {:>10} {:>8} {:>13}  {}\n", number, stage, place,
                         graph.spansGpus ? 14 : 7, dispatches, barriers, fences, reason);
   };
-  addRow("batch", "wave", "on", "dispatches", "barriers", "system fences", "why a new batch");
+  addRow("batch", "stage", "on", "dispatches", "barriers", "system fences", "why a new batch");
   for (size_t index = 0; index < graph.batches.size(); ++index) {
     const Batch& batch = graph.batches[index];
     Counts counts;
     counts.add(batch);
-    addRow(index + 1, batch.wave, graph.placeOf(batch), counts.dispatches, counts.barriers,
+    addRow(index + 1, batch.stage, graph.placeOf(batch), counts.dispatches, counts.barriers,
            counts.fences[aql::Scope::System], whyItStarts(graph, index));
     if (!listsPackets) continue;
     for (const auto& [bytes, vertex] : batch.packets) {

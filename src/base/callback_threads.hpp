@@ -1,0 +1,12 @@
+#pragma once
+
+#include <functional>
+
+namespace hipshot {
+
+// Runs `task`, which must not throw, on a thread of ours that holds no lock. There is a thread for
+// each task that is running, so one that blocks delays no other. If it throws, the caller
+// still has the task.
+void runOnCallbackThread(std::function<void()>&& task);
+
+}  // namespace hipshot
