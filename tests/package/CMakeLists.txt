@@ -24,6 +24,8 @@ foreach(way installed fetched)
     ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${cmake_folder})
 endforeach()
 
-# Never built: it gives clang-tidy a compile command.
+# Never built: they give clang-tidy its compile commands.
 add_library(consumer_lint OBJECT EXCLUDE_FROM_ALL consumer/version.cpp)
 target_link_libraries(consumer_lint PRIVATE hipshot::hipshot)
+add_library(workload_lint OBJECT EXCLUDE_FROM_ALL workload.hip)
+target_include_directories(workload_lint PRIVATE ${PROJECT_SOURCE_DIR})

@@ -3,28 +3,15 @@
 set -euo pipefail
 
 way=$1 source=$2 build=$3 version=$4 rocm_libraries=$5
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+# shellcheck source=tests/package/checks.sh
+source "$source/tests/package/checks.sh"
 cp -r "$source/tests/package/consumer" "$source/examples" .
 demo=$build/bin/branching_graph
-
-fail() {
-  echo "FAILED: $*" >&2
-  exit 1
-}
 
 # Usage: configure BUILD_FOLDER [CMAKE_ARGS]
 configure() {
   cmake --log-level=WARNING -C "$build/tests/package/toolchain.cmake" -S consumer -B "$@" \
     -DDEMO_SOURCE="$scratch/examples/branching_graph.hip"
-}
-
-# Usage: expect TEXT COMMAND...
-expect() {
-  local output
-  output=$(XDG_CACHE_HOME=$scratch/cache "${@:2}" 2>&1) || fail "${*:2} printed: $output"
-  [[ $output == *"$1"* ]] || fail "${*:2} did not print '$1', but: $output"
 }
 
 # A linked program gets hipshot by itself, even with stock in the search path. Only hipshot logs.
@@ -35,21 +22,11 @@ check_programs() {
   expect "] hipGraphLaunch" "${stock_first[@]}" HIPSHOT_LOG=calls LD_PRELOAD="$2" "$1/demo" check
 }
 
-# Usage: check_layout PREFIX
-check_layout() {
-  [[ -f $1/lib/hipshot/lib/libamdhip64.so ]] || fail "$1 lacks the library"
-  local strays
-  strays=$(cd "$1" && find . ! -type d ! -path '*hipshot*')
-  [[ -z $strays ]] || fail "these could overwrite or shadow ROCm's files: $strays"
-  strays=$(cd "$1" && find . -name 'libamdhip64*' ! -path './lib/hipshot/lib/*')
-  [[ -z $strays ]] || fail "these could shadow stock: $strays"
-  strays=$(grep -rlF -e "$build/" -e "$source/include" "$1" || true)
-  [[ -z $strays ]] || fail "these lead back to the checkout: $strays"
-}
-
 installed() {
   cmake --install "$build" --prefix first-place >/dev/null
   check_layout first-place
+  [[ -f first-place/lib/hipshot/lib/libamdhip64.so ]] || fail "the library was not installed"
+  ! grep -rlF -e "$build/" -e "$source/include" first-place || fail "those lead back to the checkout"
   mv first-place prefix
   expect "Every run succeeded" prefix/bin/hipshot ab --emulate --runs 1 --same-output -- "$demo" check
   expect "$scratch/prefix/lib/hipshot/lib/libamdhip64" prefix/bin/hipshot doctor --emulate --seconds 0
@@ -65,16 +42,6 @@ installed() {
   "$CXX" consumer/version.cpp "${flags[@]}" -o by-pkg-config/version
   "$CXX" "$(find by-cmake -name branching_graph.hip.o)" "${flags[@]}" -o by-pkg-config/demo
   check_programs by-pkg-config "$emulator"
-
-  cpack --config "$build/CPackConfig.cmake" -B packages
-  mkdir archive
-  tar -xzf packages/*.tar.gz -C archive --strip-components=1
-  dpkg-deb --raw-extract packages/*.deb debian
-  for prefix in archive debian/usr; do
-    check_layout $prefix
-    expect "(correct)" $prefix/bin/hipshot run --emulate -- "$demo" check
-  done
-  [[ ! -e debian/DEBIAN/shlibs ]] || fail "other packages would take hipshot for stock"
 }
 
 # The repository holds the sources as they are now, committed or not.
