@@ -6,11 +6,11 @@ export CCACHE_BASEDIR=${root:?} CCACHE_NOHASHDIR=1
 
 has_gpu() { [[ -e /dev/kfd ]]; }
 
-# Usage: architectures SEPARATOR
+# Usage: architectures SEPARATOR [FURTHER_GPU...]
 # Prints the GPUs that HIP programs are compiled for: the emulated one, and the machine's own.
 architectures() {
   {
-    echo gfx90a
+    printf '%s\n' gfx90a "${@:2}"
     ! has_gpu || "$clang_folder/amdgpu-arch"
   } | sort -u | paste -sd "$1"
 }
