@@ -36,16 +36,22 @@ logits() {
 
 logits_differ() { ! logits "$@" && grep -q FAIL output; }
 
+# Prints the tokens of a saved session, which follow its magic number, its version and their count.
+# The printed text will not do, since llama.cpp's logging thread can lose the end of it at exit.
+tokens_of() { od -An -v -w4 -tu4 -j12 -N$((4 * $(od -An -tu4 -j8 -N4 "$1"))) "$1"; }
+
 # Usage: greedy_text EMULATOR_OPTIONS. Past 256 tokens, llama.cpp captures anew and updates its graph.
 #
 # Strict mode runs here, and allows no finding. llama.cpp's warm-up has a race of its own: it clears
 # the attention cache on one stream while another still uses it. llama-results cannot skip that.
 greedy_text() {
   local completion=(llama-completion "${llama_options[@]}" --model f32.gguf --ubatch-size 1
-    --flash-attn off --temp 0 --predict 260 --ignore-eos --no-warmup --no-display-prompt)
-  "${completion[@]}" --device none >witness.txt </dev/null &&
-    on_hipshot_counting "$1" "${completion[@]}" </dev/null && cmp witness.txt output &&
-    report "$(wc -c <output) equal bytes"
+    --flash-attn off --temp 0 --predict 260 --ignore-eos --no-warmup --prompt-cache-all)
+  rm -f {witness,hipshot}.session
+  "${completion[@]}" --prompt-cache witness.session --device none </dev/null &&
+    on_hipshot_counting "$1" "${completion[@]}" --prompt-cache hipshot.session </dev/null &&
+    cmp <(tokens_of witness.session) <(tokens_of hipshot.session) &&
+    report "$(tokens_of hipshot.session | wc -l) equal tokens"
 }
 
 check_llama() {
@@ -63,7 +69,7 @@ check_llama() {
   done
   expect 'llama.cpp logits: two GPUs' "$graphs" \
     logits cpu seed=2,gpus=2 "${small[@]}" "${by_token[@]}"
-  local updated='[0-9]+ equal.*, [1-9][0-9]* updates'
+  local updated='[0-9]{3} equal.*, [1-9][0-9]* updates'
   expect 'llama.cpp text: strict mode' "$updated" greedy_text strict,seed=3
   expect 'llama.cpp text: strict mode, two GPUs' "$updated" greedy_text strict,seed=2,gpus=2
   GGML_CUDA_DISABLE_GRAPHS=1 expect 'llama.cpp logits: no graphs' 'NMSE=.*, 0 graph launches.*' \
