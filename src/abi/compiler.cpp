@@ -2,14 +2,15 @@
 
 #include <dlfcn.h>
 
-#include "abi/release.hpp"
+#include "base/hip.hpp"
 #include "base/log.hpp"
+#include "base/rocm_library.hpp"
 
 namespace hipshot::abi {
 
 void* findInCompiler(const char* entryPoint) {
   static void* const library = [] {
-    void* opened = dlopen(release::kCompilerLibrary, RTLD_LAZY | RTLD_LOCAL);
+    void* opened = openRocmLibrary("libhiprtc.so", {HIP_VERSION_MAJOR});
     if (opened == nullptr) report(dlerror());
     return opened;
   }();

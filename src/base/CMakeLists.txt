@@ -5,5 +5,6 @@ target_sources(hipshot_core PRIVATE
   log.cpp
   poller.cpp
   recycler.cpp
+  rocm_library.cpp
   settings.cpp
 )

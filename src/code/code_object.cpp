@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <unordered_set>
+
+#include "base/utility.hpp"
+#include "code/device_heap.hpp"
 #include "code/elf.hpp"
 #include "code/target.hpp"
 #include "device/fault.hpp"
@@ -13,12 +17,25 @@ namespace {
 using device::hasKind;
 using device::symbolInfo;
 
-// Where the loader keeps the host's copy of loaded code.
+// Registered, loaded as a module, or only held by a graph.
+struct LiveObjects {
+  std::mutex mutex;
+  std::unordered_set<const CodeObject*> all;
+};
+
+// Nothing states the layout. But only the library with phases notes when it last rang the doorbell.
+HostcallLayout hostcallLayoutOf(Bytes elf) {
+  return hasLocalVariable(elf, "last_signal_time", sizeof(uint64_t)) ? HostcallLayout::Phases
+                                                                     : HostcallLayout::Stacks;
+}
+
+// Where the loader keeps the host's copy of loaded code: relocated, and as no kernel has changed
+// it.
 const std::byte* hostCopyOf(uint64_t address) {
   const void* copy = nullptr;
   check(device::loader().hsa_ven_amd_loader_query_host_address(
             reinterpret_cast<const void*>(address), &copy),
-        "read a kernel descriptor");
+        "read loaded code");
   return static_cast<const std::byte*>(copy);
 }
 
@@ -41,29 +58,67 @@ CodeObject::Loaded::~Loaded() {
   if (reader.handle != 0) hsa_code_object_reader_destroy(reader);
 }
 
-CodeObject::CodeObject(device::Device& device, Image image)
+CodeObject::CodeObject(device::Device& device, ObjectFile file)
     : device_(device),
-      image_(std::move(image)),
-      metadata_(metadataNotesOf(image_.elf())),
+      file_(std::move(file)),
+      hostcallLayout_(hostcallLayoutOf(file_.elf())),
+      metadata_(metadataNotesOf(file_.elf())),
       printfFormats_(parsePrintfFormats(metadata_.printfEntries)) {
   // ROCr checks the ELF header's target too, but does not say what it is.
-  if (const std::optional<std::string_view> isaName = metadata_.isaName) {
-    const std::string_view target = targetIn(*isaName).value_or(*isaName);
-    if (suitability(target, device.isa) == 0) refuseTargets(target, device.isa);
-  }
+  const std::optional<std::string_view> target = targetIn(metadata_.isaName.value_or(""));
+  if (target && suitability(*target, device.isa) == 0) refuseTargets(*target, device.isa);
   load();
   enterVariables();
+  auto& live = immortal<LiveObjects>();
+  const std::scoped_lock lock(live.mutex);
+  live.all.insert(this);
+}
+
+CodeObject::~CodeObject() {
+  auto& live = immortal<LiveObjects>();
+  const std::scoped_lock lock(live.mutex);
+  live.all.erase(this);
+}
+
+void CodeObject::resetAllOn(device::Device& device) {
+  auto& live = immortal<LiveObjects>();
+  const std::scoped_lock lock(live.mutex);
+  for (const CodeObject* code : live.all) {
+    if (&code->device_ == &device) code->restoreVariables();
+  }
+  device::stateOf<DeviceHeap>(device).clear();
+}
+
+// Whole segments are copied, since a function's static variables have no symbols that ROCr knows.
+void CodeObject::restoreVariables() const {
+  for (const DataSegment& segment : dataSegmentsOf(file_.elf())) {
+    std::byte* place = loaded_.base + segment.offset;
+    check(hsa_memory_copy(place, hostCopyOf(reinterpret_cast<uint64_t>(place)), segment.size),
+          "restore device variables");
+  }
+  for (const BoundManaged& variable : managed_) variable.bind();
 }
 
 void CodeObject::load() {
   device::throwIfFaulted();  // ROCr waits for the GPU to copy the code, which it may never do.
-  const Bytes elf = image_.elf();
+  const Bytes elf = file_.elf();
   checkLoading(hsa_code_object_reader_create_from_memory(elf.data(), elf.size(), &loaded_.reader));
-  checkLoading(hsa_executable_create_alt(HSA_PROFILE_FULL, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
-                                         nullptr, &loaded_.executable));
-  checkLoading(hsa_executable_load_agent_code_object(loaded_.executable, device_.agent,
-                                                     loaded_.reader, nullptr, nullptr));
+  hsa_loaded_code_object_t object{};
+  checkLoading(device::trimmingIfShort([&] {
+    // A load that fails leaves its parts in the executable.
+    if (loaded_.executable.handle != 0) {
+      hsa_executable_destroy(std::exchange(loaded_.executable, {}));
+    }
+    checkLoading(hsa_executable_create_alt(
+        HSA_PROFILE_FULL, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &loaded_.executable));
+    return hsa_executable_load_agent_code_object(loaded_.executable, device_.agent, loaded_.reader,
+                                                 nullptr, &object);
+  }));
   checkLoading(hsa_executable_freeze(loaded_.executable, nullptr));
+  check(device::loader().hsa_ven_amd_loader_loaded_code_object_get_info(
+            object, HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_LOAD_BASE,
+            static_cast<void*>(&loaded_.base)),
+        "query loaded code");
 }
 
 // A kernel can hand the address of any variable to the host, so copies must know them all.
@@ -103,13 +158,16 @@ std::span<std::byte> CodeObject::findVariable(const std::string& name) const {
 void CodeObject::bindManaged(const std::string& name, Ref<ManagedVariable> storage) {
   const auto pointer = variables_.find(name);
   if (pointer == variables_.end()) return;
-  const auto address = reinterpret_cast<uint64_t>(storage->bytes().data());
-  require(pointer->second.size() == sizeof address, hipErrorInvalidImage,
+  require(pointer->second.size() == sizeof(void*), hipErrorInvalidImage,
           "a managed variable of the code object is damaged");
-  check(hsa_memory_copy(pointer->second.data(), &address, sizeof address),
-        "bind a managed variable");
-  pointer->second = storage->bytes();
-  managed_.push_back(std::move(storage));
+  const BoundManaged& bound = managed_.emplace_back(pointer->second.data(), std::move(storage));
+  bound.bind();
+  pointer->second = bound.storage->bytes();
+}
+
+void CodeObject::BoundManaged::bind() const {
+  const auto address = reinterpret_cast<uint64_t>(storage->bytes().data());
+  check(hsa_memory_copy(pointer, &address, sizeof address), "bind a managed variable");
 }
 
 void CodeObject::allocateManaged() {

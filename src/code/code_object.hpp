@@ -9,10 +9,11 @@
 
 #include "base/ref.hpp"
 #include "code/buffered_printf.hpp"
-#include "code/image.hpp"
+#include "code/hostcall_buffer.hpp"
 #include "code/kernel.hpp"
 #include "code/managed_variable.hpp"
 #include "code/metadata.hpp"
+#include "code/object_file.hpp"
 
 namespace hipshot::code {
 
@@ -28,7 +29,12 @@ class CodeObject : public RefCounted<CodeObject> {
     Bytes hostCopy;
   };
 
-  CodeObject(device::Device& device, Image image);
+  CodeObject(device::Device& device, ObjectFile file);
+  ~CodeObject();
+
+  // Gives every variable that is loaded on the GPU its initial value, and frees what kernels have
+  // allocated. Managed variables belong to all GPUs, and keep their values. The GPU must be idle.
+  static void resetAllOn(device::Device& device);
 
   device::Device& device() const { return device_; }
 
@@ -49,9 +55,11 @@ class CodeObject : public RefCounted<CodeObject> {
 
   // Empty unless the code was compiled with -mprintf-kind=buffered.
   const PrintfFormats& printfFormats() const { return printfFormats_; }
+  HostcallLayout hostcallLayout() const { return hostcallLayout_; }
 
  private:
-  // ROCr's side of it. The executable keeps pointing into the reader, and that into the image.
+  // ROCr's side of it. The executable keeps pointing into the reader, and that into the file,
+  // which is where debuggers and profilers read the code.
   struct Loaded {
     Loaded() = default;
     Loaded(const Loaded&) = delete;
@@ -59,6 +67,14 @@ class CodeObject : public RefCounted<CodeObject> {
 
     hsa_code_object_reader_t reader{};
     hsa_executable_t executable{};
+    std::byte* base = nullptr;  // what the file's address 0 has become
+  };
+
+  struct BoundManaged {
+    std::byte* pointer;  // the variable through which device code reaches the storage
+    Ref<ManagedVariable> storage;
+
+    void bind() const;
   };
 
   struct LeaveTable {
@@ -68,13 +84,15 @@ class CodeObject : public RefCounted<CodeObject> {
   void load();
   std::optional<hsa_executable_symbol_t> findDescriptor(const std::string& symbol) const;
   void enterVariables();
+  void restoreVariables() const;
 
   device::Device& device_;
-  const Image image_;
+  const ObjectFile file_;
+  const HostcallLayout hostcallLayout_;
   Loaded loaded_;
   std::unordered_map<std::string, std::span<std::byte>> variables_;
   std::vector<std::unique_ptr<memory::Allocation, LeaveTable>> allocations_;
-  std::vector<Ref<ManagedVariable>> managed_;
+  std::vector<BoundManaged> managed_;
 
   std::mutex mutex_;
   const MetadataIndex metadata_;

@@ -257,4 +257,31 @@ std::vector<Bytes> metadataNotesOf(Bytes elf) {
   return notes;
 }
 
+std::vector<DataSegment> dataSegmentsOf(Bytes elf) {
+  std::vector<DataSegment> data;
+  const ElfFile file(elf);
+  for (const GElf_Phdr& segment : file.segments) {
+    if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) == 0 && segment.p_memsz != 0) {
+      data.push_back({segment.p_vaddr, segment.p_memsz});
+    }
+  }
+  return data;
+}
+
+bool hasLocalVariable(Bytes elf, std::string_view name, uint64_t size) {
+  const ElfFile file(elf);
+  for (const Section& table : file.sections) {
+    if (table.sh_type != SHT_SYMTAB) continue;
+    Elf_Data* data = ElfFile::dataOf(table);
+    GElf_Sym symbol;
+    for (int i = 0; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
+      if (symbol.st_info != GELF_ST_INFO(STB_LOCAL, STT_OBJECT) || symbol.st_size != size) continue;
+      // LLVM tells namesakes apart by a suffix that starts with a dot.
+      const std::string_view found = file.stringAt(table.sh_link, symbol.st_name);
+      if (found.substr(0, found.find('.')) == name) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace hipshot::code

@@ -23,6 +23,7 @@ struct EmbeddedCode {
   };
 
   // The code object for a GPU, which is named by its target ID, such as "gfx950:sramecc+:xnack-".
+  // If the bundle has none, comgr compiles the sources, as it does for loadBuiltinKernels().
   std::vector<std::byte> codeObjectFor(const std::string& target) const;
 
   std::span<const std::byte> bundle;  // an offload bundle for the GPUs that the build knew

@@ -1,6 +1,7 @@
 #include "code/hostcall.hpp"
 
 #include <fmt/format.h>
+#include <pthread.h>
 
 #include <bit>
 #include <cstdio>
@@ -9,7 +10,7 @@
 
 #include "aql/signal.hpp"
 #include "base/log.hpp"
-#include "base/utility.hpp"
+#include "code/device_heap.hpp"
 #include "code/device_printf.hpp"
 #include "device/fault.hpp"
 #include "device/properties.hpp"
@@ -17,29 +18,7 @@
 namespace hipshot::code {
 namespace {
 
-// These three are laid out as AMD's device library expects. A wave pops a packet from the free
-// stack, fills it, pushes it on the ready stack, rings, and spins until the host has answered.
-struct Header {
-  enum class Service : uint32_t { Printf = 2, DeviceMemory = 3 };
-
-  uint64_t next;
-  uint64_t activeLanes;
-  Service service;
-  std::atomic<uint32_t> awaitsAnswer;
-};
-
-using Slots = std::array<uint64_t, 8>;  // one lane's request, and then its answer
-using Payload = std::array<Slots, 64>;
-
-// A stack entry is a packet's index, with a tag in the bits above it; zero is the end.
-struct alignas(64) Buffer {
-  Header* headers;
-  Payload* payloads;
-  hsa_signal_t doorbell;
-  uint64_t freeStack;
-  std::atomic<uint64_t> readyStack;
-  uint64_t indexMask;
-};
+using Slots = Hostcall::Slots;
 
 // A call to printf arrives in parts. The first slot of each describes it, and the answer there is
 // what the lane builds the next one's description from.
@@ -71,44 +50,10 @@ class Printer {
   std::unordered_map<uint64_t, std::vector<uint64_t>> unfinished_;
 };
 
-// Device malloc asks for slabs and for large blocks, and gives them back by address.
-class MemoryLender {
- public:
-  explicit MemoryLender(device::Device& device) : device_(device) {}
-
-  void serve(Slots& slots) {
-    if (slots[0] != 0) {
-      lent_.erase(slots[0]);
-      return;
-    }
-    try {
-      slots[0] = lend(slots[1]);
-    } catch (const HsaError&) {
-      slots[0] = 0;  // malloc returns null.
-    }
-  }
-
- private:
-  // free() tells a slab, and a large block from a small one, by the address's alignment.
-  static constexpr size_t kAlignment = size_t{2} << 20;
-
-  uint64_t lend(size_t bytes) {
-    device::RawMemory memory = device::allocateRaw(device_.pools.coarseGrained, bytes);
-    if (reinterpret_cast<uint64_t>(memory.get()) % kAlignment != 0) {
-      memory = device::allocateRaw(device_.pools.coarseGrained, bytes + kAlignment);
-    }
-    const uint64_t address = roundUp(reinterpret_cast<uint64_t>(memory.get()), kAlignment);
-    lent_.emplace(address, std::move(memory));
-    return address;
-  }
-
-  device::Device& device_;
-  std::unordered_map<uint64_t, device::RawMemory> lent_;
-};
-
+template <HostcallLayout kLayout>
 class Server {
  public:
-  explicit Server(device::Device& device) : device_(device), lender_(device) {
+  explicit Server(device::Device& device) : device_(device) {
     if (!device::Link::between(device, device.hostPools.fineGrained).hasAtomics) {
       report(
           fmt::format("GPU {} lacks PCIe atomics, so a kernel that calls printf, assert or "
@@ -116,95 +61,73 @@ class Server {
                       device.ordinal));
       return;
     }
-    layOutBuffer();
+    buffer_ = HostcallBuffer::make(kLayout, device, doorbell_.handle());
     std::thread([this] { run(); }).detach();
   }
 
-  const Buffer* buffer() const { return buffer_; }
+  const void* address() const { return buffer_ ? buffer_->address() : nullptr; }
 
  private:
-  // One packet for each wave that can be resident, so that the free stack never runs out.
-  void layOutBuffer() {
-    const size_t packets = size_t{device_.computeUnits} *
-                           agentInfo<uint32_t>(device_.agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU);
-    const size_t payloadsAt = roundUp(sizeof(Buffer) + packets * sizeof(Header), sizeof(Payload));
-    memory_ = device::allocateRaw(device_.hostPools.fineGrained,
-                                  payloadsAt + packets * sizeof(Payload), {&device_.agent, 1});
-    auto* headers = reinterpret_cast<Header*>(memory_.get() + sizeof(Buffer));
-    const uint64_t firstTag = std::bit_ceil(packets);
-    for (size_t i = 0; i < packets; ++i) {
-      new (headers + i) Header{.next = i + 1 < packets ? firstTag | (i + 1) : 0};
-    }
-    buffer_ = new (memory_.get()) Buffer{
-        .headers = headers,
-        .payloads = reinterpret_cast<Payload*>(memory_.get() + payloadsAt),
-        .doorbell = doorbell_.handle(),
-        .freeStack = firstTag,
-        .readyStack = 0,
-        .indexMask = firstTag - 1,
-    };
-  }
-
+  // A call may come without a ring: the device library leaves that out within microseconds of the
+  // last one, and an interrupt can be lost. So each wait has a time limit, which is short after a
+  // ring or a call, and doubles while nothing happens.
   [[noreturn]] void run() {
-    for (hsa_signal_value_t rings = 0;;) {
-      rings = hsa_signal_wait_scacquire(doorbell_.handle(), HSA_SIGNAL_CONDITION_NE, rings,
-                                        UINT64_MAX, HSA_WAIT_STATE_BLOCKED);
-      for (uint64_t entry = buffer_->readyStack.exchange(0); entry != 0;) {
-        const uint64_t index = entry & buffer_->indexMask;
-        entry = buffer_->headers[index].next;  // The wave reuses the header once it is answered.
-        answer(buffer_->headers[index], buffer_->payloads[index]);
-      }
+    pthread_setname_np(pthread_self(), "hipshot-printf");
+    const uint64_t longestWait = ticksPerSecond_;
+    const uint64_t shortestWait = ticksPerSecond_ / 50'000;
+    const std::function answerCall = [this](const Hostcall& call) { answer(call); };
+    hsa_signal_value_t rings = 0;
+    for (uint64_t wait = longestWait;;) {
+      const hsa_signal_value_t before = rings;
+      rings = hsa_signal_wait_scacquire(doorbell_.handle(), HSA_SIGNAL_CONDITION_NE, rings, wait,
+                                        HSA_WAIT_STATE_BLOCKED);
+      bool isActive = rings != before;
+      while (buffer_->answerWaiting(answerCall)) isActive = true;
+      wait = isActive ? shortestWait : std::min(2 * wait, longestWait);
     }
   }
 
-  void answer(Header& header, Payload& payload) {
+  void answer(const Hostcall& call) {
     try {
-      for (uint64_t lanes = header.activeLanes; lanes != 0; lanes &= lanes - 1) {
-        serve(header.service, payload[std::countr_zero(lanes)]);
+      for (uint64_t lanes = call.activeLanes; lanes != 0; lanes &= lanes - 1) {
+        serve(call.service, call.payload[std::countr_zero(lanes)]);
       }
     } catch (...) {
       const Error error = currentError();
       device::recordFault(device_, error.code(), error.what());
     }
     std::fflush(stdout);
-    header.awaitsAnswer.store(0, std::memory_order_release);
   }
 
-  void serve(Header::Service service, Slots& slots) {
+  void serve(Hostcall::Service service, Slots& slots) {
     switch (service) {
-      case Header::Service::Printf: return printer_.serve(slots);
-      case Header::Service::DeviceMemory: return lender_.serve(slots);
+      case Hostcall::Service::Printf: return printer_.serve(slots);
+      case Hostcall::Service::DeviceMemory: return serveMemory(slots);
     }
     fail(hipErrorNotSupported, fmt::format("a kernel asks for host service {}, which is unknown",
                                            static_cast<uint32_t>(service)));
   }
 
-  device::Device& device_;
-  const aql::Signal doorbell_{0, aql::Signal::Kind::Interrupt};
-  device::RawMemory memory_;
-  Buffer* buffer_ = nullptr;
-  Printer printer_;
-  MemoryLender lender_;
-};
-
-// All zeros is a heap with no slabs yet.
-struct Heap {
-  static constexpr size_t kBytes = size_t{128} * 1024;
-
-  explicit Heap(device::Device& device)
-      : memory(device::allocateRaw(device.pools.coarseGrained, kBytes)) {
-    check(hsa_amd_memory_fill(memory.get(), 0, kBytes / sizeof(uint32_t)), "clear the heap");
+  // The request is an address to give back, or else a size.
+  void serveMemory(Slots& slots) {
+    auto& heap = device::stateOf<DeviceHeap>(device_);
+    if (slots[0] != 0) return heap.takeBack(slots[0]);
+    slots[0] = heap.lend(slots[1]);
   }
 
-  device::RawMemory memory;
+  device::Device& device_;
+  const uint64_t ticksPerSecond_ = systemTicksPerSecond();
+  const aql::Signal doorbell_{0, aql::Signal::Kind::Interrupt};
+  std::unique_ptr<HostcallBuffer> buffer_;
+  Printer printer_;
 };
 
 }  // namespace
 
-const void* hostcallBufferOf(device::Device& device) {
-  return device::stateOf<Server>(device).buffer();
+const void* hostcallBufferOf(device::Device& device, HostcallLayout layout) {
+  using enum HostcallLayout;
+  return layout == Stacks ? device::stateOf<Server<Stacks>>(device).address()
+                          : device::stateOf<Server<Phases>>(device).address();
 }
-
-const void* heapOf(device::Device& device) { return device::stateOf<Heap>(device).memory.get(); }
 
 }  // namespace hipshot::code

@@ -6,6 +6,7 @@
 
 #include "base/utility.hpp"
 #include "code/code_object.hpp"
+#include "code/device_heap.hpp"
 #include "code/hostcall.hpp"
 #include "device/quirks.hpp"
 
@@ -86,8 +87,8 @@ Kernel::Kernel(const CodeObject& owner, const MessagePackMap& metadata)
   }
   needsQueue = names(PrivateBase) || names(SharedBase) || names(QueuePointer);
   printsToBuffer = names(PrintfBuffer);
-  if (names(HostcallBuffer)) hostcallBuffer_ = hostcallBufferOf(*device);
-  if (names(Heap)) heap_ = heapOf(*device);
+  if (names(HostcallBuffer)) hostcallBuffer_ = hostcallBufferOf(*device, owner.hostcallLayout());
+  if (names(Heap)) heap_ = device::stateOf<DeviceHeap>(*device).books();
   if (privateBytes > device::maxPrivateBytes(device->isa)) {
     refusal = "the kernel needs more scratch memory per work-item than the GPU has";
   }

@@ -1,13 +1,9 @@
 #include "code/module.hpp"
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "base/utility.hpp"
+#include "code/bundle.hpp"
 #include "code/code_object.hpp"
+#include "code/mapped_file.hpp"
 
 namespace hipshot::code {
 namespace {
@@ -19,38 +15,10 @@ struct IssuedFunctions {
   std::unordered_map<const CodeObject*, std::unordered_map<const Kernel*, hipFunction_t>> byOwner;
 };
 
-// A bundle for many GPUs is large, and only one entry of it is read.
-class MappedFile {
- public:
-  explicit MappedFile(const char* path) {
-    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0) {
-      fail(hipErrorFileNotFound, fmt::format("cannot open {}: {}", path, std::strerror(errno)));
-    }
-    struct stat status = {};
-    if (fstat(file, &status) == 0) {
-      size_ = status.st_size;
-      address_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file, 0);
-    }
-    close(file);
-    if (address_ == MAP_FAILED) {
-      fail(hipErrorInvalidImage, fmt::format("{} is empty, or not a plain file", path));
-    }
-  }
-  MappedFile(const MappedFile&) = delete;
-  ~MappedFile() { munmap(address_, size_); }
-
-  Bytes bytes() const { return {static_cast<const std::byte*>(address_), size_}; }
-
- private:
-  void* address_ = MAP_FAILED;
-  size_t size_ = 0;
-};
-
 }  // namespace
 
 hipModule_t loadModule(device::Device& device, Bytes packed) {
-  auto code = makeRef<CodeObject>(device, Image::select(packed, device.isa).owned());
+  auto code = makeRef<CodeObject>(device, unpack(packed, device.isa).owned());
   code->allocateManaged();
   hipModule_t handle = code->module = modules.insert(code.get());
   code->retain();

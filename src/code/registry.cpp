@@ -3,51 +3,39 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
-#include <map>
+#include <shared_mutex>
 
 #include "base/utility.hpp"
-#include "code/code_object.hpp"
 #include "code/module.hpp"
+#include "code/symbol_names.hpp"
 #include "code/variables.hpp"
+#include "code/wrapped_code.hpp"
 
 namespace hipshot::code {
 
 struct FatBinary {
-  // What the compiler passes to __hipRegisterFatBinary.
-  struct Wrapper {
-    static constexpr uint32_t kPlain = 0x48495046;
-    static constexpr uint32_t kKpack = 0x4b504948;
-
-    uint32_t magic;
-    uint32_t version;
-    const void* packed;
-  };
-
   struct Symbol {
     const void* onHost;
     const char* name;
   };
 
   struct Managed {
-    const char* name;
     void** pointer;
     std::span<std::byte> hostStorage;
     Ref<ManagedVariable> storage;
   };
 
-  struct Load {
-    Ref<CodeObject> code;
-    std::optional<Error> failure;  // Code that is refused is unpacked only once.
-  };
+  explicit FatBinary(const void* wrapper) : code(wrapper), names(wrapper) {}
 
-  CodeObject& on(device::Device& device);
-  Ref<CodeObject> load(device::Device& device) const;
+  WrappedCode code;
+  // Shared by those who use the code outside the registry's lock. Unregistering waits for them.
+  std::shared_mutex inUse;
 
-  const Wrapper* wrapper;
+  // These are under the registry's lock.
+  SymbolNames names;
   std::vector<Symbol> kernels;
   std::vector<Symbol> variables;
   std::vector<Managed> managed;
-  std::map<int, Load> loads;  // by device
 };
 
 namespace {
@@ -59,39 +47,6 @@ constinit std::atomic<bool> exiting = false;
 void watchForExit() {
   [[maybe_unused]] static const int registered = std::atexit([] { exiting = true; });
 }
-
-}  // namespace
-
-bool isExiting() { return exiting; }
-
-Ref<CodeObject> FatBinary::load(device::Device& device) const {
-  watchForExit();
-  if (wrapper->magic == Wrapper::kKpack) {
-    refuseCode(
-        "the device code is in external kpack archives, which are not supported; use a build of "
-        "the library that contains its kernels");
-  }
-  if (wrapper->magic != Wrapper::kPlain || wrapper->version != 1 || wrapper->packed == nullptr) {
-    refuseCode("the device code is wrapped in an unknown way");
-  }
-  auto code = makeRef<CodeObject>(device, Image::select(unsizedBytes(wrapper->packed), device.isa));
-  for (const Managed& variable : managed) code->bindManaged(variable.name, variable.storage);
-  return code;
-}
-
-CodeObject& FatBinary::on(device::Device& device) {
-  Load& attempt = loads[device.ordinal];
-  if (attempt.failure) throw Error(*attempt.failure);
-  try {
-    if (!attempt.code) attempt.code = load(device);
-  } catch (const Error& refusal) {
-    attempt.failure = refusal;
-    throw;
-  }
-  return *attempt.code;
-}
-
-namespace {
 
 struct Registry {
   struct Entry {
@@ -130,27 +85,49 @@ struct Registry {
   Index variables;
 };
 
+// A registered symbol, whose binary stays while this lives. Loading code can take seconds, so it
+// does not hold the registry's lock.
+struct Lookup {
+  Lookup(Registry::Index Registry::* index, const void* onHost) {
+    auto& registry = immortal<Registry>();
+    const std::scoped_lock lock(registry.mutex);
+    const Registry::Entry* entry = registry.find(registry.*index, onHost);
+    if (entry == nullptr) return;
+    watchForExit();
+    // This always succeeds: nobody asks for sole use of a binary that is still listed.
+    hold = std::shared_lock(entry->binary->inUse, std::try_to_lock);
+    code = &entry->binary->code;
+    name = entry->name;
+  }
+
+  std::shared_lock<std::shared_mutex> hold;
+  WrappedCode* code = nullptr;  // null for an unknown symbol
+  const char* name = nullptr;
+};
+
 }  // namespace
+
+bool isExiting() { return exiting; }
 
 FatBinary& registerFatBinary(const void* wrapper) {
   require(wrapper != nullptr, "the fat binary is null");
+  auto binary = std::make_unique<FatBinary>(wrapper);
   auto& registry = immortal<Registry>();
   const std::scoped_lock lock(registry.mutex);
-  return *registry.binaries.emplace_back(
-      std::make_unique<FatBinary>(static_cast<const FatBinary::Wrapper*>(wrapper)));
+  return *registry.binaries.emplace_back(std::move(binary));
 }
 
 void registerKernel(FatBinary& binary, const void* stub, const char* name) {
   auto& registry = immortal<Registry>();
   const std::scoped_lock lock(registry.mutex);
-  binary.kernels.push_back({stub, name});
+  binary.kernels.push_back({stub, binary.names.keep(name)});
   registry.markChanged(binary);
 }
 
 void registerVariable(FatBinary& binary, const void* shadow, const char* name) {
   auto& registry = immortal<Registry>();
   const std::scoped_lock lock(registry.mutex);
-  binary.variables.push_back({shadow, name});
+  binary.variables.push_back({shadow, binary.names.keep(name)});
   registry.markChanged(binary);
 }
 
@@ -161,7 +138,9 @@ void registerManagedVariable(FatBinary& binary, void** pointer, std::span<std::b
   std::ranges::copy(initialValue, storage->bytes().data());
   auto& registry = immortal<Registry>();
   const std::scoped_lock lock(registry.mutex);
-  binary.managed.push_back({name, pointer, initialValue, storage});
+  name = binary.names.keep(name);
+  binary.code.addManaged(name, storage);
+  binary.managed.push_back({pointer, initialValue, storage});
   *pointer = storage->bytes().data();
   binary.variables.push_back({*pointer, name});
   registry.markChanged(binary);
@@ -172,19 +151,28 @@ std::vector<device::Device*> usersOf(const FatBinary& binary) {
   // Any kernel may have been given the address of a managed variable.
   if (!binary.managed.empty()) return {device::all().begin(), device::all().end()};
   std::vector<device::Device*> users;
-  for (const auto& [ordinal, attempt] : binary.loads) {
-    if (attempt.code) users.push_back(&attempt.code->device());
-  }
+  for (const CodeObject* code : binary.code.loaded()) users.push_back(&code->device());
   return users;
 }
 
 void unregisterFatBinary(FatBinary& binary) {
   auto& registry = immortal<Registry>();
-  const std::scoped_lock lock(registry.mutex);
-  for (const auto& [ordinal, attempt] : binary.loads) {
-    if (!attempt.code) continue;
-    revokeFunctions(*attempt.code);
-    StubCache& cache = detail::stubCaches[ordinal];
+  std::unique_ptr<FatBinary> removed;  // Its code is unloaded last, outside the lock.
+  std::unique_lock lock(registry.mutex);
+  const auto place =
+      registry.binaries.begin() + static_cast<ptrdiff_t>(registry.positionOf(binary));
+  removed = std::move(*place);
+  registry.binaries.erase(place);
+  registry.indexed = 0;
+  registry.kernels = Registry::Index();
+  registry.variables = Registry::Index();
+  lock.unlock();
+
+  const std::scoped_lock unused(binary.inUse);
+  lock.lock();
+  for (const CodeObject* code : binary.code.loaded()) {
+    revokeFunctions(*code);
+    StubCache& cache = detail::stubCaches[code->device().ordinal];
     for (const FatBinary::Symbol& symbol : binary.kernels) {
       if (cache.find(symbol.onHost) != nullptr) cache.store(symbol.onHost, nullptr);
     }
@@ -194,11 +182,6 @@ void unregisterFatBinary(FatBinary& binary) {
     std::ranges::copy(variable.storage->bytes(), variable.hostStorage.data());
     *variable.pointer = variable.hostStorage.data();
   }
-  registry.indexed = 0;
-  registry.kernels = Registry::Index();
-  registry.variables = Registry::Index();
-  registry.binaries.erase(registry.binaries.begin() +
-                          static_cast<ptrdiff_t>(registry.positionOf(binary)));
 }
 
 const char* kernelNameOf(const void* stub) {
@@ -209,25 +192,22 @@ const char* kernelNameOf(const void* stub) {
 }
 
 const Kernel* detail::loadKernel(const void* stub, device::Device& device) {
-  auto& registry = immortal<Registry>();
-  const std::scoped_lock lock(registry.mutex);
-  const Registry::Entry* entry = registry.find(registry.kernels, stub);
-  if (entry == nullptr) return nullptr;
-  const Kernel* kernel = entry->binary->on(device).findKernel(entry->name);
+  const Lookup symbol(&Registry::kernels, stub);
+  if (symbol.code == nullptr) return nullptr;
+  const Kernel* kernel = symbol.code->on(device).findKernel(symbol.name);
   if (kernel == nullptr) {
     fail(hipErrorInvalidDeviceFunction,
-         fmt::format("the code for {} lacks the kernel {}", device.isa.processor, entry->name));
+         fmt::format("the code for {} lacks the kernel {}", device.isa.processor, symbol.name));
   }
+  const std::scoped_lock lock(immortal<Registry>().mutex);
   stubCaches[device.ordinal].store(stub, kernel);
   return kernel;
 }
 
 std::span<std::byte> findVariable(const void* symbol, device::Device& device) {
-  auto& registry = immortal<Registry>();
-  const std::scoped_lock lock(registry.mutex);
-  const Registry::Entry* entry = registry.find(registry.variables, symbol);
-  if (entry == nullptr) return {};
-  return entry->binary->on(device).findVariable(entry->name);
+  const Lookup variable(&Registry::variables, symbol);
+  if (variable.code == nullptr) return {};
+  return variable.code->on(device).findVariable(variable.name);
 }
 
 }  // namespace hipshot::code

@@ -15,7 +15,7 @@ namespace hipshot::code {
 
 struct FatBinary;
 
-// The wrapper and all names must stay valid until the binary is unregistered.
+// The code that the wrapper points to must stay valid until the binary is unregistered.
 FatBinary& registerFatBinary(const void* wrapper);
 void registerKernel(FatBinary& binary, const void* stub, const char* name);
 void registerVariable(FatBinary& binary, const void* shadow, const char* name);

@@ -1,5 +1,9 @@
 #include "code/target.hpp"
 
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+
 namespace hipshot::code {
 namespace {
 
@@ -26,17 +30,24 @@ std::optional<std::string_view> familyOf(const device::Isa& gpu) {
   if (gpu.major == 10 && gpu.minor == 3) return "gfx10-3-generic";
   if (gpu.major == 11 && gpu.minor <= 5) return "gfx11-generic";
   if (gpu.major == 12 && gpu.minor == 0) return "gfx12-generic";
+  if (gpu.major == 11 && gpu.minor == 7) return "gfx11-7-generic";
+  if (gpu.major == 12 && gpu.minor == 5) return "gfx12-5-generic";
+  if (gpu.major == 13 && gpu.minor == 1) return "gfx13-generic";
   return std::nullopt;
 }
 
 }  // namespace
 
+// LLVM called the architecture "amdgcn" until 2026, and now "amdgpu" with a version, as in
+// "amdgpu9.50-amd-amdhsa-unknown-gfx950".
 std::optional<std::string_view> targetIn(std::string_view name) {
-  constexpr std::string_view kTriple = "amdgcn-amd-amdhsa-";
-  const size_t triple = name.find(kTriple);
-  const size_t processor = name.find("gfx", triple);
+  const size_t system = name.find("-amd-amdhsa-");
+  const size_t processor = name.find("-gfx", system);
   if (processor == std::string_view::npos) return std::nullopt;
-  return name.substr(processor);
+  std::string_view architecture = name.substr(0, system);
+  architecture.remove_prefix(architecture.rfind('-') + 1);
+  if (architecture != "amdgcn" && !architecture.starts_with("amdgpu")) return std::nullopt;
+  return name.substr(processor + 1);
 }
 
 int suitability(std::string_view target, const device::Isa& gpu) {
@@ -49,6 +60,31 @@ int suitability(std::string_view target, const device::Isa& gpu) {
     if (!hasSetting(gpu, takeField(target))) return 0;
   }
   return score;
+}
+
+std::vector<std::string> targetsFor(const device::Isa& gpu) {
+  std::vector<std::string> targets = {gpu.processor};
+  if (const auto family = familyOf(gpu)) targets.emplace_back(*family);
+  std::string_view settings = gpu.target;
+  takeField(settings);
+  while (!settings.empty()) {
+    const std::string_view setting = takeField(settings);
+    std::vector<std::string> doubled;
+    for (const std::string& target : targets) {
+      doubled.push_back(fmt::format("{}:{}", target, setting));
+      doubled.push_back(target);
+    }
+    targets = std::move(doubled);
+  }
+  return targets;
+}
+
+void refuseCode(const std::string& cause) { fail(hipErrorNoBinaryForGpu, cause); }
+
+void refuseTargets(std::string_view offered, const device::Isa& gpu) {
+  refuseCode(
+      fmt::format("the device code is for {}, but the GPU is {}; compile it with --offload-arch={}",
+                  offered, gpu.target, gpu.processor));
 }
 
 }  // namespace hipshot::code

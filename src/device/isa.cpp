@@ -11,8 +11,8 @@ Isa Isa::parse(std::string name) {
   isa.target = name.substr(name.find("gfx"));
   isa.processor = isa.target.substr(0, isa.target.find(':'));
   isa.name = std::move(name);
-  // After "gfx" come a decimal major and two hexadecimal digits.
-  const std::string digits = isa.processor.substr(3);
+  // After "gfx" come a decimal major and two hexadecimal digits, and a variant may follow a dash.
+  const std::string digits = isa.processor.substr(0, isa.processor.find('-')).substr(3);
   isa.major = std::stoi(digits.substr(0, digits.size() - 2));
   isa.minor = std::stoi(digits.substr(digits.size() - 2, 1), nullptr, 16);
   isa.stepping = std::stoi(digits.substr(digits.size() - 1), nullptr, 16);

@@ -2,9 +2,9 @@
 
 namespace hipshot::device {
 
-const hsa_ven_amd_loader_1_00_pfn_t& loader() {
+const hsa_ven_amd_loader_1_01_pfn_t& loader() {
   static const auto functions = [] {
-    hsa_ven_amd_loader_1_00_pfn_t table{};
+    hsa_ven_amd_loader_1_01_pfn_t table{};
     check(hsa_system_get_major_extension_table(HSA_EXTENSION_AMD_LOADER, 1, sizeof table, &table),
           "find ROCr's loader");
     return table;

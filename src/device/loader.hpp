@@ -11,7 +11,7 @@
 
 namespace hipshot::device {
 
-const hsa_ven_amd_loader_1_00_pfn_t& loader();
+const hsa_ven_amd_loader_1_01_pfn_t& loader();
 
 std::vector<hsa_executable_symbol_t> symbolsOf(hsa_executable_t executable, hsa_agent_t agent);
 

@@ -1,7 +1,7 @@
 # libFuzzer on the parsers of device code; run.sh runs it. The parsers are compiled again, with
 # instrumentation, and the rest comes from the library's archive.
-set(parsers buffered_printf bytes code_object device_printf elf image kernel message_pack metadata
-    target)
+set(parsers buffered_printf bundle bytes code_object decompressor device_printf elf kernel
+    kpack_archive message_pack metadata object_file target)
 list(TRANSFORM parsers REPLACE .+ ${PROJECT_SOURCE_DIR}/src/code/\\0.cpp)
 add_library(fuzzed_parsers OBJECT EXCLUDE_FROM_ALL ${parsers})
 set_target_properties(fuzzed_parsers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -6,11 +6,11 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 seconds=${1:?give the seconds for each target}
 shift
-(($#)) || set -- bundle compressed elf metadata printf module
+(($#)) || set -- bundle compressed kpack elf metadata printf module
 "$root/dev" build fuzz
 PATH=$("$root/dev" sdk)/bin:$PATH
 modules=$root/build/tests/api/code/modules
-mkdir -p "$root/build/fuzz"/{bundle,compressed,elf,metadata,printf,module}
+mkdir -p "$root/build/fuzz"/{bundle,compressed,kpack,elf,metadata,printf,module}
 cd "$root/build/fuzz"
 
 # Usage: compile OUTPUT [OPTIONS]
@@ -25,6 +25,8 @@ compile elf/seed --no-gpu-bundle-output
 cp elf/seed module/seed
 cp "$modules"/v[46] bundle
 cp "$modules/compressed" compressed
+cp "$modules/.kpack/plugin.kpack" kpack
+printf '\x82\xabkernel_name\xa1a\xb2kpack_search_paths\x91\xa1b' >kpack/reference
 cp "$modules/bare-gfx90a" elf
 for object in seed bare-gfx90a; do
   llvm-objcopy --dump-section .note=note "elf/$object" stripped

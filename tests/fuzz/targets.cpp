@@ -9,9 +9,10 @@
 #include <vector>
 
 #include "code/buffered_printf.hpp"
+#include "code/bundle.hpp"
 #include "code/code_object.hpp"
 #include "code/elf.hpp"
-#include "code/image.hpp"
+#include "code/kpack_archive.hpp"
 #include "code/metadata.hpp"
 
 namespace {
@@ -19,9 +20,18 @@ namespace {
 using namespace hipshot;
 using namespace hipshot::code;
 
-void unpack(Bytes input) {
+void readBundle(Bytes input) {
   static const auto gpu = device::Isa::parse("amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-");
-  std::ignore = Image::select(input, gpu).owned();
+  std::ignore = unpack(input, gpu).owned();
+}
+
+// The seed has this unit and target.
+void readKpack(Bytes input) {
+  if (startsWith(input, "KPAK")) {
+    KpackArchive(input).extract("split_plugin.so#0", "gfx90a");
+  } else {
+    std::ignore = KpackReference(input);
+  }
 }
 
 void readElf(Bytes input) { metadataNotesOf(checkedElf(input)); }
@@ -48,7 +58,7 @@ void loadModule(Bytes input) {
     const auto segment = segments.read<Elf64_Phdr>();
     if (segment.p_type == PT_LOAD && segment.p_vaddr + segment.p_memsz > kMostLoadedBytes) return;
   }
-  const auto code = makeRef<CodeObject>(gpu, Image::select(elf, gpu.isa).owned());
+  const auto code = makeRef<CodeObject>(gpu, ObjectFile(elf).owned());
   code->allocateManaged();
   const MetadataIndex index(metadataNotesOf(elf));
   for (const auto& [name, map] : index.kernels) code->findKernel(std::string(name));
@@ -67,17 +77,16 @@ extern "C" const char* __lsan_default_suppressions() {
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   // The two kinds of bundle differ in their seeds.
   const std::map<std::string_view, void (*)(Bytes)> targets = {
-      {"--target=bundle", unpack},
-      {"--target=compressed", unpack},
-      {"--target=elf", readElf},
-      {"--target=metadata", readMetadata},
-      {"--target=printf", readPrintfBuffer},
+      {"--target=bundle", readBundle},     {"--target=compressed", readBundle},
+      {"--target=kpack", readKpack},       {"--target=elf", readElf},
+      {"--target=metadata", readMetadata}, {"--target=printf", readPrintfBuffer},
       {"--target=module", loadModule}};
   for (const char* argument : std::span(*arguments, *count)) {
     if (const auto found = targets.find(argument); found != targets.end()) target = found->second;
   }
   if (target == nullptr) {
-    std::fputs("give --target=bundle, compressed, elf, metadata, printf or module\n", stderr);
+    std::fputs("give --target=bundle, compressed, kpack, elf, metadata, printf or module\n",
+               stderr);
     std::exit(2);
   }
   if (target == loadModule) device::all();  // Without a GPU, every input would be refused.

@@ -3,3 +3,4 @@ add_executable(unit_tests aql_test.cpp backlog_test.cpp base_test.cpp ranges_tes
                           schedule_test.cpp source_test.cpp)
 target_link_libraries(unit_tests PRIVATE hipshot_core Catch2::Catch2WithMain)
 add_test(NAME unit COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:unit_tests>)
+add_subdirectory(code)

@@ -1,6 +1,8 @@
-// Resetting a device frees the program's memory. Streams, events, graphs and modules live on.
+// Resetting a device frees the program's memory, and gives its variables their initial values.
+// Streams, events, graphs and modules live on.
 
 #include "abi/memory/submission.hpp"
+#include "code/code_object.hpp"
 #include "memory/allocator.hpp"
 #include "memory/array.hpp"
 #include "memory/peers.hpp"
@@ -27,6 +29,7 @@ void reset(device::Device& device) {
   for (device::Device* any : device::all()) channel::Channel::synchronizeAll(*any);
 
   stream::Stream::closeAllOf(device);
+  code::CodeObject::resetAllOn(device);
   memory::Array::destroyAllOf(device);
   pool::GraphHeap::get().freeAllOf(device);
   for (const auto& pool : pool::MemoryPool::allOf(device)) pool->freeAll();

@@ -7,13 +7,17 @@ endif()
 separate_arguments(hip_flags UNIX_COMMAND "${CMAKE_HIP_FLAGS}")
 list(TRANSFORM CMAKE_HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE our_gpus)
 
-# Compiles module.hip to modules/NAME with the options that follow.
-function(add_test_module name)
+# Compiles a source to modules/NAME with the options that follow.
+function(add_module_from source name)
   add_custom_command(OUTPUT modules/${name}
     COMMAND ${CMAKE_HIP_COMPILER} -x hip -std=c++20 -O2 -w ${hip_flags} --offload-device-only ${ARGN}
-            ${CMAKE_CURRENT_SOURCE_DIR}/module.hip -o modules/${name}
-    DEPENDS module.hip module.hpp VERBATIM)
+            ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o modules/${name}
+    DEPENDS ${source} module.hpp VERBATIM)
   target_sources(code_tests PRIVATE modules/${name})
+endfunction()
+
+function(add_test_module name)
+  add_module_from(module.hip ${name} ${ARGN})
 endfunction()
 
 add_library(code_test_plugin MODULE plugin.hip)
@@ -22,15 +26,36 @@ set_target_properties(code_test_plugin PROPERTIES
 
 find_package(ZLIB REQUIRED)
 find_package(zstd REQUIRED)
-add_api_test(code_tests cooperative_test.hip launch_test.hip module_test.hip)
+add_library(kpack_writer INTERFACE)
+target_include_directories(kpack_writer INTERFACE .)
+target_include_directories(kpack_writer SYSTEM INTERFACE ${HIPSHOT_MSGPACK_INCLUDE_DIR})
+target_link_libraries(kpack_writer INTERFACE zstd::libzstd_shared)
+add_executable(kpack-split kpack/split.cpp)
+target_link_libraries(kpack-split PRIVATE kpack_writer)
+add_custom_command(OUTPUT modules/split_plugin.so
+  COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:code_test_plugin> modules/split_plugin.so
+  COMMAND kpack-split modules/split_plugin.so .kpack/plugin.kpack
+  DEPENDS code_test_plugin kpack-split VERBATIM)
+
+add_api_test(code_tests cooperative_test.hip launch_test.hip loading_test.hip module_test.hip)
 add_dependencies(code_tests code_test_plugin)
-target_link_libraries(code_tests PRIVATE hsa-runtime64::hsa-runtime64 ZLIB::ZLIB zstd::libzstd_shared)
+target_sources(code_tests PRIVATE modules/split_plugin.so)
+target_link_libraries(code_tests PRIVATE hsa-runtime64::hsa-runtime64 ZLIB::ZLIB kpack_writer)
 target_compile_definitions(code_tests PRIVATE MODULES="${CMAKE_CURRENT_BINARY_DIR}/modules/")
 add_test(NAME code_tests.assertion
          COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:code_tests> "a failed assertion")
 add_test(NAME code_tests.damage
          COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:code_tests> [damage])
 set_tests_properties(code_tests.assertion code_tests.damage PROPERTIES TIMEOUT 300)
+set(archives /nowhere:${CMAKE_CURRENT_BINARY_DIR}/modules/.kpack/plugin.kpack)
+foreach(setting PATH=${archives} PATH_PREFIX=${archives} DISABLE=1)
+  string(REGEX MATCH "[A-Z_]+" variable ${setting})
+  string(REGEX MATCH "[A-Z]+" case ${setting})
+  add_test(NAME code_tests.ROCM_KPACK_${variable}
+           COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:code_tests> ROCM_KPACK_${case}*)
+  set_tests_properties(code_tests.ROCM_KPACK_${variable} PROPERTIES
+    ENVIRONMENT ROCM_KPACK_${setting} TIMEOUT 300)
+endforeach()
 
 if(HIPSHOT_EMULATOR)
   set(program -- $<TARGET_FILE:code_tests>)
@@ -42,6 +67,7 @@ if(HIPSHOT_EMULATOR)
                        PROPERTIES TIMEOUT 300)
 endif()
 
+add_module_from(phase_hostcall.hip phase_hostcall ${our_gpus} -mcode-object-version=5)
 add_test_module(v4 ${our_gpus} -mcode-object-version=4 -fno-offload-uniform-block)
 add_test_module(v5 ${our_gpus} -mcode-object-version=5 -fno-offload-uniform-block)
 add_test_module(v6 ${our_gpus} -mcode-object-version=6 -fno-offload-uniform-block)
@@ -56,8 +82,3 @@ add_test_module(buffered_printf ${our_gpus} -mprintf-kind=buffered)
 set(libraries ockl oclc_abi_version_500 oclc_isa_version_942 oclc_wavefrontsize64_on)
 list(TRANSFORM libraries REPLACE .+ --hip-device-lib=\\0.bc)
 add_test_module(atomic_barrier ${our_gpus} -mwavefrontsize64 -mcode-object-version=5 ${libraries})
-
-# What needs no GPU.
-add_executable(code_unit_tests unit_test.cpp)
-target_link_libraries(code_unit_tests PRIVATE hipshot_core Catch2::Catch2WithMain)
-add_test(NAME code_unit_tests COMMAND code_unit_tests)

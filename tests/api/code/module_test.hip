@@ -15,13 +15,6 @@
 #include "output.hpp"
 #include "support.hpp"
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" void** __hipRegisterFatBinary(const void* wrapper);
-extern "C" void __hipRegisterFunction(void**, const void*, char*, const char*, unsigned, void*,
-                                      void*, dim3*, dim3*, int*);
-extern "C" void __hipUnregisterFatBinary(void** binary);
-// NOLINTEND(bugprone-reserved-identifier)
-
 namespace {
 
 using test::DeviceArray;
@@ -234,32 +227,17 @@ TEST_CASE("the entry that suits the GPU best is taken from a bundle") {
   CHECK(addUp(module) == 165);
 }
 
-TEST_CASE("code that cannot run is refused, with its cause printed once") {
-  test::skipOnStock("prints nothing");
-  const auto refusalOf = [](const std::string& content) {
-    hipError_t result = hipSuccess;
-    std::string output = test::outputOf(stderr, [&] { result = tryLoading(content); });
-    CHECK(result == hipErrorNoBinaryForGpu);
-    return output;
-  };
+// A library may try each of its modules in turn, so this is no mistake, and nothing is printed.
+TEST_CASE("code that cannot run is refused") {
+  test::skipOnStock("has other errors for some");
   const std::string foreign = contentOf("foreign");
-  CHECK(refusalOf(foreign).find("is for gfx900, but the GPU is " + gpuTarget()) !=
-        std::string::npos);
-  CHECK(refusalOf(bundleOf({{"hipv4-amdgcn-amd-amdhsa--gfx900", foreign}})).empty());
-  CHECK(refusalOf(bundleOf({{"hip-spirv64-amd-amdhsa--amdgcnspirv", "x"}})).find("SPIR-V") !=
-        std::string::npos);
-
-  const std::array<uint64_t, 3> kpackWrapper = {0x1'4b50'4948, 0, 0};
-  const char stub = 0;
-  void** binary = __hipRegisterFatBinary(&kpackWrapper);
-  __hipRegisterFunction(binary, &stub, nullptr, "kernel", 0, nullptr, nullptr, nullptr, nullptr,
-                        nullptr);
-  hipError_t result = hipSuccess;
-  CHECK(test::outputOf(stderr, [&] {
-          result = hipLaunchKernel(&stub, 1, 1, nullptr, 0, nullptr);
-        }).find("kpack") != std::string::npos);
-  CHECK(result == hipErrorNoBinaryForGpu);
-  __hipUnregisterFatBinary(binary);
+  for (const std::string& content :
+       {foreign, bundleOf({{"hipv4-amdgcn-amd-amdhsa--gfx900", foreign}}),
+        bundleOf({{"hip-spirv64-amd-amdhsa--amdgcnspirv", "x"}})}) {
+    hipError_t result = hipSuccess;
+    CHECK(test::outputOf(stderr, [&] { result = tryLoading(content); }).empty());
+    CHECK(result == hipErrorNoBinaryForGpu);
+  }
 }
 
 TEST_CASE("a truncated or damaged file is refused") {

@@ -1,4 +1,5 @@
-// Target matching, the stub cache, printf's formats, metadata notes and bundles.
+// Target matching, the stub cache, printf's formats, metadata notes, bundles, kpack archives,
+// and the compiling of our own kernels.
 
 #include <bit>
 #include <catch2/catch_test_macros.hpp>
@@ -6,11 +7,15 @@
 #include <cstring>
 #include <vector>
 
+#include "code/bundle.hpp"
 #include "code/device_printf.hpp"
-#include "code/image.hpp"
+#include "code/kpack_archive.hpp"
 #include "code/metadata.hpp"
 #include "code/stub_cache.hpp"
 #include "code/target.hpp"
+#include "embedded/blit_kernels.hpp"
+#include "kpack/writer.hpp"
+#include "work/blit_arguments.hpp"
 
 namespace hipshot::code {
 namespace {
@@ -42,6 +47,8 @@ TEST_CASE("a target is found in each spelling of a name") {
   CHECK(targetIn("hip-amdgcn-amd-amdhsa-gfx90a") == "gfx90a");
   CHECK(targetIn("hip-amdgcn-amd-amdhsa-unknown-gfx11-generic") == "gfx11-generic");
   CHECK(targetIn("amdgcn-amd-amdhsa--gfx1100") == "gfx1100");
+  CHECK(targetIn("amdgpu9.50-amd-amdhsa-unknown-gfx950") == "gfx950");
+  CHECK(targetIn("hip-amdgpu10.31-amd-amdhsa--gfx1031") == "gfx1031");
   CHECK_FALSE(targetIn("host-x86_64-unknown-linux-gnu-"));
   CHECK_FALSE(targetIn("hip-spirv64-amd-amdhsa--amdgcnspirv"));
 }
@@ -59,13 +66,10 @@ TEST_CASE("the processor and every setting that the code names must be the GPU's
 
 TEST_CASE("generic code runs on its own family alone") {
   const std::vector<std::pair<std::string, std::vector<std::string>>> families = {
-      {"gfx9-generic", {"gfx900", "gfx906", "gfx90c"}},
-      {"gfx9-4-generic", {"gfx942", "gfx950"}},
-      {"gfx10-1-generic", {"gfx1010", "gfx1013"}},
-      {"gfx10-3-generic", {"gfx1030", "gfx1036"}},
-      {"gfx11-generic", {"gfx1100", "gfx1151"}},
-      {"gfx12-generic", {"gfx1200", "gfx1201"}},
-      {"none", {"gfx908", "gfx90a", "gfx940", "gfx1250"}},
+      {"gfx9-generic", {"gfx900", "gfx906", "gfx90c"}}, {"gfx9-4-generic", {"gfx942", "gfx950"}},
+      {"gfx10-1-generic", {"gfx1010", "gfx1013"}},      {"gfx10-3-generic", {"gfx1030", "gfx1036"}},
+      {"gfx11-generic", {"gfx1100", "gfx1151"}},        {"gfx12-generic", {"gfx1200", "gfx1201"}},
+      {"gfx12-5-generic", {"gfx1250", "gfx1251"}},      {"none", {"gfx908", "gfx90a", "gfx940"}},
   };
   for (const auto& [family, members] : families) {
     for (const std::string& gpu : members) {
@@ -167,7 +171,7 @@ TEST_CASE("a bundle that claims to be huge is refused for that") {
       {compressed + packed(kMostImageBytes, 0L, 0L), "compressed offload bundle is damaged"},
   };
   for (const auto& [image, cause] : claims) {
-    CHECK_THROWS_WITH(Image::select(unsizedBytes(image.data()), device::Isa::parse(id)),
+    CHECK_THROWS_WITH(unpack(unsizedBytes(image.data()), device::Isa::parse(id)),
                       Catch::Matchers::ContainsSubstring(cause));
   }
 }
@@ -191,6 +195,76 @@ TEST_CASE("malformed notes are refused") {
        }) {
     CHECK_THROWS_AS(MetadataIndex(std::array{bytesOf(note), bytesOf(note)}), Error);
   }
+}
+
+device::Isa isaOf(const std::string& target) {
+  return device::Isa::parse("amdgcn-amd-amdhsa--" + target);
+}
+
+TEST_CASE("archives are searched for the closest target first") {
+  CHECK(targetsFor(isaOf("gfx942:sramecc+:xnack-")) ==
+        std::vector<std::string>{"gfx942:sramecc+:xnack-", "gfx942:sramecc+", "gfx942:xnack-",
+                                 "gfx942", "gfx9-4-generic:sramecc+:xnack-",
+                                 "gfx9-4-generic:sramecc+", "gfx9-4-generic:xnack-",
+                                 "gfx9-4-generic"});
+}
+
+TEST_CASE("a refusal says what the code is for") {
+  const std::pair<std::string, std::string> causes[] = {
+      {"hipv4-amdgcn-amd-amdhsa--gfx900", "is for gfx900, but the GPU is gfx90a"},
+      {"hip-spirv64-amd-amdhsa--amdgcnspirv", "SPIR-V"}};
+  for (const auto& [id, cause] : causes) {
+    const std::string bundle = "__CLANG_OFFLOAD_BUNDLE__" + packed(1L, 0L, 0L, id.size()) + id;
+    CHECK_THROWS_WITH(unpack(bytesOf(bundle), isaOf("gfx90a")),
+                      Catch::Matchers::ContainsSubstring(cause));
+  }
+}
+
+TEST_CASE("a kpack archive gives its entries, and one that is cut short is refused") {
+  for (const bool compresses : {false, true}) {
+    const std::string file = test::kpack::archiveOf(
+        {{"a#0", {{"gfx900", "first"}, {"gfx90a", "second"}}}, {"a#1", {{"gfx900", "third"}}}},
+        compresses);
+    const KpackArchive archive(bytesOf(file));
+    const std::optional<OwnedBytes> second = archive.extract("a#0", "gfx90a");
+    CHECK((second && textOf(second->bytes()) == "second"));
+    CHECK_FALSE(archive.extract("a#1", "gfx90a"));
+    CHECK_FALSE(archive.extract("a#2", "gfx900"));
+    for (size_t size = 0; size < file.size(); ++size) {
+      CHECK_THROWS_AS(KpackArchive(bytesOf(file).first(size)), Error);
+    }
+  }
+}
+
+TEST_CASE("a GPU that is newer than the compiler gets its family's generic kernels") {
+  EmbeddedCode withoutSources = embedded::blitKernels();
+  withoutSources.sources = withoutSources.sources.first(1);
+  const std::vector<std::byte> code = withoutSources.codeObjectFor("gfx115f");
+  CHECK(textOf(code).find("gfx11-generic") != std::string_view::npos);
+}
+
+TEST_CASE("comgr compiles the kernels for a GPU that the bundle lacks") {
+  const std::string emptyBundle = "__CLANG_OFFLOAD_BUNDLE__" + packed(0L);
+  const EmbeddedCode embedded = {bytesOf(emptyBundle), embedded::blitKernels().sources};
+  CHECK_THROWS_WITH(embedded.codeObjectFor("gfx9900"),
+                    Catch::Matchers::ContainsSubstring("built without kernels for gfx9900"));
+
+  hipDeviceProp_t gpu{};
+  hipModule_t module = nullptr;
+  hipFunction_t fill = nullptr;
+  unsigned* word = nullptr;
+  REQUIRE(hipGetDeviceProperties(&gpu, 0) == hipSuccess);
+  REQUIRE(hipModuleLoadData(&module, embedded.codeObjectFor(gpu.gcnArchName).data()) == hipSuccess);
+  REQUIRE(hipModuleGetFunction(&fill, module, "hipshotFill") == hipSuccess);
+  REQUIRE(hipHostMalloc(&word, sizeof *word) == hipSuccess);
+  work::blit::FillArguments values = {
+      {sizeof *word, 1, 1, {1, 1, 1}, 1, 1}, {reinterpret_cast<uint64_t>(word)}, 0x1234'5678};
+  void* arguments[] = {&values};
+  CHECK(hipModuleLaunchKernel(fill, 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr) ==
+        hipSuccess);
+  CHECK(hipModuleUnload(module) == hipSuccess);
+  CHECK(*word == 0x1234'5678);
+  CHECK(hipHostFree(word) == hipSuccess);
 }
 
 }  // namespace
