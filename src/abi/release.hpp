@@ -13,8 +13,6 @@ inline constexpr bool kIs7 = HIP_VERSION_MAJOR >= 7;
 // The newest release that the library serves in full, whichever minor version its headers are.
 inline constexpr int kVersion = kIs7 ? 7'02'53211 : 6'04'43484;
 
-inline constexpr const char* kCompilerLibrary = kIs7 ? "libhiprtc.so.7" : "libhiprtc.so.6";
-
 // Whether a call's result becomes what hipGetLastError returns.
 constexpr bool replacesLastError(hipError_t result) {
   return !kIs7 || (result != hipSuccess && result != hipErrorNotReady);

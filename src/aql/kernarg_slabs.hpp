@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "base/fast_mutex.hpp"
 #include "base/intrusive_list.hpp"
-#include "base/spin_lock.hpp"
 
 namespace hipshot::aql {
 
@@ -65,7 +65,7 @@ class KernargSlabs {
 
    private:
     KernargSlabs& slabs_;
-    std::scoped_lock<SpinLock> lock_;
+    std::scoped_lock<FastMutex> lock_;
   };
 
   // A block that is freed with its owner.
@@ -124,7 +124,7 @@ class KernargSlabs {
   void discard(Slab& slab) const noexcept;
 
   Source source_;
-  SpinLock lock_;
+  FastMutex lock_;
   // By granules per block, the slabs with room. An oversized block fills a slab of its own, which
   // only passes through list 0.
   std::array<SlabList, kSlabBytes / kGranule> open_{};

@@ -8,7 +8,7 @@
 #include <cstdint>
 
 #include "base/error.hpp"
-#include "base/spin_lock.hpp"
+#include "base/fast_mutex.hpp"
 
 namespace hipshot {
 
@@ -116,7 +116,7 @@ class HandleTable {
   }
 
   std::array<std::atomic<Slot*>, kSlots / kPageSlots> pages_{};
-  SpinLock lock_;
+  FastMutex lock_;
   uint64_t used_ = 0;
   uint64_t firstFree_ = 0;
   // Clearing a page would cost a program's first call 16 page faults.

@@ -54,13 +54,6 @@ LogLevel logLevel() {
   return level;
 }
 
-void report(std::string_view message) {
-  // Names and paths are the program's, and must neither start a line nor steer a terminal.
-  std::string line(message);
-  std::ranges::replace_if(line, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
-  std::fprintf(stderr, "hipshot: %s\n", line.c_str());
-}
-
 void trace(std::string_view message) { report(fmt::format("[{}] {}", threadId(), message)); }
 
 void reportOnce(std::string_view message) {

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <string_view>
 
+#include "base/report.hpp"
+
 namespace hipshot {
 
 // HIPSHOT_LOG. Each level prints what those before it print.
@@ -17,10 +19,7 @@ inline bool logs(LogLevel level) {
   return logCeiling.load(std::memory_order_relaxed) >= level && logLevel() >= level;
 }
 
-// Writes one line to standard error, prefixed with the library's name.
-void report(std::string_view message);
-
-// The same, with the number of the calling thread.
+// report(), with the number of the calling thread.
 void trace(std::string_view message);
 
 // report(), for what a program may cause in a loop. It leaves out a message that differs from an

@@ -7,7 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "base/spin_lock.hpp"
+#include "base/fast_mutex.hpp"
 
 namespace hipshot::recycler {
 namespace {
@@ -32,7 +32,7 @@ struct FreeBlock {
   FreeBlock* next;
 };
 
-constinit SpinLock lock;
+constinit FastMutex lock;
 constinit std::array<FreeBlock*, SizeClass(kMaxBytes).index + 1> freeBlocks{};
 constinit size_t heldBytes = 0;
 

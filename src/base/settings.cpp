@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "base/log.hpp"
+#include "base/report.hpp"
 
 namespace hipshot {
 

@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "base/fast_mutex.hpp"
 #include "base/poller.hpp"
-#include "base/spin_lock.hpp"
 
 namespace hipshot {
 
@@ -74,7 +74,7 @@ class SharedSpares {
   }
 
   const size_t kept_;
-  SpinLock lock_;
+  FastMutex lock_;
   Spares<T> spares_;
   bool isTrimming_ = false;
 };

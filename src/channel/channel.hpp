@@ -161,7 +161,7 @@ class Channel final : public Timeline, public pump::Job {
 
    private:
     Channel& channel_;
-    const std::scoped_lock<SpinLock> lock_;
+    const std::scoped_lock<FastMutex> lock_;
   };
 
   // What stands behind all work so far, which has then been released at system scope.
@@ -237,7 +237,7 @@ class Channel final : public Timeline, public pump::Job {
   bool tidy() noexcept;
 
   // What every launch touches comes first.
-  SpinLock lock_;
+  FastMutex lock_;
   Tail tail_ = Tail::LastTicket;
   bool needsTidying_ = false;
   bool isClosed_ = false;

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/fast_mutex.hpp"
 #include "base/intrusive_list.hpp"
 #include "base/ref.hpp"
-#include "base/spin_lock.hpp"
 #include "channel/timeline.hpp"
 
 namespace hipshot::channel {
@@ -29,7 +29,7 @@ class Condition : public RefCounted<Condition> {
 
   // Clones and execs of one graph have the same handles in their kernels' arguments. So whoever
   // launches holds the lock, and runs after the last launch.
-  SpinLock lock;
+  FastMutex lock;
   Point lastLaunch;
 
  private:

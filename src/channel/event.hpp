@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "base/fast_mutex.hpp"
 #include "base/ref.hpp"
-#include "base/spin_lock.hpp"
 #include "channel/marker.hpp"
 #include "channel/shared_event.hpp"
 
@@ -83,7 +83,7 @@ class Event : public RefCounted<Event> {
   const unsigned flags_;
   hipEvent_t handle_ = nullptr;
   std::shared_ptr<SharedEvent> shared_;
-  mutable SpinLock lock_;
+  mutable FastMutex lock_;
   Ref<Marker> marker_;
   RecordPlace place_;
 };

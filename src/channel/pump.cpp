@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "aql/signal.hpp"
-#include "base/spin_lock.hpp"
+#include "base/fast_mutex.hpp"
 #include "base/utility.hpp"
 
 namespace hipshot::channel::pump {
@@ -86,7 +86,7 @@ class Pump {
   }
 
   const aql::Signal wake_{INT64_MAX, aql::Signal::Kind::Interrupt};  // counts down
-  SpinLock lock_;
+  FastMutex lock_;
   Jobs jobs_;
   bool isDormant_ = false;  // Only a wake-up ends its sleep.
 };

@@ -115,7 +115,7 @@ class Channel::Roster {
     return !isTidying_;
   }
 
-  SpinLock lock_;
+  FastMutex lock_;
   IntrusiveList<Channel, &Channel::onRoster_> listed_;  // It holds a reference to each.
   bool isTidying_ = false;
   bool hasNewRequest_ = false;

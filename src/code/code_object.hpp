@@ -22,21 +22,20 @@ namespace hipshot::code {
 // Lifetime:  it is unloaded with its last reference, so whoever drops one must know that the GPU
 //            has finished the work that was launched under it.
 // Threading: any thread may call it, once its managed variables are bound.
-class CodeObject : public RefCounted<CodeObject> {
+class CodeObject final : public KernelOwner {
  public:
-  struct Descriptor {
-    uint64_t address;
-    Bytes hostCopy;
-  };
+  static const CodeObject& of(const Kernel& kernel) {
+    return static_cast<const CodeObject&>(kernel.owner);
+  }
 
   CodeObject(device::Device& device, ObjectFile file);
-  ~CodeObject();
+  ~CodeObject() override;
 
   // Gives every variable that is loaded on the GPU its initial value, and frees what kernels have
   // allocated. Managed variables belong to all GPUs, and keep their values. The GPU must be idle.
   static void resetAllOn(device::Device& device);
 
-  device::Device& device() const { return device_; }
+  device::Device& device() const override { return device_; }
 
   // Null if there is none. A kernel's metadata is read when it is first found.
   const Kernel* findKernel(const std::string& name);
@@ -49,13 +48,13 @@ class CodeObject : public RefCounted<CodeObject> {
   // Gives each managed variable storage of its own.
   void allocateManaged();
 
-  Descriptor descriptorOf(const std::string& symbol) const;
+  Descriptor descriptorOf(const std::string& symbol) const override;
   // Of all the program's variables together.
   size_t variableBytes() const;
 
   // Empty unless the code was compiled with -mprintf-kind=buffered.
   const PrintfFormats& printfFormats() const { return printfFormats_; }
-  HostcallLayout hostcallLayout() const { return hostcallLayout_; }
+  HostcallLayout hostcallLayout() const override { return hostcallLayout_; }
 
  private:
   // ROCr's side of it. The executable keeps pointing into the reader, and that into the file,

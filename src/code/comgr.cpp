@@ -71,7 +71,7 @@ class Files {
 
   amd_comgr_data_set_t handle() const { return set_.value; }
 
-  void add(amd_comgr_data_kind_t kind, const EmbeddedCode::Source& source) const {
+  void add(amd_comgr_data_kind_t kind, const SourceFile& source) const {
     Owned file(COMGR(release_data));
     check(COMGR(create_data)(kind, &file.value));
     check(COMGR(set_data)(file.value, source.text.size(), textOf(source.text).data()));
@@ -93,7 +93,7 @@ class Files {
   Owned<amd_comgr_data_set_t> set_{COMGR(destroy_data_set)};
 };
 
-OwnedBytes compile(std::span<const EmbeddedCode::Source> sources, const device::Isa& gpu) {
+OwnedBytes compile(std::span<const SourceFile> sources, const device::Isa& gpu) {
   const Numbers numbers = Numbers::inUse();
   Owned action(COMGR(destroy_action_info));
   check(COMGR(create_action_info)(&action.value));
@@ -124,7 +124,7 @@ OwnedBytes compile(std::span<const EmbeddedCode::Source> sources, const device::
 
 }  // namespace
 
-ObjectFile compileWithComgr(std::span<const EmbeddedCode::Source> sources, const device::Isa& gpu) {
+ObjectFile compileWithComgr(std::span<const SourceFile> sources, const device::Isa& gpu) {
   try {
     return ObjectFile(compile(sources, gpu));
   } catch (const Failure& failure) {

@@ -2,14 +2,14 @@
 
 #pragma once
 
-#include "code/embedded_code.hpp"
 #include "code/object_file.hpp"
+#include "code/source_file.hpp"
 #include "device/isa.hpp"
 
 namespace hipshot::code {
 
 // Compiles HIP that uses neither HIP's headers nor the device libraries. The first source includes
 // the others. Throws hipErrorNoBinaryForGpu if comgr is missing or cannot do it.
-ObjectFile compileWithComgr(std::span<const EmbeddedCode::Source> sources, const device::Isa& gpu);
+ObjectFile compileWithComgr(std::span<const SourceFile> sources, const device::Isa& gpu);
 
 }  // namespace hipshot::code

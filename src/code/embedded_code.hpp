@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "code/source_file.hpp"
+
 namespace hipshot::device {
 class Device;
 }
@@ -17,17 +19,12 @@ class Kernel;
 
 // hipshot_device_bundle(), in cmake/DeviceCode.cmake, generates a function that returns one.
 struct EmbeddedCode {
-  struct Source {
-    const char* name;  // as an #include spells it
-    std::span<const std::byte> text;
-  };
-
   // The code object for a GPU, which is named by its target ID, such as "gfx950:sramecc+:xnack-".
   // If the bundle has none, comgr compiles the sources, as it does for loadBuiltinKernels().
   std::vector<std::byte> codeObjectFor(const std::string& target) const;
 
-  std::span<const std::byte> bundle;  // an offload bundle for the GPUs that the build knew
-  std::span<const Source> sources;    // the file with the kernels, and then its headers
+  std::span<const std::byte> bundle;    // an offload bundle for the GPUs that the build knew
+  std::span<const SourceFile> sources;  // the file with the kernels, and then its headers
 };
 
 // Loads the code for good, and finds kernels in it by name.

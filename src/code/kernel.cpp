@@ -5,9 +5,10 @@
 #include <bit>
 
 #include "base/utility.hpp"
-#include "code/code_object.hpp"
+#include "code/bytes.hpp"
 #include "code/device_heap.hpp"
 #include "code/hostcall.hpp"
+#include "code/metadata.hpp"
 #include "device/quirks.hpp"
 
 namespace hipshot::code {
@@ -53,7 +54,7 @@ bool takesDispatchPointer(Bytes descriptor) {
 
 }  // namespace
 
-Kernel::Kernel(const CodeObject& owner, const MessagePackMap& metadata)
+Kernel::Kernel(const KernelOwner& owner, const MessagePackMap& metadata)
     : device(&owner.device()),
       groupBytes(metadata.number(".group_segment_fixed_size")),
       privateBytes(metadata.number(".private_segment_fixed_size")),
@@ -68,7 +69,7 @@ Kernel::Kernel(const CodeObject& owner, const MessagePackMap& metadata)
       spansTwoComputeUnits(
           metadata.numberOr(".workgroup_processor_mode", device->isa.major >= 10 ? 1 : 0) != 0),
       preferredDynamicGroupBytes(static_cast<int>(device->maxGroupBytes - groupBytes)) {
-  const CodeObject::Descriptor found = owner.descriptorOf(std::string(metadata.text(".symbol")));
+  const KernelOwner::Descriptor found = owner.descriptorOf(std::string(metadata.text(".symbol")));
   descriptor = found.address;
   readsDispatchPacket = takesDispatchPointer(found.hostCopy);
 
@@ -109,10 +110,6 @@ void Kernel::addArgument(const MessagePackMap& argument, uint32_t segmentBytes) 
     hasHidden_ = true;
   }
 }
-
-void Kernel::retain() const { owner.retain(); }
-
-void Kernel::release() const { owner.release(); }
 
 void Kernel::writeArguments(std::byte* block, std::span<const std::byte> arguments,
                             const LaunchFacts& launch) const {

@@ -11,11 +11,12 @@
 #include <vector>
 
 #include "aql/packet.hpp"
+#include "base/ref.hpp"
+#include "code/hostcall_buffer.hpp"
 #include "device/device.hpp"
 
 namespace hipshot::code {
 
-class CodeObject;
 class MessagePackMap;
 
 // A grid's place among those of a cooperative launch that spans GPUs, as the device library reads
@@ -44,6 +45,22 @@ struct LaunchFacts {
   const LaunchExtras& extras;
 };
 
+// What a kernel needs of the code object that it belongs to.
+class KernelOwner : public RefCounted<KernelOwner> {
+ public:
+  struct Descriptor {
+    uint64_t address;
+    std::span<const std::byte> hostCopy;
+  };
+
+  KernelOwner() = default;
+  virtual ~KernelOwner() = default;
+
+  virtual device::Device& device() const = 0;
+  virtual Descriptor descriptorOf(const std::string& symbol) const = 0;
+  virtual HostcallLayout hostcallLayout() const = 0;
+};
+
 // Immutable, but for the program's preferences. It belongs to its code object, which retain() keeps
 // loaded.
 class Kernel {
@@ -55,10 +72,10 @@ class Kernel {
 
   static constexpr uint32_t kMostArgumentBytes = uint32_t{1} << 20;
 
-  Kernel(const CodeObject& owner, const MessagePackMap& metadata);
+  Kernel(const KernelOwner& owner, const MessagePackMap& metadata);
 
-  void retain() const;
-  void release() const;
+  void retain() const { owner.retain(); }
+  void release() const { owner.release(); }
 
   // The size of the block that writeArguments() fills: a multiple of the kernel's alignment.
   size_t blockBytes(bool cooperative) const {
@@ -116,7 +133,7 @@ class Kernel {
   const void* heap_ = nullptr;
 
  public:
-  const CodeObject& owner;
+  const KernelOwner& owner;
   std::string name;
   uint32_t waveSize = 0;
   uint32_t vectorRegisters = 0;

@@ -40,7 +40,7 @@ void unloadModule(hipModule_t liveHandle) {
 hipFunction_t handleOf(const Kernel& kernel) {
   auto& issued = immortal<IssuedFunctions>();
   const std::scoped_lock lock(issued.mutex);
-  hipFunction_t& handle = issued.byOwner[&kernel.owner][&kernel];
+  hipFunction_t& handle = issued.byOwner[&CodeObject::of(kernel)][&kernel];
   if (handle == nullptr) handle = detail::functions.insert(const_cast<Kernel*>(&kernel));
   return handle;
 }

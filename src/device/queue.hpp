@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "aql/ring.hpp"
+#include "base/fast_mutex.hpp"
 #include "base/fifo.hpp"
-#include "base/spin_lock.hpp"
 
 namespace hipshot::device {
 
@@ -34,7 +34,7 @@ struct alignas(64) Queue {
   Queue(Device& device, Handle queue, aql::Ring::Producers producers)
       : ring(queue.get(), producers), device(device), handle(std::move(queue)) {}
 
-  SpinLock lock;  // guards the next three
+  FastMutex lock;  // guards the next three
   aql::Ring ring;
   // Those who have found the ring full, in order of arrival. Only the first may publish.
   Fifo<const void*> line;

@@ -18,6 +18,5 @@ target_sources(hipshot_core PRIVATE
   store/capture.cpp
   store/dot.cpp
   store/graph.cpp
-  store/memory_nodes.cpp
   store/user_object.cpp
 )

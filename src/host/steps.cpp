@@ -107,7 +107,7 @@ void runAndPrint(work::KernelLaunch launch, Channel& channel) {
   channel.wait(channel.submit(launch,
                               {launch.cooperative ? Kind::CooperativeDispatch : Kind::Dispatch},
                               /*awaited=*/true));
-  output.print(kernel.owner.printfFormats());
+  output.print(code::CodeObject::of(kernel).printfFormats());
 }
 
 void recordShared(const std::shared_ptr<channel::SharedEvent>& event, Channel& channel) {

@@ -25,7 +25,7 @@ struct Stream::Companions {
 
 // The streams that have handles.
 struct Stream::All {
-  SpinLock lock;
+  FastMutex lock;
   IntrusiveList<Stream, &Stream::amongAll_> streams;
 };
 

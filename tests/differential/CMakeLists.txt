@@ -23,7 +23,7 @@ endfunction()
 
 set(gpu ${HIPSHOT_TEST_GPU})
 if(gpu MATCHES "^--emulate=")
-  string(APPEND gpu ,strict)
+  string(APPEND gpu ,index-last)
   # With an odd seed, rings are short, and so work soon joins a backlog.
   add_program_test(far_ahead ${gpu},gpus=4,slow=20,seed=1 HIPSHOT_RUN_AHEAD_KIB=64
                    --first 2000 --count 100)

@@ -61,7 +61,7 @@ class Producer final : public Timeline, public pump::Job {
   }
 
  private:
-  SpinLock lock_;
+  FastMutex lock_;
   RunAhead::Budget budget_{size_t{64} * 1024};
   RunAhead runAhead_{budget_};
   Lanes lanes_;

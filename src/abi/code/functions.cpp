@@ -24,7 +24,7 @@ hipFuncAttributes attributesOf(const code::Kernel& kernel) {
   return {
       .binaryVersion = version,
       .cacheModeCA = 0,
-      .constSizeBytes = kernel.owner.variableBytes(),
+      .constSizeBytes = code::CodeObject::of(kernel).variableBytes(),
       .localSizeBytes = kernel.privateBytes,
       .maxDynamicSharedSizeBytes = kernel.preferredDynamicGroupBytes,
       .maxThreadsPerBlock = static_cast<int>(kernel.maxWorkgroupSize),

@@ -57,7 +57,7 @@ class HeldGraph {
 
  private:
   graph::Graph& graph_;
-  std::unique_lock<SpinLock> pause_;
+  std::unique_lock<FastMutex> pause_;
 };
 
 struct NodeContent {

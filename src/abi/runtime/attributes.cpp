@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "abi/call.hpp"
-#include "abi/v7/devices.hpp"
+#include "abi/runtime/added_in_7.hpp"
 #include "device/properties.hpp"
 #include "memory/peers.hpp"
 

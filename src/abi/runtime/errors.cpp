@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "abi/call.hpp"
-#include "abi/v7/later_values.hpp"
+#include "abi/later_values.hpp"
 
 using namespace hipshot::abi;
 

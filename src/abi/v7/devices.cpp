@@ -1,11 +1,11 @@
 // ROCm 7's attributes and limits of a device.
 
-#include "abi/v7/devices.hpp"
+#include "abi/runtime/added_in_7.hpp"
 
 #include "abi/handles.hpp"
+#include "abi/later_values.hpp"
 #include "abi/runtime/devices.hpp"
 #include "abi/v7/later_calls.h"
-#include "abi/v7/later_values.hpp"
 #include "base/hsa.hpp"
 #include "device/properties.hpp"
 

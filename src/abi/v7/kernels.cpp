@@ -37,7 +37,7 @@ hipError_t hipKernelGetName(const char** name, hipKernel_t kernel) {
 
 hipError_t hipKernelGetLibrary(hipLibrary_t* library, hipKernel_t kernel) {
   return call([&] {
-    hipModule_t module = kernelOf(kernel).owner.module;
+    hipModule_t module = code::CodeObject::of(kernelOf(kernel)).module;
     require(module != nullptr, hipErrorInvalidHandle, "the kernel belongs to no library");
     deref(library) = reinterpret_cast<hipLibrary_t>(module);
   });

@@ -8,7 +8,7 @@
 
 #include "abi/code/kernel_launch.hpp"
 #include "abi/handles.hpp"
-#include "abi/v7/later_values.hpp"
+#include "abi/later_values.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;

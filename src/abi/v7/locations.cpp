@@ -5,8 +5,8 @@
 #include <span>
 
 #include "abi/call.hpp"
+#include "abi/later_values.hpp"
 #include "abi/v7/later_calls.h"
-#include "abi/v7/later_values.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;

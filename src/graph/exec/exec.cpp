@@ -158,7 +158,7 @@ void Exec::launchInTurn(channel::Channel& channel) {
 
 // What has to follow the packets of some launches. It may wait, so it lets go of the lock first.
 void Exec::finishLaunch(stream::Stream& stream, channel::Channel& own,
-                        std::unique_lock<SpinLock> lock) {
+                        std::unique_lock<FastMutex> lock) {
   const channel::Point end = compiled_.lastLaunch();
   channel::Channel& channel = channel::Channel::of(*end.timeline);
   const bool copiesPageable = compiled_.copiesPageable();

@@ -67,7 +67,8 @@ class Exec {
   using HeldObjects = std::map<Vertex, UserObjects>;
 
   void launchInTurn(channel::Channel& channel);
-  void finishLaunch(stream::Stream& stream, channel::Channel& own, std::unique_lock<SpinLock> lock);
+  void finishLaunch(stream::Stream& stream, channel::Channel& own,
+                    std::unique_lock<FastMutex> lock);
   void replace(Vertex vertex, const work::Operation& operation, const work::Work* work);
   std::optional<UpdateFailure> update(const Topology::Subgraph& subgraph, const Graph& graph);
   void lendToLaunches(const HeldObjects& replacements);
@@ -76,7 +77,7 @@ class Exec {
   HeldObjects userObjects_;
   Conditions conditions_;
   std::unique_ptr<MemoryPlan> memory_;  // null without allocation and free nodes
-  mutable SpinLock lock_;
+  mutable FastMutex lock_;
   CompiledGraph compiled_;
   const uint64_t flags_;
   hipGraphExec_t handle_ = nullptr;

@@ -5,9 +5,9 @@
 
 namespace hipshot::graph {
 
-void HeldCode::add(const code::CodeObject& object) {
+void HeldCode::add(const code::KernelOwner& object) {
   const auto place =
-      std::ranges::lower_bound(objects_, &object, {}, &Ref<const code::CodeObject>::get);
+      std::ranges::lower_bound(objects_, &object, {}, &Ref<const code::KernelOwner>::get);
   if (place == objects_.end() || place->get() != &object) objects_.emplace(place, &object);
   latest_ = &object;
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "channel/timeline.hpp"
-#include "code/code_object.hpp"
+#include "code/kernel.hpp"
 #include "graph/exec/task.hpp"
 
 namespace hipshot::graph {
@@ -29,11 +29,11 @@ class HeldCode {
  private:
   static constexpr size_t kSlack = 8;
 
-  void add(const code::CodeObject& object);
+  void add(const code::KernelOwner& object);
   void keepOnly(std::span<const Task> tasks, const channel::Point& lastUse);
 
-  const code::CodeObject* latest_ = nullptr;
-  std::vector<Ref<const code::CodeObject>> objects_;  // by address
+  const code::KernelOwner* latest_ = nullptr;
+  std::vector<Ref<const code::KernelOwner>> objects_;  // by address
   size_t tidyAbove_ = kSlack;
 };
 

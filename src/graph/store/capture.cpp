@@ -14,7 +14,7 @@ using channel::Frontier;
 using stream::Stream;
 using work::Work;
 
-constinit SpinLock captureLock;
+constinit FastMutex captureLock;
 
 constinit thread_local hipStreamCaptureMode threadMode = hipStreamCaptureModeGlobal;
 // Zero until the thread begins a capture. Unlike the system's, it is never another thread's.
@@ -337,8 +337,8 @@ hipStreamCaptureMode exchangeThreadMode(hipStreamCaptureMode mode) {
   return std::exchange(threadMode, mode);
 }
 
-std::unique_lock<SpinLock> pause(const Graph& graph) {
-  return graph.captures != 0 ? std::unique_lock(captureLock) : std::unique_lock<SpinLock>();
+std::unique_lock<FastMutex> pause(const Graph& graph) {
+  return graph.captures != 0 ? std::unique_lock(captureLock) : std::unique_lock<FastMutex>();
 }
 
 bool detail::captureRecord(Stream& stream, Event& event, bool external) {

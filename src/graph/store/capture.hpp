@@ -36,7 +36,7 @@ void setFrontier(stream::Stream& stream, std::span<const hipGraphNode_t> nodes, 
 hipStreamCaptureMode exchangeThreadMode(hipStreamCaptureMode mode);
 
 // Holds off the captures of a graph, if it has any, while the program reads or edits its shape.
-std::unique_lock<SpinLock> pause(const Graph& graph);
+std::unique_lock<FastMutex> pause(const Graph& graph);
 
 namespace detail {
 

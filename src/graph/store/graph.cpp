@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "base/handle_table.hpp"
-#include "graph/store/memory_nodes.hpp"
+#include "pool/graph_heap.hpp"
 
 namespace hipshot::graph {
 namespace {
@@ -27,6 +27,24 @@ bool hasDuplicates(std::span<const T> items) {
   std::vector<T> sorted(items.begin(), items.end());
   std::ranges::sort(sorted);
   return std::ranges::adjacent_find(sorted) != sorted.end();
+}
+
+// Throws unless `graph` may have a node for this allocation or free, and notes that it has.
+void admitMemoryNode(const Graph& graph, const work::Operation& operation) {
+  require(graph.parent() == nullptr, hipErrorNotSupported,
+          "a child graph cannot allocate or free memory");
+  const auto lock = pool::GraphHeap::get().lock();
+  if (const auto* allocate = std::get_if<work::Allocate>(&operation)) {
+    allocate->buffer->allocatingGraph = graph.handle();
+    return;
+  }
+  pool::GraphBuffer& buffer = *std::get<work::Free>(operation).buffer;
+  std::erase_if(buffer.freeingGraphs, [&](hipGraph_t other) {
+    require(other != graph.handle() && other != buffer.allocatingGraph,
+            "that memory has a free node already");
+    return Graph::find(other) == nullptr;
+  });
+  buffer.freeingGraphs.push_back(graph.handle());
 }
 
 }  // namespace

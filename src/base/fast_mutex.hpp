@@ -14,7 +14,7 @@ namespace hipshot {
 //
 // A thread that cannot have it soon sleeps. Without that instruction, the holder can miss a thread
 // that is just falling asleep, so each sleep is short.
-class SpinLock {
+class FastMutex {
  public:
   void lock() {
     if (held_.exchange(1, std::memory_order_acquire) != 0) [[unlikely]] {
