@@ -15,6 +15,6 @@ compile "$build7" amdhip64-portable hipshot-probe-portable
 
 "$root/packaging/pack.sh" "$root/build/packages" "$sdk" "$build/portable" "$build7/portable"
 if [[ $* == test ]]; then
-  build hipshot_emulator
+  build hipshot_emulator kpack-split
   "$root/tests/package/portable.sh" "$root/build/packages" "$build" "$sdk" "$headers7"
 fi

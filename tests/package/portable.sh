@@ -97,7 +97,8 @@ make_bundling_wheel() {
   done
 }
 
-# Later ones reach into a sibling package. Stock 7 needs a newer glibc, so its place is taken by a
+# Later ones reach into a sibling package, and have their kernels in kpack archives.
+# Stock 7 needs a newer glibc, so its place is taken by a
 # library that has only its name, run path and ROCr.
 make_split_wheel() {
   local core=root$site/_rocm_sdk_core/lib lib=root$site/later_torch/lib
@@ -107,6 +108,7 @@ make_split_wheel() {
   clang -shared -x c /dev/null -x none $core/$rocr -Wl,-soname,libamdhip64.so.7,-rpath,'$ORIGIN' \
     -o $core/libamdhip64.so.7
   build_workload $lib "$hip7" root/tarball/lib/hipshot/lib/libamdhip64.so.7
+  "$build/bin/kpack-split" $lib/libworkload.so ../.kpack/torch.kpack
   # shellcheck disable=SC2016
   "$python/bin/patchelf" --force-rpath --set-rpath '$ORIGIN/../../_rocm_sdk_core/lib' $lib/libworkload.so
 }
