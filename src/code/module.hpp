@@ -6,7 +6,7 @@
 
 #include "base/handle_table.hpp"
 #include "code/bytes.hpp"
-#include "code/kernel.hpp"
+#include "code/code_object.hpp"
 
 namespace hipshot::code {
 
