@@ -45,6 +45,7 @@ function(add_api_test name)
 endfunction()
 
 add_subdirectory(code)
+add_subdirectory(demands)
 add_subdirectory(graph)
 add_subdirectory(launch)
 add_subdirectory(memory)
