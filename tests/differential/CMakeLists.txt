@@ -28,6 +28,10 @@ if(gpu MATCHES "^--emulate=")
   add_program_test(far_ahead ${gpu},gpus=4,slow=20,seed=1 HIPSHOT_RUN_AHEAD_KIB=64
                    --first 2000 --count 100)
   add_program_test(gfx942 ${gpu},gpus=4,gfx942,seed=2 "" --first 3000 --count 100)
+  # The programs must go on reaching learnt schedules, ten at least here.
+  add_test(NAME random_programs.reach_learning
+           COMMAND sh -c "test $(\"$@\" 2>&1 | grep -c 'schedule that it has learnt') -ge 10" sh
+                   $<TARGET_FILE:hipshot> explain --emulate -- $<TARGET_FILE:random-programs> --count 100)
   foreach(count 1 8)
     add_program_test(queues_${count} ${gpu},slow=20,seed=${count} GPU_MAX_HW_QUEUES=${count}
                      --first 4${count}00 --count 60)

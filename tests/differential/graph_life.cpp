@@ -57,6 +57,8 @@ void GraphLife::act() {
   constexpr std::array kActions = {&Self::launch,
                                    &Self::upload,
                                    &Self::editBehindGate,
+                                   &Self::relaunchUntilLearnt,
+                                   &Self::relaunchUntilLearnt,
                                    &Self::editExec,
                                    &Self::editExec,
                                    &Self::editExec,
@@ -174,6 +176,21 @@ void GraphLife::editBehindGate() {
     for (size_t edits = writer_.below(4); edits > 0; --edits) (this->*writer_.anyOf(kEdits))();
   }
   step("open the gate", [gate] { gate->opener.set_value(); });
+}
+
+// An exec times a few early launches, and changes its schedule once they have finished. Changes
+// come at any stage of that, and some make it start again.
+void GraphLife::relaunchUntilLearnt() {
+  constexpr size_t kMostNodes = 100;
+  if (inExec_.nodes.size() > kMostNodes) return;
+  constexpr std::array kEdits = {&GraphLife::editExec, &GraphLife::toggle,
+                                 &GraphLife::editTemplateAndUpdate};
+  for (size_t rounds = 4 + writer_.below(10); rounds > 0; --rounds) {
+    Stream& stream = writer_.suitsStock ? streams_.anyOn(gpu_) : streams_.any();
+    launchIn(stream);
+    if (!writer_.oneIn(4)) streams_.synchronize(stream);
+    if (writer_.oneIn(3)) (this->*writer_.anyOf(kEdits))();
+  }
 }
 
 void GraphLife::upload() {

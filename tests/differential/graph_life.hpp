@@ -1,4 +1,4 @@
-// One template and its exec, from creation through edits and launches to their replacement. Nothing
+// One template and its exec, from creation through edits and launches to their replacement. Little
 // waits for launches to finish, so each change can meet some in flight.
 
 #pragma once
@@ -23,6 +23,7 @@ class GraphLife {
   void launch();
   void launchIn(Stream& stream);
   void editBehindGate();
+  void relaunchUntilLearnt();
   void upload();
   void editExec();
   void toggle();

@@ -68,6 +68,8 @@ class Streams {
 
   void record(Event& event, Stream& stream);
   void wait(Stream& stream, Event& event);
+  // The host waits for it, in one of HIP's ways. The model counts on no order from that.
+  void synchronize(Stream& stream) { followOnHost(stream, stream); }
   // Destroys it, with whatever is in flight, and creates another in its place.
   void replace(Stream& stream);
   void replace(Event& event);
