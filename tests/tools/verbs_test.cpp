@@ -1,10 +1,12 @@
 // hipshot ab, hipshot doctor and the log.
 
 #include <catch2/generators/catch_generators.hpp>
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "base/ignored_variables.hpp"
 #include "harness.hpp"
+#include "verbs/doctor/time_table.hpp"
 
 namespace hipshot::tools::test {
 namespace {
@@ -103,6 +105,31 @@ TEST_CASE_METHOD(Scratch, "doctor passes on a sound GPU, and keeps other variabl
                                     ContainsSubstring("edits during launches             ok") &&
                                     ContainsSubstring("device publication of loops       ok") &&
                                     ContainsSubstring("format 4                          ok"));
+}
+
+TEST_CASE_METHOD(Scratch, "doctor runs what it times on the emulator, but shows no time") {
+  const Completion completion = hipshot({"doctor", "--emulate=gfx90a,gpus=2", "--seconds=0.01"});
+  requireExit(completion, 0);
+  CHECK_THAT(completion.output,
+             ContainsSubstring("No times are shown") && !ContainsSubstring("microseconds"));
+  for (const probe::Workload& workload : probe::kWorkloads) {
+    CHECK_THAT(completion.output,
+               ContainsSubstring(fmt::format("{:34}       ran       ran\n", workload.title)));
+  }
+}
+
+TEST_CASE("doctor shows a real GPU's times, and keeps those that came before a crash of stock") {
+  const Completion ours = {.output = "chain of 20=31.5\nfour long branches=110.0\n"};
+  const Completion stock = {
+      .kind = Completion::Kind::Signalled, .code = SIGSEGV, .output = "chain of 20=40.2\n"};
+  CHECK_THAT(doctor::timeTable(stock, ours, /*isEmulated=*/false),
+             ContainsSubstring("microseconds") &&
+                 ContainsSubstring("chain of 20                             40.2      31.5\n") &&
+                 ContainsSubstring("four long branches                         -     110.0\n") &&
+                 ContainsSubstring("On stock: " + stock.describe()) &&
+                 !ContainsSubstring("FAILED"));
+  CHECK_THAT(doctor::timeTable(std::nullopt, ours, /*isEmulated=*/false),
+             ContainsSubstring("chain of 20                                -      31.5\n"));
 }
 
 TEST_CASE_METHOD(Scratch, "doctor lists the variables that are ignored, and those of them set") {

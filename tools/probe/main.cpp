@@ -4,6 +4,7 @@
 //   hipshot-probe describe                prints what `hipshot doctor` tells of ROCr and the GPUs
 //   hipshot-probe version                 prints the HIP runtime's version
 //   hipshot-probe dispatch ORDINAL        runs one, in the format that the environment selects
+//   hipshot-probe time ORDINAL            prints the GPU's time for each of workloads.hpp
 //   hipshot-probe CHECK ORDINAL SECONDS   repeats one of checks.hpp
 
 #include <fmt/format.h>
@@ -17,6 +18,7 @@
 #include "gpus.hpp"
 #include "hip_calls.hpp"
 #include "launcher/probing.hpp"
+#include "workloads.hpp"
 
 namespace hipshot::tools::probe {
 namespace {
@@ -53,6 +55,8 @@ int perform(const std::vector<std::string>& words) {
     describeGpus();
   } else if (task == "version") {
     printVersion();
+  } else if (task == "time") {
+    timeWorkloads();
   } else if (words.size() == 3) {
     fmt::print("{}\n", repeatCheck(task, Seconds(std::stod(words[2]))));
   } else {

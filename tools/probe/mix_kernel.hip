@@ -1,4 +1,4 @@
-// The self-test's kernels.
+// The doctor's kernels.
 
 #include "mix.hpp"
 
@@ -18,4 +18,17 @@ extern "C" __attribute__((global)) void mix(unsigned* to, const unsigned* first,
 // Ends a round of a loop. It sets the condition as hipGraphSetConditional does.
 extern "C" __attribute__((global)) void countDown(unsigned* roundsLeft, unsigned* condition) {
   __atomic_store_n(condition, --*roundsLeft, __ATOMIC_RELAXED);
+}
+
+// A nap is 8,128 clock cycles.
+extern "C" __attribute__((global)) void dawdle(unsigned naps) {
+  for (; naps != 0; --naps) __builtin_amdgcn_s_sleep(127);
+}
+
+// It gives up after about a tenth of a second, since a runtime may wait for it within a call.
+extern "C" __attribute__((global)) void hold(const unsigned* isReleased) {
+  for (unsigned naps = 25'000; naps != 0; --naps) {
+    if (__atomic_load_n(isReleased, __ATOMIC_RELAXED) != 0) return;
+    __builtin_amdgcn_s_sleep(127);
+  }
 }

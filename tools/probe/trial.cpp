@@ -12,8 +12,7 @@
 
 namespace hipshot::tools::probe {
 
-// The seed is the default one, so that a failure comes again.
-Trial::Trial(unsigned rows, unsigned hostRows) : hostRows_(hostRows), rows_(rows), expected_(rows) {
+hipModule_t loadKernels() {
   hipModule_t module = nullptr;
   int device = 0;
   hipDeviceProp_t properties{};
@@ -21,6 +20,12 @@ Trial::Trial(unsigned rows, unsigned hostRows) : hostRows_(hostRows), rows_(rows
   HIP_CALL(hipGetDeviceProperties, &properties, device);
   const auto code = embedded::mixKernels().codeObjectFor(properties.gcnArchName);
   HIP_CALL(hipModuleLoadData, &module, code.data());
+  return module;
+}
+
+// The seed is the default one, so that a failure comes again.
+Trial::Trial(unsigned rows, unsigned hostRows) : hostRows_(hostRows), rows_(rows), expected_(rows) {
+  hipModule_t module = loadKernels();
   HIP_CALL(hipModuleGetFunction, &kernel_, module, "mix");
   HIP_CALL(hipModuleGetFunction, &countDown_, module, "countDown");
   HIP_CALL(hipHostMalloc, &roundsLeft_, sizeof(unsigned), hipHostMallocCoherent);

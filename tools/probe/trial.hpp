@@ -11,6 +11,9 @@
 
 namespace hipshot::tools::probe {
 
+// Those of mix_kernel.hip, for the current GPU.
+hipModule_t loadKernels();
+
 using Row = std::array<unsigned, kRowWords>;
 
 // It writes row `to`, and reads neither that nor any but `first` and `second`.

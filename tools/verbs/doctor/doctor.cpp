@@ -12,6 +12,7 @@
 #include "launcher/text.hpp"
 #include "probe/facts.hpp"
 #include "probes.hpp"
+#include "time_table.hpp"
 
 namespace hipshot::tools::doctor {
 namespace {
@@ -130,6 +131,22 @@ class Doctor {
                                  [&](const Probe& one) { return isFault(one, gpu, share); });
   }
 
+  // Returns whether hipshot ran all of the work.
+  bool compareTimes(const Gpu& gpu) const {
+    fmt::print("\nTimes of GPU {}\n", gpu.ordinal);
+    std::fflush(stdout);
+    const auto timeOn = [&](Runtime runtime) {
+      Command command = probeCommand(runtime, settings_.emulation, {"time", gpu.ordinal});
+      command.keepErrors = false;
+      command.timeLimit = Seconds(120);
+      return runChild(command);
+    };
+    const Completion ours = timeOn(Runtime::Hipshot);
+    const auto stock = hasStock_ ? std::optional(timeOn(Runtime::Stock)) : std::nullopt;
+    fmt::print("{}", timeTable(stock, ours, settings_.emulation.has_value()));
+    return ours.succeeded();
+  }
+
  private:
   Completion attempt(Runtime runtime, const Probe& probe, const Gpu& gpu, Seconds share) const {
     Command command =
@@ -180,6 +197,7 @@ bool run(const Settings& settings) {
   size_t faults = 0;
   for (const Gpu& gpu : gpus) {
     faults += doctor.selfTest(gpu, settings.seconds / static_cast<double>(gpus.size()));
+    if (faults == 0 && !doctor.compareTimes(gpu)) ++faults;
   }
   if (faults == 0) {
     fmt::print("\nhipshot's defaults work on {}.\n",
