@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <chrono>
 #include <future>
 #include <memory>
@@ -16,6 +17,20 @@ using Kind = Dag::Node::Kind;
 bool hasSetter(const Dag::Node& node) {
   return node.kind == Kind::Child ||
          (node.kind == Kind::Work && node.work->kind != Work::Kind::Staged);
+}
+
+bool isChain(const Dag& dag) {
+  for (size_t index = 1; index < dag.nodes.size(); ++index) {
+    if (!dag.nodes[index].ancestors[index - 1]) return false;
+  }
+  return true;
+}
+
+// Such a node's dependencies belong to its decider, to which there is no handle.
+bool precedesDecider(const Dag& dag, size_t index) {
+  return std::ranges::any_of(dag.nodes, [index](const Dag::Node& node) {
+    return node.steering.decider != nullptr && std::ranges::count(node.dependencies, index) != 0;
+  });
 }
 
 // Holds a stream until it is opened. The library may make a caller wait for that stream, so it also
@@ -238,6 +253,7 @@ void GraphLife::toggle() {
       node.work->kind == Work::Kind::HostCall) {
     return;
   }
+  if (writer_.suitsStock && !isChain(inExec_)) return;
   node.isEnabled = !node.isEnabled;
   step(fmt::format("{} node {}", node.isEnabled ? "enable" : "disable", path),
        [this, path, isEnabled = node.isEnabled] {
@@ -286,7 +302,9 @@ void GraphLife::replaceByClone() {
 
 void GraphLife::destroyNode() {
   const size_t index = writer_.below(inTemplate_.nodes.size());
-  if (!hasTemplate_ || inTemplate_.allocates() || !hasSetter(inTemplate_.nodes[index])) return;
+  if (!hasTemplate_ || inTemplate_.allocates() || !hasSetter(inTemplate_.nodes[index]) ||
+      precedesDecider(inTemplate_, index))
+    return;
   step(fmt::format("destroy node {}", index), [this, index, bridges = inTemplate_.destroy(index)] {
     HIP_CALL(hipGraphDestroyNode, std::exchange(template_.nodes[index], {}).last);
     for (const auto& [from, to] : bridges) {
