@@ -54,6 +54,24 @@ greedy_text() {
     report "$(tokens_of hipshot.session | wc -l) equal tokens"
 }
 
+# Usage: demands_on RUNTIME LLAMA_ARGS...
+# Prints the barriers and the system fences of a whole run. The program's counts come last.
+demands_on() {
+  on "$1" stats llama-results "${llama_options[@]}" "${@:2}" --output "$1.gguf" \
+    --n-gpu-layers 99 >messages 2>&1 || return
+  sed -nE 's/.*hipshot-emulator: .* barriers=([0-9]+) .* system_fences=([0-9]+) .*/\1 \2/p' messages |
+    tail -n 1
+}
+
+# Usage: asks_no_more LLAMA_ARGS...
+asks_no_more() {
+  local barriers fences stock_barriers stock_fences
+  read -r barriers fences < <(demands_on hipshot "$@") &&
+    read -r stock_barriers stock_fences < <(demands_on stock "$@") || return
+  echo "barriers $barriers, stock $stock_barriers; system fences $fences, stock $stock_fences"
+  ((barriers <= stock_barriers && fences <= stock_fences))
+}
+
 check_llama() {
   tiny-llama f32.gguf --type f32
   tiny-llama f16.gguf --type f16 --heads 2
@@ -69,6 +87,8 @@ check_llama() {
   done
   expect 'llama.cpp logits: two GPUs' "$graphs" \
     logits cpu seed=2,gpus=2 "${small[@]}" "${by_token[@]}"
+  expect 'llama.cpp: no more barriers and system fences than stock' 'barriers .*' \
+    asks_no_more "${small[@]}" "${by_token[@]}"
   local updated='[0-9]{3} equal.*, [1-9][0-9]* updates'
   expect 'llama.cpp text: strict mode' "$updated" greedy_text strict,seed=3
   expect 'llama.cpp text: strict mode, two GPUs' "$updated" greedy_text strict,seed=2,gpus=2
