@@ -147,6 +147,19 @@ class EmulatedDriver final : public Driver {
     return imported->buffer->fileOffset / MemoryFile::kAlignment;
   }
 
+  int setMetadata(amdgpu_bo_handle imported, const amdgpu_bo_metadata& metadata) override {
+    if (metadata.size_metadata > sizeof metadata.umd_metadata) return -EINVAL;
+    return file_.writeMetadata(*imported->buffer, std::as_bytes(std::span(&metadata, 1))) ? 0
+                                                                                          : -EIO;
+  }
+
+  int describeBuffer(amdgpu_bo_handle imported, amdgpu_bo_info* info) const override {
+    *info = {};
+    info->alloc_size = imported->buffer->size;
+    const auto metadata = std::as_writable_bytes(std::span(&info->metadata, 1));
+    return file_.readMetadata(*imported->buffer, metadata) ? 0 : -EIO;
+  }
+
   int mapBuffer(amdgpu_bo_handle imported, uint64_t offset, uint64_t size,
                 uint64_t address) override {
     const Buffer& buffer = *imported->buffer;

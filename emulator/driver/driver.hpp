@@ -40,6 +40,8 @@ class Driver {
                            amdgpu_bo_import_result* result) = 0;
   virtual void releaseBuffer(amdgpu_bo_handle buffer) = 0;
   virtual uint32_t gemHandle(amdgpu_bo_handle buffer) const = 0;
+  virtual int setMetadata(amdgpu_bo_handle buffer, const amdgpu_bo_metadata& metadata) = 0;
+  virtual int describeBuffer(amdgpu_bo_handle buffer, amdgpu_bo_info* info) const = 0;
   virtual int mapBuffer(amdgpu_bo_handle buffer, uint64_t offset, uint64_t size,
                         uint64_t address) = 0;
   virtual void unmapBuffer(amdgpu_bo_handle buffer, uint64_t address) = 0;

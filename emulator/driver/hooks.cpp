@@ -189,6 +189,14 @@ int amdgpu_bo_export(amdgpu_bo_handle buffer, amdgpu_bo_handle_type type, uint32
   return 0;
 }
 
+int amdgpu_bo_set_metadata(amdgpu_bo_handle buffer, amdgpu_bo_metadata* metadata) {
+  return driver().setMetadata(buffer, *metadata);
+}
+
+int amdgpu_bo_query_info(amdgpu_bo_handle buffer, amdgpu_bo_info* info) {
+  return driver().describeBuffer(buffer, info);
+}
+
 int amdgpu_bo_va_op(amdgpu_bo_handle buffer, uint64_t offset, uint64_t size, uint64_t address,
                     uint64_t /*flags*/, uint32_t operation) {
   if (operation == AMDGPU_VA_OP_MAP) return driver().mapBuffer(buffer, offset, size, address);

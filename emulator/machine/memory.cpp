@@ -122,6 +122,23 @@ std::shared_ptr<Buffer> MemoryFile::import(int share) {
   return buffer;
 }
 
+std::pair<int, off_t> MemoryFile::placeOfMetadata(const Buffer& buffer) const {
+  constexpr off_t kBeforeBuffer = kInfoBytes - sizeof(ShareInfo);
+  if (buffer.imported < 0)
+    return {descriptor_, static_cast<off_t>(buffer.fileOffset) - kBeforeBuffer};
+  return {buffer.imported, lseek(buffer.imported, 0, SEEK_CUR) - kBeforeBuffer};
+}
+
+bool MemoryFile::writeMetadata(const Buffer& buffer, std::span<const std::byte> metadata) const {
+  const auto [file, offset] = placeOfMetadata(buffer);
+  return pwrite(file, metadata.data(), metadata.size(), offset) == std::ssize(metadata);
+}
+
+bool MemoryFile::readMetadata(const Buffer& buffer, std::span<std::byte> metadata) const {
+  const auto [file, offset] = placeOfMetadata(buffer);
+  return pread(file, metadata.data(), metadata.size(), offset) == std::ssize(metadata);
+}
+
 std::shared_ptr<Buffer> MemoryFile::pin(uint64_t hostAddress, uint64_t size) {
   auto* host = reinterpret_cast<std::byte*>(hostAddress);
   // Fails if any of the pages does not exist, and touches none.

@@ -1,11 +1,15 @@
 // Memory that the driver hands out, and each GPU's view of it.
 #pragma once
 
+#include <sys/types.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
+#include <utility>
 
 #include "machine/svm.hpp"
 #include "shader/dispatch.hpp"
@@ -41,8 +45,8 @@ struct ShareInfo {
 // buffer with a plain mmap. Pages cost nothing until they are touched.
 //
 // A share of a buffer, which plays a DMA buffer, is a descriptor of the file opened anew. It is
-// positioned at the buffer, which its ShareInfo precedes, and has a read lock there, as the owner
-// has too. Whoever lets go of the last lock frees the pages.
+// positioned at the buffer, which its ShareInfo and metadata precede, and has a read lock there, as
+// the owner has too. Whoever lets go of the last lock frees the pages.
 //
 // Lifetime: outlives its buffers.
 class MemoryFile {
@@ -64,8 +68,15 @@ class MemoryFile {
   // The result has a handle of its own, but its pages are not at that offset.
   std::shared_ptr<Buffer> import(int share);
 
+  // Bytes that belong to a shared buffer, and that every process with a share sees. They start as
+  // zeros. These return whether they succeeded.
+  bool writeMetadata(const Buffer& buffer, std::span<const std::byte> metadata) const;
+  bool readMetadata(const Buffer& buffer, std::span<std::byte> metadata) const;
+
  private:
   uint64_t takeOffset(uint64_t size);
+  // A descriptor, and the offset in its file.
+  std::pair<int, off_t> placeOfMetadata(const Buffer& buffer) const;
 
   int descriptor_;
   uint64_t nextOffset_ = kAlignment;
