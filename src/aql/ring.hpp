@@ -1,11 +1,13 @@
 #pragma once
 
 #include <emmintrin.h>
+#include <hsa/amd_hsa_signal.h>
 #include <hsa/hsa.h>
 
 #include <atomic>
 #include <cstring>
 #include <span>
+#include <thread>
 #include <utility>
 
 #include "aql/packet.hpp"
@@ -14,6 +16,16 @@
 
 namespace hipshot::aql {
 
+inline const amd_signal_t& doorbellOf(const hsa_queue_t& queue) {
+  return *reinterpret_cast<const amd_signal_t*>(queue.doorbell_signal.handle);
+}
+
+// Whether a profiler has put a proxy in the queue's place. A proxy's doorbell is an ordinary
+// signal, which only a call to ROCr can ring.
+inline bool isProxy(const hsa_queue_t& queue) {
+  return doorbellOf(queue).kind != AMD_SIGNAL_KIND_DOORBELL;
+}
+
 // The producer's side of one HSA queue, which it does not own.
 //
 // Threading: one producer at a time.
@@ -21,14 +33,17 @@ class Ring {
  public:
   // Whether code outside this library writes to the queue too, as it may to the cooperative one.
   enum class Producers : uint8_t { Ours, Anyone };
+  enum class Consumer : uint8_t { Gpu, Proxy };
 
-  explicit Ring(hsa_queue_t* queue, Producers producers = Producers::Ours)
+  explicit Ring(hsa_queue_t* queue, Producers producers = Producers::Ours,
+                Consumer consumer = Consumer::Gpu)
       : queue_(queue),
         slots_(static_cast<Packet*>(queue->base_address)),
         mask_(queue->size - 1),
         writeIndex_(hsa_queue_load_write_index_relaxed(queue)),
         readIndex_(hsa_queue_load_read_index_scacquire(queue)),
-        isShared_(producers == Producers::Anyone) {}
+        isShared_(producers == Producers::Anyone),
+        stopsAtEnd_(!isShared_ && consumer == Consumer::Proxy) {}
 
   // How many packets it has been given. A packet's index is that count before it.
   uint64_t writeIndex() const { return writeIndex_; }
@@ -111,10 +126,10 @@ class Ring {
     std::atomic_ref(*reinterpret_cast<uint32_t*>(&slots_[head_ & mask_]))
         .store(header_, std::memory_order_release);
     _mm_sfence();
-    // Both go through ROCr, so that profilers can intercept them.
-    if (!isShared_) hsa_queue_store_write_index_screlease(queue_, writeIndex_);
-    hsa_signal_store_screlease(queue_->doorbell_signal,
-                               static_cast<hsa_signal_value_t>(writeIndex_ - 1));
+    if (stopsAtEnd_) [[unlikely]] {
+      forwardUpToEnd();
+    }
+    announce(writeIndex_);
   }
 
   void publish(std::span<const Packet> packets) {
@@ -124,6 +139,24 @@ class Ring {
   }
 
  private:
+  // Both stores go through ROCr, so that profilers can intercept them.
+  void announce(uint64_t writeIndex) {
+    if (!isShared_) hsa_queue_store_write_index_screlease(queue_, writeIndex);
+    hsa_signal_store_screlease(queue_->doorbell_signal,
+                               static_cast<hsa_signal_value_t>(writeIndex - 1));
+  }
+
+  // ROCr 7.2's proxy copies packets that wrap around the ring into a buffer of 256, however many
+  // they are. So it must have taken all before the ring's end when it learns of any after. It does
+  // that within the doorbell's store, unless the real queue is full.
+  void forwardUpToEnd() {
+    const uint64_t end = (writeIndex_ - 1) & ~mask_;
+    if (head_ < end) announce(end);
+    while ((readIndex_ = hsa_queue_load_read_index_scacquire(queue_)) < end) {
+      std::this_thread::yield();
+    }
+  }
+
   static void copy(std::span<const Packet> packets, Packet* slots) {
     if (!packets.empty()) std::memcpy(slots, packets.data(), packets.size_bytes());
   }
@@ -136,6 +169,7 @@ class Ring {
   uint64_t head_ = 0;   // the first reserved packet, and its header
   uint32_t header_ = 0;
   const bool isShared_;
+  const bool stopsAtEnd_;
 };
 
 }  // namespace hipshot::aql

@@ -32,7 +32,10 @@ struct alignas(64) Queue {
   using Handle = std::unique_ptr<hsa_queue_t, Destroy>;
 
   Queue(Device& device, Handle queue, aql::Ring::Producers producers)
-      : ring(queue.get(), producers), device(device), handle(std::move(queue)) {}
+      : ring(queue.get(), producers,
+             aql::isProxy(*queue) ? aql::Ring::Consumer::Proxy : aql::Ring::Consumer::Gpu),
+        device(device),
+        handle(std::move(queue)) {}
 
   FastMutex lock;  // guards the next three
   aql::Ring ring;

@@ -13,20 +13,11 @@ namespace {
 
 static_assert(script::kRings == aql::Lane::kMostOrdinary);
 
-const amd_signal_t& doorbellOf(const hsa_queue_t& queue) {
-  return *reinterpret_cast<const amd_signal_t*>(queue.doorbell_signal.handle);
-}
-
-// A profiler's proxy has an ordinary signal in its place, which only a call to ROCr can ring.
-bool hasHardwareDoorbell(const hsa_queue_t& queue) {
-  return doorbellOf(queue).kind == AMD_SIGNAL_KIND_DOORBELL;
-}
-
 script::Ring ringOf(hsa_queue_t& queue) {
   auto& descriptor = reinterpret_cast<amd_queue_t&>(queue);
   return {queue.base_address, queue.size, const_cast<uint64_t*>(&descriptor.write_dispatch_id),
           const_cast<uint64_t*>(&descriptor.read_dispatch_id),
-          const_cast<uint64_t*>(doorbellOf(queue).hardware_doorbell_ptr)};
+          const_cast<uint64_t*>(aql::doorbellOf(queue).hardware_doorbell_ptr)};
 }
 
 }  // namespace
@@ -56,13 +47,12 @@ aql::Packet DevicePublisher::packet(const void* arguments) const {
 }
 
 script::Annex* DevicePublisher::annexOf(const device::Queue& queue, uint32_t rings) {
-  if (!device::QueuePool::of(device_).has(queue) || !hasHardwareDoorbell(*queue.handle))
-    return nullptr;
+  if (!device::QueuePool::of(device_).has(queue) || aql::isProxy(*queue.handle)) return nullptr;
   const std::scoped_lock lock(mutex_);
   Annex& annex = annexes_.try_emplace(&queue, *this, device_).first->second;
   for (; annex.readyRings < rings; ++annex.readyRings) {
     hsa_queue_t& added = *annex.queues.at(annex.readyRings).handle;
-    if (!hasHardwareDoorbell(added)) return nullptr;
+    if (aql::isProxy(added)) return nullptr;
     annex.forKernel()->rings[annex.readyRings] = ringOf(added);
   }
   return annex.forKernel();
