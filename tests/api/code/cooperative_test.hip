@@ -206,6 +206,7 @@ class TwoGpus {
 };
 
 TEST_CASE("grids of different shapes on two GPUs meet at one barrier") {
+  if (HIP_VERSION_MAJOR >= 7) test::skipOnStock("7.2 wants one shape, and the GPUs in order");
   const unsigned flags = GENERATE(
       0U, hipCooperativeLaunchMultiDeviceNoPreSync | hipCooperativeLaunchMultiDeviceNoPostSync);
   const TwoGpus gpus;

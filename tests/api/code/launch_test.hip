@@ -227,7 +227,10 @@ TEST_CASE("a bad launch is refused and runs nothing") {
     return hipLaunchKernel(kernel, grid, block, arguments, shared, nullptr);
   };
   CHECK(launch(nullptr, 1, 1) == hipErrorInvalidDeviceFunction);
-  CHECK(launch(&value, 1, 1) == hipErrorInvalidDeviceFunction);
+  // Stock 7.2 takes any address that is no kernel's for a function handle, and crashes.
+  if (HIP_VERSION_MAJOR < 7 || !test::runsOnStock()) {
+    CHECK(launch(&value, 1, 1) == hipErrorInvalidDeviceFunction);
+  }
   CHECK(launch(stubOf(store), 1 << 23, 512) == hipErrorInvalidConfiguration);
   CHECK(launch(stubOf(store), 1, 1, 1 << 20) == hipErrorInvalidValue);
   CHECK(launch(stubOf(storeInSmallBlocks), 1, 65) == hipErrorLaunchFailure);

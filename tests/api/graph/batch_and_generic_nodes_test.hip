@@ -18,6 +18,7 @@ hipStreamBatchMemOpParams writeOf(unsigned* address, unsigned value) {
 }  // namespace
 
 TEST_CASE("a batch node copies its operations, and can be edited") {
+  skipOnStock("7.2 wants a context, and keeps no copy of the operations");
   const Digits digits;
   hipStreamBatchMemOpParams operation = writeOf(digits.address(), 1);
   hipBatchMemOpNodeParams params = {.count = 1, .paramArray = &operation};
@@ -45,6 +46,7 @@ TEST_CASE("a batch node copies its operations, and can be edited") {
 }
 
 TEST_CASE("a captured batch is one node") {
+  skipOnStock("7.2 refuses every batch in a stream");
   const Digits first;
   const Digits second;
   std::array operations = {writeOf(first.address(), 1), writeOf(second.address(), 2)};
@@ -96,6 +98,7 @@ TEST_CASE("the generic calls add and set nodes, and refuse another type's parame
     }
   }
   SECTION("child") {
+    skipOnStock("7.2 goes on launching an exec's old child");
     for (size_t i = 0; i < params.size(); ++i) {
       params[i] = {.type = hipGraphNodeTypeGraph, .graph = {children[i]}};
     }

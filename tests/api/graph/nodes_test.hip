@@ -299,6 +299,7 @@ TEST_CASE("a launch has finished with pageable memory when it returns") {
 }
 
 TEST_CASE("every root sees what its stream copied before the launch") {
+  if (HIP_VERSION_MAJOR >= 7) skipOnStock("7.2 lets roots on other queues start early");
   const DeviceArray<unsigned> input;
   const DeviceArray<unsigned> outputs(4);
   const Graph graph = makeGraph();

@@ -66,7 +66,8 @@ TEST_CASE("each thread has a last error") {
 }
 
 TEST_CASE("a call that is not supported says so") {
-  CHECK(hipMemMapArrayAsync(nullptr, 0, nullptr) == hipErrorNotSupported);
+  hipArrayMapInfo mapping{};
+  CHECK(hipMemMapArrayAsync(&mapping, 1, nullptr) == hipErrorNotSupported);
   CHECK(hipGetLastError() == hipErrorNotSupported);
 }
 

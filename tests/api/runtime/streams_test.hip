@@ -271,6 +271,7 @@ TEST_CASE("threads hand work among more streams than there are queues") {
 TEST_CASE("a default or destroyed stream cannot be destroyed") {
   CHECK(hipStreamDestroy(nullptr) == hipErrorInvalidHandle);
   CHECK(hipStreamDestroy(hipStreamPerThread) == hipErrorInvalidHandle);
+  if (HIP_VERSION_MAJOR >= 7) skipOnStock("7.2 lets a stream be destroyed twice");
   CHECK(hipStreamDestroy(staleStream()) == hipErrorContextIsDestroyed);
 }
 

@@ -85,7 +85,9 @@ void replayFrom(size_t& next, std::span<const Call> calls, std::span<int> result
   while (next < calls.size()) {
     const size_t index = next++;
     const EntryPoint& entry = entryPoints()[calls[index].entryPoint];
-    if (entry.address == nullptr) continue;
+    // Stock has ROCr keep trying to reach the process that the sweep's zeros would name.
+    const bool hangs = std::string_view(entry.name) == "hipMemPoolImportPointer";
+    if (entry.address == nullptr || hangs) continue;
     alarm(kSecondsForEach);
     results[index] = entry.attempt(calls[index].plan).result.value_or(hipSuccess);
     if (std::string_view(entry.name).ends_with("Reset")) return;

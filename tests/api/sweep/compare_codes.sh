@@ -5,5 +5,6 @@ set -euo pipefail
 
 gpus=--emulate=gpus=2,skip-shaders
 calls=$("$1" run $gpus -- "$2" record)
-differences=$("$1" run --stock $gpus -- "$2" replay <<<"$calls")
+# Stock records an interprocess event with a kernel, and waits for what that writes.
+differences=$("$1" run --stock $gpus,run=__amd_rocclr_streamOps -- "$2" replay <<<"$calls")
 ! grep -Evxf <(grep -v '^#' "$(dirname "$0")/deliberate_differences.txt") <<<"$differences"
