@@ -92,6 +92,8 @@ void HostileQueue::watchDoorbell() {
     ++gpu_.system.counters.doorbells;
     withDoorbell_.renew();
   }
+  // ROCr's threads ring its own queues without a lock, so a lower index can overwrite a higher one.
+  if (!hasProgramsKernels_) return;
   if (published_ <= announced_ || doorbellIsBroken_ || !withDoorbell_.isSpent()) return;
   doorbellIsBroken_ = true;
   const auto first = std::ranges::find(waiting_, announced_, &Published::index);

@@ -61,7 +61,7 @@ bool KernargSlabs::trim() noexcept {
     discard(slab);
   }
   untouchedSpares_ = spare_.size();
-  isTrimming_ = spare_.size() > kSpareSlabsWorthTrimming;
+  isTrimming_ = !spare_.empty();
   return !isTrimming_;
 }
 

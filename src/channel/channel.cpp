@@ -35,7 +35,7 @@ Channel::Completion Channel::submit(const work::Operation& operation, Route rout
   }
   const work::Lowering lowering(operation);
   const Submission submission(*this);
-  if (route.followsRelease && tail_ == Tail::Nothing) [[unlikely]] {
+  if (route.followsRelease && tail_ == Tail::Unsettled) [[unlikely]] {
     backlog_.publish(aql::barrier({.release = Scope::System}));
   }
   // A transfer across a link pays for a system fence anyway. With a ticket as well, the next one
@@ -60,7 +60,7 @@ Channel::Completion Channel::dispatch(const work::Lowering& lowering, bool settl
   } else {
     backlog_.publish(packet);
   }
-  setTail(settles ? Tail::LastTicket : Tail::Nothing);
+  setTail(settles ? Tail::LastTicket : Tail::Unsettled);
   return {lastTicket()};
 }
 
@@ -134,7 +134,7 @@ bool Channel::tryWaitOnGpu(const work::Operation& words) {
   const Submission submission(*this);
   if (!lanes_.tryMakeExclusive()) return false;
   // Others may see its writes, and must then see all that came before.
-  if (lowering.writesWords() && tail_ == Tail::Nothing) {
+  if (lowering.writesWords() && tail_ == Tail::Unsettled) {
     backlog_.publish(aql::barrier({.release = Scope::System}));
   }
   heldUntil_ = dispatch(lowering, true).ticket;
@@ -175,8 +175,8 @@ Ref<Marker> Channel::recordLocked(Scope release, Marker::Kind kind) {
       marker);
   if (!hasReached(heldUntil_)) backlog_.publishWakeUp();  // Others can wait for it only after that.
   addPending({.marker = marker, .awaited = std::move(awaited), .bytes = marker->runAheadBytes()});
-  const bool isReleased = release == Scope::System || tail_ != Tail::Nothing;
-  isReleased ? setTail(Tail::Marker, marker) : setTail(Tail::Nothing);
+  const bool isReleased = release == Scope::System || tail_ != Tail::Unsettled;
+  isReleased ? setTail(Tail::Marker, marker) : setTail(Tail::Unsettled);
   return marker;
 }
 

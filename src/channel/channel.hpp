@@ -88,8 +88,8 @@ class Channel final : public Timeline, public pump::Job {
   Ref<Marker> record(aql::Scope release, Marker::Kind kind);
   // The graph's home must be this channel's device. Returns the ticket of its end.
   Ticket launch(const Commands& commands, const LaunchRequest& request);
-  // Keeps an object, which holds about `bytes`, until the work so far and the next launch have
-  // finished. Its destructor runs under the channel's lock.
+  // Keeps an object, which holds about `bytes`, until the next ticket is reached. That is a
+  // launch's if one follows at once. The destructor runs under the channel's lock.
   void keepThroughNextLaunch(std::shared_ptr<void> object, size_t bytes);
 
   // Ordering it after other channels (ordering.cpp).
@@ -151,7 +151,8 @@ class Channel final : public Timeline, public pump::Job {
   class HostCall;
   class PointWait;
 
-  // Holds the lock for one piece of work, with a queue claimed and room in the backlog.
+  // Holds the lock for one piece of work, with a queue claimed and room in the backlog. An idle
+  // channel may rest and move to another queue as it begins.
   class Submission {
    public:
     explicit Submission(Channel& channel);
@@ -166,7 +167,7 @@ class Channel final : public Timeline, public pump::Job {
 
   // What stands behind all work so far, which has then been released at system scope.
   enum class Tail : uint8_t {
-    Nothing,
+    Unsettled,  // nothing yet, so the host cannot learn when that work has finished
     LastTicket,
     Marker,  // tailMarker_
     Detour,  // the same, but it ends a detour that the channel's own queue has not waited for
@@ -271,7 +272,7 @@ class Channel final : public Timeline, public pump::Job {
 
 inline Channel::Submission::Submission(Channel& channel) : channel_(channel), lock_(channel.lock_) {
   channel.backlog_.makeRoom();
-  if (channel.tail_ != Tail::Nothing &&
+  if (channel.tail_ != Tail::Unsettled &&
       (!channel.lanes_.hasOwnQueue() || channel.lanes_.sharesOwnQueue())) {
     channel.claimOwnQueue();
   }

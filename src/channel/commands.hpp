@@ -37,6 +37,11 @@ struct Subjects : RefCounted<Subjects> {
         branches(other.branches),
         engineCopies(other.engineCopies) {}
 
+  // About what it holds, with the work that it names.
+  size_t bytes() const {
+    return (hostSteps.size() + branches.size() + engineCopies.size()) * sizeof(work::Work);
+  }
+
   std::vector<HostStep> hostSteps;
   std::vector<Branch> branches;
   std::vector<Ref<const work::Work>> engineCopies;  // null for a node that is disabled

@@ -13,6 +13,8 @@ class LaunchesInFlight {
   using Block = aql::KernargSlabs::OwnedBlock;
 
   const Point& last() const { return last_; }
+  // Of all launches so far, finished or not.
+  uint64_t count() const { return count_; }
 
   void makeRoomFor(size_t blocks) { retired_.makeRoomFor(blocks); }
   // The block is freed after the launches so far. There must be room.
@@ -23,7 +25,7 @@ class LaunchesInFlight {
 
   // Asking the GPU takes a cache miss, so that is done once between launches.
   void reclaim() noexcept {
-    if (std::exchange(hasNewLaunch_, false)) retired_.reclaim(*last_.timeline);
+    if (std::exchange(reclaimedAt_, count_) != count_) retired_.reclaim(*last_.timeline);
   }
 
   // The channel must be behind the last launch. It takes over the blocks if they are many, so that
@@ -40,14 +42,15 @@ class LaunchesInFlight {
 
   void add(Channel& channel, Ticket launch) noexcept {
     last_.moveTo(channel, launch);
-    hasNewLaunch_ = true;
+    ++count_;
   }
 
  private:
   static constexpr size_t kMostBytesKept = size_t{128} * 1024;
 
   Point last_;
-  bool hasNewLaunch_ = false;
+  uint64_t count_ = 0;
+  uint64_t reclaimedAt_ = 0;  // the count then
   RetireQueue<Block> retired_;
 };
 

@@ -49,7 +49,7 @@ void Channel::followLocked(const Ref<Marker>& marker) {
   awaitedMarkers_.retire(marker, nextTicket(), marker->runAheadBytes());
   backlog_.publishWait(aql::barrier({}, marker->signal().handle(), signal()), marker);
   issueTicket();
-  setTail(Tail::Nothing);
+  setTail(Tail::Unsettled);
 }
 
 // That work may have written what this GPU has cached.
@@ -94,14 +94,14 @@ void Channel::followUpTo(Channel& other, const Point* point) {
     backlog_.run(std::move(wait), sizeof(PointWait));
   }
   oweSystemAcquire();
-  setTail(Tail::Nothing);  // Only a new packet stands behind that work.
+  setTail(Tail::Unsettled);  // Only a new packet stands behind that work.
 }
 
 // The channel must not be idle.
 Ref<Marker> Channel::markTail() {
   if (tailMarker_) return tailMarker_;
   backlog_.makeRoom();
-  return recordLocked(tail_ == Tail::Nothing ? aql::Scope::System : aql::Scope::None,
+  return recordLocked(tail_ == Tail::Unsettled ? aql::Scope::System : aql::Scope::None,
                       Marker::Kind::Polled);
 }
 

@@ -22,6 +22,8 @@ void PlaceInLine::waitForTurn(std::span<const RingShare> shares) noexcept {
   }
   for (const RingShare& share : shares) share.queue->line.push(this);
   isWaiting_ = true;
+  // The ring may have emptied already, and the pump may be in one of its long sleeps.
+  pump::wake();
 }
 
 void PlaceInLine::leave(std::span<const RingShare> shares) noexcept {

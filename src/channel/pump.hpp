@@ -1,5 +1,6 @@
-// The thread that publishes what callers could not. It never runs a program's code and never waits
-// for any one job, so no stream holds up another. Between passes it sleeps on an interrupt.
+// The thread that publishes what callers could not. It runs no code of the program's, and leaves a
+// job that cannot go on for its next pass, so no stream holds up another. Between passes it sleeps
+// on an interrupt.
 
 #pragma once
 

@@ -9,6 +9,8 @@ namespace {
 
 // What closed channels had in flight when they closed, until they rest.
 constinit std::atomic<size_t> abandonedInProcess = 0;
+// The most that one of them counts for, and the least that all are allowed.
+constexpr size_t kAbandonedShare = size_t{2} << 20;
 
 }  // namespace
 
@@ -150,7 +152,8 @@ void Channel::Close::operator()(Channel* channel) const noexcept {
   const std::scoped_lock lock(channel->lock_);
   channel->isClosed_ = true;
   if (channel->tryRest()) return;
-  channel->abandonedBytes_ = channel->runAhead_.bytes() + kOwnBytes;
+  // Anything more has passed the limit on running ahead already, or is one large launch.
+  channel->abandonedBytes_ = std::min(channel->runAhead_.bytes() + kOwnBytes, kAbandonedShare);
   abandonedInProcess += channel->abandonedBytes_;
   channel->askForTidying();
   channel->endWork();
@@ -160,14 +163,13 @@ void Channel::Close::operator()(Channel* channel) const noexcept {
 void Channel::endWork() noexcept {
   try {
     backlog_.makeRoom();
-    if (tail_ == Tail::Nothing) settleLocked();
+    if (tail_ == Tail::Unsettled) settleLocked();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): tidy() tries again.
   }
 }
 
 bool Channel::areTooManyAbandoned() {
-  constexpr size_t kLeastAllowed = size_t{2} << 20;
-  return abandonedInProcess > std::max(RunAhead::Budget::ofProcess().limit / 2, kLeastAllowed);
+  return abandonedInProcess > std::max(RunAhead::Budget::ofProcess().limit / 2, kAbandonedShare);
 }
 
 Channel::Pin::Pin(Channel& channel, const Commands* commands) : channel_(channel) {

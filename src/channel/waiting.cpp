@@ -78,7 +78,7 @@ Point Channel::settle() {
 
 Channel::Completion Channel::completion() {
   const std::scoped_lock lock(lock_);
-  if (tail_ == Tail::Nothing) {
+  if (tail_ == Tail::Unsettled) {
     backlog_.makeRoom();
     settleLocked();
   }
@@ -90,7 +90,7 @@ bool Channel::query() {
   // answers within this time.
   constexpr std::chrono::microseconds kPacketTime{5};
   std::unique_lock lock(lock_);
-  const bool asksNow = tail_ == Tail::Nothing && backlog_.isEmpty();
+  const bool asksNow = tail_ == Tail::Unsettled && backlog_.isEmpty();
   lock.unlock();
   const Completion end = completion();
   if (asksNow) {

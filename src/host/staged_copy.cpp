@@ -16,10 +16,37 @@ using work::Extent;
 using work::Reach;
 using work::Region;
 
-Channel::Completion start(const Copy& copy, Channel& channel) {
-  const work::Operation operation = copy;
-  return channel.submit(operation, work::routeOf(operation), /*awaited=*/true);
-}
+// A piece that a GPU is moving. It is waited for at the latest when it goes, so that a copy which
+// fails half way lets go of no memory that is still in use.
+class PieceInFlight {
+ public:
+  PieceInFlight() = default;
+  PieceInFlight(const Copy& piece, Channel& channel) : channel_(&channel) {
+    const work::Operation operation = piece;
+    end_ = channel.submit(operation, work::routeOf(operation), /*awaited=*/true);
+  }
+  PieceInFlight(PieceInFlight&& other) noexcept { *this = std::move(other); }
+  PieceInFlight& operator=(PieceInFlight&& other) noexcept {
+    std::swap(channel_, other.channel_);
+    std::swap(end_, other.end_);
+    return *this;
+  }
+  ~PieceInFlight() {
+    try {
+      wait();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the GPU has faulted.
+    }
+  }
+
+  void wait() {
+    if (channel_ != nullptr) channel_->wait(end_);
+    channel_ = nullptr;
+  }
+
+ private:
+  Channel* channel_ = nullptr;
+  Channel::Completion end_;
+};
 
 // Whoever can reach one side of a staged copy: the CPU, the copy's GPU, or the memory's owner.
 class Carrier {
@@ -33,7 +60,7 @@ class Carrier {
 
   bool isCpu() const { return channel_ == nullptr; }
 
-  Channel::Completion start(Region to, Region from, const Extent& extent) const {
+  PieceInFlight start(Region to, Region from, const Extent& extent) const {
     if (isCpu()) {
       work::copyOnCpu(to, from, extent);
       return {};
@@ -41,11 +68,7 @@ class Carrier {
     for (Region* side : {&to, &from}) {
       if (side->reach == Reach::Foreign) side->reach = Reach::Local;
     }
-    return host::start({&channel_->device(), to, from, extent}, *channel_);
-  }
-
-  void wait(const Channel::Completion& end) const {
-    if (!isCpu()) channel_->wait(end);
+    return {{&channel_->device(), to, from, extent}, *channel_};
   }
 
  private:
@@ -87,11 +110,11 @@ void copyThroughBuffers(const Copy& copy, Channel& channel) {
     Region staged;
     Extent extent;
     size_t buffer;
-    Channel::Completion arrival;
+    PieceInFlight arrival;
   };
-  std::array<Channel::Completion, 2> emptied;
-  const auto deliver = [&](const Piece& piece) {
-    in.wait(piece.arrival);
+  std::array<PieceInFlight, 2> emptied;
+  const auto deliver = [&](Piece& piece) {
+    piece.arrival.wait();
     emptied[piece.buffer] = out.start(piece.to, piece.staged, piece.extent);
   };
 
@@ -100,7 +123,7 @@ void copyThroughBuffers(const Copy& copy, Channel& channel) {
   size_t buffer = 0;
   forEachPiece(copy, bufferBytes, [&](const Copy& part) {
     buffer ^= 1;
-    out.wait(emptied[buffer]);
+    emptied[buffer].wait();
     const Region staged = Region::packed(buffers[buffer].address(), part.extent, Reach::Mapped);
     Piece piece = {part.to, staged, part.extent, buffer, in.start(staged, part.from, part.extent)};
     if (in.isCpu()) return deliver(piece);
@@ -108,7 +131,7 @@ void copyThroughBuffers(const Copy& copy, Channel& channel) {
     fetching = std::move(piece);
   });
   if (fetching) deliver(*fetching);
-  for (const Channel::Completion& end : emptied) out.wait(end);
+  for (PieceInFlight& piece : emptied) piece.wait();
 }
 
 // As on stock, a copy of more than 1 MiB is, or of as many as GPU_PINNED_MIN_XFER_SIZE says. An APU
@@ -128,17 +151,19 @@ bool isWorthPinning(const Copy& copy) {
 void copyByPinning(const Copy& copy, Channel& channel) {
   constexpr size_t kPieceBytes = size_t{32} << 20;
   memory::PinnedPages moving;
-  Channel::Completion moved;
+  PieceInFlight moved;
   forEachPiece(copy, kPieceBytes, [&](Copy piece) {
     Region& onHost = piece.from.reach == Reach::Pageable ? piece.from : piece.to;
     memory::PinnedPages pinned(onHost.address, onHost.spanOf(piece.extent), channel.device());
     if (pinned.address() == nullptr) return copyThroughBuffers(piece, channel);
     onHost.address = pinned.address();
     onHost.reach = Reach::Mapped;
-    channel.wait(std::exchange(moved, start(piece, channel)));
+    PieceInFlight next(piece, channel);
+    moved.wait();
+    moved = std::move(next);
     moving = std::move(pinned);
   });
-  channel.wait(moved);
+  moved.wait();
 }
 
 }  // namespace

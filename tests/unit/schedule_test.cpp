@@ -330,7 +330,7 @@ TEST_CASE("a lesson folds what ran in turn, and keeps apart what ran at once") {
   const Timing atOnce = timing({10, 20}, {15, 80}, {100, 110});
   Lesson lesson;
   const auto learn = [&](const std::vector<Timing>& timings) {
-    lesson = learnFrom(*sample.flattened, timed, timings, 4).value_or(Lesson{});
+    lesson = learnFrom(*sample.flattened, timed, timings, {}, 4).value_or(Lesson{});
     REQUIRE_FALSE(lesson.order.empty());
     return sample.schedule({.learntOrder = lesson.order, .learntLanes = lesson.lanes});
   };

@@ -16,7 +16,7 @@ using Role = aql::Batch::Role;
 
 constexpr uint32_t kNone = Placement::kNone;
 
-// The batches are left empty and stale.
+// The batches are left empty and stale. A launch in a backlog keeps the old ones.
 void CompiledGraph::createBatches() {
   for (const aql::Batch* old = commands_.batches.first(); old != nullptr; old = old->next()) {
     nextLaunch_.replacedBytes += old->isShared() ? old->bytes() : 0;
@@ -44,6 +44,8 @@ void CompiledGraph::createBatches() {
     markStale(batches_.size() - 1);
   }
   if (commands_.hasBranches()) commands_.subjects->branches = linkBranches(schedule_, tasks_);
+  publication_->outdateAll();
+  needsNewSchedule_ = false;
 }
 
 void CompiledGraph::noteSubject(const BatchLayout& layout, aql::Batch& batch) {
@@ -120,7 +122,10 @@ aql::Batch& CompiledGraph::writableBatch(uint32_t position) {
 channel::Subjects& CompiledGraph::writableSubjects() {
   Ref<channel::Subjects>& subjects = commands_.subjects;
   if (!subjects) subjects = makeRef<channel::Subjects>();
-  if (subjects->isShared()) subjects = makeRef<channel::Subjects>(*subjects);
+  if (subjects->isShared()) {
+    subjects = makeRef<channel::Subjects>(*subjects);
+    nextLaunch_.replacedBytes += subjects->bytes();
+  }
   return *subjects;
 }
 

@@ -23,6 +23,7 @@ void CompiledGraph::compile(std::span<const Node* const> nodes, Ref<const Work> 
   ranks_ = std::move(ranks);
   createTasks(nodes, std::move(prologue));
   schedule();
+  createBatches();
   formStaleBatches();
   publication_->update(commands_, launches_);
   flushArguments();
@@ -36,7 +37,9 @@ void CompiledGraph::launch(channel::Channel& channel) {
   }
   nextLaunch_.keptSignals = isLearning_ ? learner_->signalsToKeep() : nullptr;
   launches_.prepareNext(channel);
-  launches_.add(channel, publication_->launch(commands_, nextLaunch_, channel, launches_));
+  // Unless the GPU publishes it, this is Channel::launch.
+  const channel::Ticket end = publication_->launch(commands_, nextLaunch_, channel, launches_);
+  launches_.add(channel, end);
   nextLaunch_ = {};
   if (isLearning_) learner_->afterLaunch(lastLaunch());
 }
@@ -123,7 +126,7 @@ void CompiledGraph::bindQueues(const channel::Channel::Pin& pin) {
   prepare();
 }
 
-// The arguments stay where they are, and a launch in a backlog keeps the old batches.
+// The arguments stay where they are.
 void CompiledGraph::schedule() {
   GraphVector<Route> routes(tasks_.size());
   for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {
@@ -153,10 +156,6 @@ void CompiledGraph::schedule() {
   }
   if (learner_) learner_->noteSchedule(schedule_, tasks_);
   isLearning_ = learner_ && !learner_->isSettled();
-
-  createBatches();
-  publication_->outdateAll();
-  needsNewSchedule_ = false;
 }
 
 void CompiledGraph::flushArguments() {
@@ -169,7 +168,7 @@ void CompiledGraph::flushArguments() {
 void CompiledGraph::consultLearner() {
   prepare();  // An edit may have made the graph unfit for it.
   if (!isLearning_) return;
-  if (learner_->beforeLaunch(topology_, home())) {
+  if (learner_->beforeLaunch(launches_.count(), {topology_, ranks_, home()})) {
     needsNewSchedule_ = true;
     isPrepared_ = false;
   }

@@ -65,7 +65,10 @@ void CompiledGraph::forgetLesson() noexcept {
 }
 
 void CompiledGraph::finishEdits() {
-  if (needsNewSchedule_) schedule();
+  if (needsNewSchedule_) {
+    schedule();
+    createBatches();
+  }
   formStaleBatches();
   publication_->update(commands_, launches_);
   flushArguments();

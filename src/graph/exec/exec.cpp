@@ -56,8 +56,7 @@ device::Device& homeOf(std::span<const Node* const> nodes, device::Device& fallb
   return first != nodes.end() ? device::at((*first)->work->route().device) : fallback;
 }
 
-// By vertex, or empty if all are equal. Priority comes first, if it is asked for, and then the
-// branch that was captured on the origin stream.
+// By vertex, or empty if all are equal.
 GraphVector<int8_t> ranksOf(const Topology& topology, std::span<const Node* const> nodes,
                             bool usesPriority) {
   GraphVector<int8_t> ranks;
@@ -68,8 +67,7 @@ GraphVector<int8_t> ranksOf(const Topology& topology, std::span<const Node* cons
     const int priority = usesPriority && node->notes ? node->notes->attributes.priority : 0;
     if (priority == 0 && !node->isFromSideStream) continue;
     ranks.resize(nodes.size());
-    ranks[vertex] =
-        static_cast<int8_t>(-2 * std::clamp(priority, -50, 50) - node->isFromSideStream);
+    ranks[vertex] = rankOf(priority, node->isFromSideStream);
   }
   return ranks;
 }
@@ -162,19 +160,23 @@ void Exec::finishLaunch(stream::Stream& stream, channel::Channel& own,
   const channel::Point end = compiled_.lastLaunch();
   channel::Channel& channel = channel::Channel::of(*end.timeline);
   const bool copiesPageable = compiled_.copiesPageable();
-  std::vector<std::shared_ptr<channel::SharedEvent>> recorded;
-  forEachSharedEvent<work::EventRecord>(compiled_,
-                                        [&](const auto& event) { recorded.push_back(event); });
+  std::exception_ptr failure;
+  try {
+    forEachSharedEvent<work::EventRecord>(
+        compiled_, [&](const auto& event) { host::recordShared(event, channel); });
+  } catch (const std::exception&) {
+    failure = std::current_exception();  // The graph runs, so its stream must still follow it.
+  }
   lock.unlock();
 
-  for (const auto& event : recorded) host::recordShared(event, channel);
   try {
     own.follow(channel);
   } catch (const std::exception&) {
-    end.wait();  // The graph runs, but later work could not be put behind it.
+    end.wait();  // Later work could not be put behind it.
   }
   if (copiesPageable) channel.finishPageableCopies();
   if (stream::launchesBlock()) stream.synchronize();
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Exec::upload(stream::Stream& stream) {

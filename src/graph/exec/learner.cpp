@@ -27,8 +27,8 @@ bool Learner::suits(const Schedule& schedule, uint8_t homeDevice) {
          std::ranges::all_of(schedule.placements, canBeTimed);
 }
 
-bool Learner::beforeLaunch(const Topology& topology, const device::Device& device) {
-  if (state_ == State::Waiting && launchesLeft_ == 0) {
+bool Learner::beforeLaunch(uint64_t earlierLaunches, const Subject& graph) {
+  if (state_ == State::Waiting && (earlierLaunches + 1) % period_ == 0) {
     state_ = State::Timing;
     return true;
   }
@@ -38,7 +38,7 @@ bool Learner::beforeLaunch(const Topology& topology, const device::Device& devic
     state_ = State::Reading;
     return isTimedSchedule;
   }
-  read(topology, device);
+  read(graph);
   state_ = State::Settled;
   samples_ = {};
   lastSample_ = {};
@@ -47,7 +47,6 @@ bool Learner::beforeLaunch(const Topology& topology, const device::Device& devic
 }
 
 void Learner::afterLaunch(const channel::Point& launch) noexcept {
-  if (state_ == State::Waiting && launchesLeft_ != 0) --launchesLeft_;
   if (state_ == State::Timing && ++sampleCount_ == kSamples) {
     state_ = State::Timed;
     lastSample_ = launch;
@@ -55,7 +54,8 @@ void Learner::afterLaunch(const channel::Point& launch) noexcept {
 }
 
 // Without sound timestamps, as under some profilers, there is no lesson.
-void Learner::read(const Topology& topology, const device::Device& device) {
+void Learner::read(const Subject& graph) {
+  const auto& [topology, ranks, device] = graph;
   std::array<Timing, kSamples> timings;
   for (size_t sample = 0; sample < kSamples; ++sample) {
     timings[sample].resize(topology.size());
@@ -70,7 +70,7 @@ void Learner::read(const Topology& topology, const device::Device& device) {
       timings[sample][vertex] = {time.start, time.end};
     }
   }
-  lesson_ = learnFrom(topology, *timed_, timings, device::QueuePool::lanesPerGraph());
+  lesson_ = learnFrom(topology, *timed_, timings, ranks, device::QueuePool::lanesPerGraph());
 }
 
 void Learner::advise(ScheduleOptions& options) const {
@@ -108,12 +108,12 @@ bool Learner::outlastsToggle(Vertex vertex) const noexcept {
 }
 
 bool Learner::forget() noexcept {
-  constexpr uint32_t kLongestWait = 1 << 16;
+  constexpr uint32_t kLongestPeriod = 1 << 16;
   if (state_ == State::Waiting) return false;
   const bool changesSchedule = hasLesson() || state_ == State::Timing || state_ == State::Timed;
-  const uint32_t wait = std::min(2 * wait_, kLongestWait);
+  const uint32_t period = std::min(2 * period_, kLongestPeriod);
   *this = {};
-  launchesLeft_ = wait_ = wait;
+  period_ = period;
   return changesSchedule;
 }
 

@@ -13,7 +13,8 @@ namespace hipshot::graph {
 // them. It never waits for a launch.
 //
 // Every process times the same launches of an exec, by count. So ranks whose kernels wait for each
-// other learn from one and the same execution, and their orders agree.
+// other learn from one and the same execution, and their orders agree. One that has to learn again
+// waits for a round count, so that it times the same launches as another, or much later ones.
 //
 // Threading: its owner locks.
 class Learner {
@@ -23,11 +24,17 @@ class Learner {
   // timestamps do not show.
   static bool suits(const Schedule& schedule, uint8_t homeDevice);
 
+  struct Subject {
+    const Topology& topology;
+    std::span<const int8_t> ranks;  // as ScheduleOptions has them
+    const device::Device& device;
+  };
+
   bool isWaiting() const { return state_ == State::Waiting; }
   // Until then, each launch must call the next three.
   bool isSettled() const { return state_ == State::Settled; }
   // Returns whether the launch needs a new schedule.
-  bool beforeLaunch(const Topology& topology, const device::Device& device);
+  bool beforeLaunch(uint64_t earlierLaunches, const Subject& graph);
   // Where the launch is to leave its signals, or null if it is not timed.
   Ref<const channel::LaunchBinding>* signalsToKeep() {
     return state_ == State::Timing ? &samples_[sampleCount_] : nullptr;
@@ -47,12 +54,12 @@ class Learner {
   // Whether what it has seen still holds once the vertex's task has changed so, or been toggled.
   bool outlasts(const Task& older, const Task& newer) const noexcept;
   bool outlastsToggle(Vertex vertex) const noexcept;
-  // It starts again, each time after twice as many launches. Returns whether the schedule has to
-  // change.
+  // It starts again, each time up to twice as many launches later. Returns whether the schedule has
+  // to change.
   bool forget() noexcept;
 
  private:
-  static constexpr uint32_t kFirstWait = 3;
+  static constexpr uint32_t kFirstPeriod = 4;
   static constexpr size_t kSamples = 3;
 
   enum class State : uint8_t {
@@ -63,11 +70,10 @@ class Learner {
     Settled,
   };
 
-  void read(const Topology& topology, const device::Device& device);
+  void read(const Subject& graph);
 
   State state_ = State::Waiting;
-  uint32_t wait_ = kFirstWait;
-  uint32_t launchesLeft_ = kFirstWait;
+  uint32_t period_ = kFirstPeriod;  // Timing begins with a launch whose number this divides.
   size_t sampleCount_ = 0;
   std::array<Ref<const channel::LaunchBinding>, kSamples> samples_;
   channel::Point lastSample_;

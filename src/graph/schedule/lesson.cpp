@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <map>
 #include <numeric>
 #include <queue>
@@ -76,34 +77,51 @@ std::vector<std::vector<uint32_t>> rivalsIn(std::span<const Timing> timings,
   return rivals;
 }
 
-std::vector<uint32_t> heaviestFirst(std::span<const Timing> timings, const Branches& branches) {
-  std::vector<uint64_t> weights(branches.count);
-  for (const Timing& timing : timings) {
-    for (Vertex vertex = 0; vertex < timing.size(); ++vertex) {
-      const Interval ran = timing[vertex];
-      if (ran.wasTimed()) weights[branches.of[vertex]] += ran.end - ran.start;
-    }
+// The greatest priority comes first, and then the heaviest.
+std::vector<uint32_t> orderOfChoice(std::span<const Timing> timings, std::span<const int8_t> ranks,
+                                    const Branches& branches) {
+  struct Claim {
+    int priority = INT_MIN;
+    uint64_t weight = 0;
+    auto operator<=>(const Claim&) const = default;
+  };
+  std::vector<Claim> claims(branches.count);
+  for (Vertex vertex = 0; vertex < branches.of.size(); ++vertex) {
+    if (branches.of[vertex] == kNone) continue;
+    Claim& claim = claims[branches.of[vertex]];
+    claim.priority = std::max(claim.priority, ranks.empty() ? 0 : priorityIn(ranks[vertex]));
+    for (const Timing& timing : timings) claim.weight += timing[vertex].end - timing[vertex].start;
   }
   std::vector<uint32_t> order(branches.count);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, std::greater(), [&](uint32_t branch) {
-    return std::pair(weights[branch], branches.count - branch);
+    return std::pair(claims[branch], branches.count - branch);
   });
   return order;
 }
 
-// A vertex that was not timed comes as soon as it can.
-GraphVector<Vertex> orderSeenIn(const Timing& timing, const Topology& topology) {
+// A vertex that was not timed, such as a copy on an engine, counts as starting when all that it
+// depends on had ended. Any sooner, it could come between two kernels that wait for each other.
+GraphVector<Vertex> orderSeenIn(Timing timing, const Topology& topology) {
   using Ready = std::pair<uint64_t, Vertex>;
   std::priority_queue<Ready, std::vector<Ready>, std::greater<>> ready;
   ready.emplace(0, topology.root().entry);
+  const auto becomeReady = [&](Vertex vertex) {
+    Interval& ran = timing[vertex];
+    if (!ran.wasTimed()) {
+      for (const Vertex dependency : topology.dependenciesOf(vertex)) {
+        ran.start = ran.end = std::max(ran.end, timing[dependency].end);
+      }
+    }
+    ready.emplace(ran.start, vertex);
+  };
   Dependents dependents(topology);
   GraphVector<Vertex> order;
   order.reserve(topology.size());
   while (!ready.empty()) {
     order.push_back(ready.top().second);
     ready.pop();
-    dependents.finish(order.back(), [&](Vertex next) { ready.emplace(timing[next].start, next); });
+    dependents.finish(order.back(), becomeReady);
   }
   return order;
 }
@@ -111,11 +129,12 @@ GraphVector<Vertex> orderSeenIn(const Timing& timing, const Topology& topology) 
 }  // namespace
 
 std::optional<Lesson> learnFrom(const Topology& topology, const Schedule& timed,
-                                std::span<const Timing> timings, uint8_t laneCount) {
+                                std::span<const Timing> timings, std::span<const int8_t> ranks,
+                                uint8_t laneCount) {
   const Branches branches(timed);
   const std::vector<std::vector<uint32_t>> rivals = rivalsIn(timings, branches);
   std::vector<uint32_t> laneBits(branches.count);  // zero until the branch has its lane
-  for (const uint32_t branch : heaviestFirst(timings, branches)) {
+  for (const uint32_t branch : orderOfChoice(timings, ranks, branches)) {
     uint32_t taken = 0;
     for (const uint32_t rival : rivals[branch]) taken |= laneBits[rival];
     if (std::countr_one(taken) >= laneCount) return std::nullopt;

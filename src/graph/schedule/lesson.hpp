@@ -27,15 +27,17 @@ struct Lesson {
   GraphVector<uint8_t> lanes;  // by vertex
 };
 
-// Puts branches that ran one after another on one lane, and the heaviest on lane 0.
+// Puts branches that ran one after another on one lane, and on lane 0 that of the greatest
+// priority, or else the heaviest.
 //
-// The last timing is the witness that the result cannot hang: the order is that in which its
-// kernels started, and no two of a lane overlapped in it. Kernels that wait for each other do
-// overlap, and so stay apart. So do branches that overlapped in most of the timings.
+// The last timing is the witness that the same work can finish on the new lanes: the order is that
+// in which its kernels started, and no two of a lane overlapped in it. Kernels that waited for each
+// other did overlap, and so stay apart. So do branches that overlapped in most of the timings.
 //
-// `timed` is the schedule that the launches had, on one GPU. Returns nothing if the branches would
-// need more than `laneCount` lanes.
+// `timed` is the schedule that the launches had, on one GPU, and `ranks` are as ScheduleOptions has
+// them. Returns nothing if the branches would need more than `laneCount` lanes.
 std::optional<Lesson> learnFrom(const Topology& topology, const Schedule& timed,
-                                std::span<const Timing> timings, uint8_t laneCount);
+                                std::span<const Timing> timings, std::span<const int8_t> ranks,
+                                uint8_t laneCount);
 
 }  // namespace hipshot::graph

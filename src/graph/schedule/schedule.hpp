@@ -2,6 +2,8 @@
 
 #pragma once
 
+#include <algorithm>
+
 #include "aql/batch.hpp"
 #include "graph/schedule/topology.hpp"
 #include "work/operation.hpp"
@@ -74,6 +76,14 @@ struct Schedule {
   GraphVector<EventSignal> events;
   uint32_t signalCount = 0;
 };
+
+// A vertex's claim to keep a lane: first its priority, of which HIP's lowest number is the
+// greatest, and then having been captured on the origin stream.
+constexpr int8_t rankOf(int priority, bool isFromSideStream) {
+  return static_cast<int8_t>(-2 * std::clamp(priority, -50, 50) - isFromSideStream);
+}
+// The part of a rank that its priority gave it.
+constexpr int priorityIn(int8_t rank) { return (rank + 1) >> 1; }
 
 struct ScheduleOptions {
   uint8_t homeDevice = 0;

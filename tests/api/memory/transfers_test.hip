@@ -191,7 +191,9 @@ TEST_CASE("pageable copies larger than the staging buffers arrive whole") {
   REQUIRE(to.firstWrongByte() == to.size());
 }
 
-TEST_CASE("a large pageable copy is one for an engine for each pinned piece, unless its rows are sparse") {
+TEST_CASE(
+    "a large pageable copy is one for an engine for each pinned piece, unless its rows are "
+    "sparse") {
   test::skipOnStock("cuts it into other pieces");
   constexpr size_t kMiB = size_t{1} << 20;
   const test::DeviceArray<unsigned char> onGpu(33 * kMiB);
@@ -223,6 +225,10 @@ TEST_CASE("pageable memory may be reused as soon as an asynchronous copy from it
   const test::Stream stream = test::makeStream();
   std::vector<int> source = {1, 2, 3, 4};
   test::Gate gate(stream);
+  // Where earlier kernels could be writing the source, the call has to wait for them.
+  int reachesPageable = 0;
+  REQUIRE_OK(hipDeviceGetAttribute(&reachesPageable, hipDeviceAttributePageableMemoryAccess, 0));
+  if (reachesPageable != 0) gate.open();
   REQUIRE_OK(
       hipMemcpyAsync(target.data(), source.data(), target.bytes(), hipMemcpyHostToDevice, stream));
   source.assign(4, -1);
