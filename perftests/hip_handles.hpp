@@ -41,6 +41,12 @@ inline Event makeEvent(unsigned flags) {
   return Event(event);
 }
 
+inline Graph endCapture(const Stream& stream) {
+  hipGraph_t graph = nullptr;
+  HIP_CALL(hipStreamEndCapture, stream.get(), &graph);
+  return Graph(graph);
+}
+
 inline Exec instantiate(const Graph& graph) {
   hipGraphExec_t exec = nullptr;
   HIP_CALL(hipGraphInstantiate, &exec, graph.get(), nullptr, nullptr, 0);

@@ -108,9 +108,7 @@ Graph Workload::capture(const Stream& stream, unsigned version) {
       handles_[node] = *frontier;
     }
   }
-  hipGraph_t graph = nullptr;
-  HIP_CALL(hipStreamEndCapture, stream.get(), &graph);
-  return Graph(graph);
+  return endCapture(stream);
 }
 
 void Workload::enqueue(const Stream& stream, size_t node, unsigned version) {

@@ -70,6 +70,7 @@ enum class Crowd { None, Present, Gone };  // of kManyStreams other streams
 double eager(Bench& bench, Node::Kind kind);
 double recordAndWait(Bench& bench);
 double handOverRounds(Bench& bench, bool followsHostFunction);
+double hostNodes(Bench& bench, bool haveOwnStream);
 double lifeOfManyStreams(Bench& bench);
 double nullStreamKernel(Bench& bench, Crowd crowd);
 double deviceSync(Bench& bench, Crowd crowd);

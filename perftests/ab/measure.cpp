@@ -43,6 +43,8 @@ Reading measure(Bench& bench, const RowInfo& info, Microseconds startUp) {
     case Row::KernelAhead: return {kernelsFarAhead(bench)};
     case Row::HandOver: return {handOverRounds(bench, false)};
     case Row::HandOverAfterHost: return {handOverRounds(bench, true)};
+    case Row::HostNode: return {hostNodes(bench, false)};
+    case Row::HostNodeBeside: return {hostNodes(bench, true)};
     case Row::ManyStreams: return {lifeOfManyStreams(bench)};
     case Row::NullKernel: return {nullStreamKernel(bench, Crowd::None)};
     case Row::NullKernelAmongMany: return {nullStreamKernel(bench, Crowd::Present)};

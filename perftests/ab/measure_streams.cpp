@@ -68,6 +68,28 @@ double handOverRounds(Bench& bench, bool followsHostFunction) {
   return medianWithin(bench.budget, [&] { return timeOf(rounds); }) / kRounds;
 }
 
+// Each kernel waits for its host node. The launch is timed to its end.
+double hostNodes(Bench& bench, bool haveOwnStream) {
+  constexpr int kPairs = 32;
+  const Stream other = makeStream();
+  const Event event = makeEvent(hipEventDisableTiming);
+  const size_t kernel = firstOf(bench, Node::Kind::Kernel);
+  const Stream& ofHost = haveOwnStream ? other : bench.stream;
+  HIP_CALL(hipStreamBeginCapture, bench.stream.get(), hipStreamCaptureModeGlobal);
+  if (haveOwnStream) handOver(bench.stream, event, other);
+  for (int pair = 0; pair < kPairs; ++pair) {
+    HIP_CALL(hipLaunchHostFunc, ofHost.get(), [](void*) {}, nullptr);
+    if (haveOwnStream) handOver(other, event, bench.stream);
+    bench.workload.enqueue(bench.stream, kernel);
+  }
+  const Exec exec = instantiate(endCapture(bench.stream));
+  const auto launchAndWait = [&] {
+    launch(exec, bench.stream);
+    finish(bench.stream);
+  };
+  return medianWithin(bench.budget, [&] { return timeOf(launchAndWait); }) / kPairs;
+}
+
 double lifeOfManyStreams(Bench& bench) {
   return medianWithin(bench.budget, [&] { return timeOf([&] { manyStreams(bench); }); }) /
          kManyStreams;

@@ -12,6 +12,21 @@
 namespace hipshot {
 namespace {
 
+// Where the running task leaves the next one for its thread, if it has offered that.
+struct Successor {
+  bool isWanted = false;
+  std::function<void()> task;
+};
+constinit thread_local Successor* successor = nullptr;
+
+// Runs a task, and those that each hands its thread on to.
+void runWithSuccessors(std::function<void()> task) {
+  Successor next;
+  successor = &next;
+  for (; task; task = std::exchange(next, {}).task) task();
+  successor = nullptr;
+}
+
 // Threads are added one at a time, each only when all the others are inside a task. A burst of
 // short tasks therefore needs few.
 class CallbackThreads {
@@ -44,7 +59,7 @@ class CallbackThreads {
       } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): this thread does them.
       }
       lock.unlock();
-      std::exchange(task, nullptr)();
+      runWithSuccessors(std::move(task));
       lock.lock();
       ++idle_;
     }
@@ -60,7 +75,13 @@ class CallbackThreads {
 }  // namespace
 
 void runOnCallbackThread(std::function<void()>&& task) {
-  immortal<CallbackThreads>().post(std::move(task));
+  if (successor != nullptr && std::exchange(successor->isWanted, false)) {
+    successor->task = std::move(task);
+  } else {
+    immortal<CallbackThreads>().post(std::move(task));
+  }
 }
+
+void offerThisThread() noexcept { successor->isWanted = true; }
 
 }  // namespace hipshot

@@ -9,4 +9,8 @@ namespace hipshot {
 // still has the task.
 void runOnCallbackThread(std::function<void()>&& task);
 
+// For a task that is about to end, and will wait for nothing more. The next task that it starts
+// then runs on its own thread, which saves waking another.
+void offerThisThread() noexcept;
+
 }  // namespace hipshot

@@ -17,7 +17,7 @@ class Channel::HostCall final : public Backlog::Step {
   HostCall(Channel& channel, HostStep step) : channel_(channel), step_(std::move(step)) {}
 
   Progress attempt() noexcept override {
-    const bool isDone = channel_.hasReached(earlierWork) && channel_.host_.attempt(step_);
+    const bool isDone = channel_.hasReached(earlierWork) && channel_.host_.attempt(step_, 0);
     return isDone ? Progress::Done : Progress::Stalled;
   }
 
@@ -154,9 +154,9 @@ void Channel::runOnHost(HostStep step) {
   settleLocked(/*needsNewTicket=*/true);
 }
 
-void Channel::finishHostStep() noexcept {
+void Channel::finishHostStep(uint8_t lane) noexcept {
   const std::scoped_lock lock(lock_);
-  host_.finish();
+  host_.finish(lane);
   backlog_.drain();
 }
 

@@ -84,7 +84,7 @@ class Channel final : public Timeline, public pump::Job {
   // having done nothing, if there is none.
   bool tryWaitOnGpu(const work::Operation& words);
   void runOnHost(HostStep step);
-  void finishHostStep() noexcept;
+  void finishHostStep(uint8_t lane) noexcept;
   Ref<Marker> record(aql::Scope release, Marker::Kind kind);
   // The graph's home must be this channel's device. Returns the ticket of its end.
   Ticket launch(const Commands& commands, const LaunchRequest& request);

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "aql/batch.hpp"
-#include "channel/host_step.hpp"
+#include "channel/stretches.hpp"
 #include "device/device_set.hpp"
 #include "work/work.hpp"
 
@@ -35,7 +36,8 @@ struct Subjects : RefCounted<Subjects> {
       : RefCounted(),
         hostSteps(other.hostSteps),
         branches(other.branches),
-        engineCopies(other.engineCopies) {}
+        engineCopies(other.engineCopies),
+        stretches(other.stretches) {}
 
   // About what it holds, with the work that it names.
   size_t bytes() const {
@@ -45,6 +47,8 @@ struct Subjects : RefCounted<Subjects> {
   std::vector<HostStep> hostSteps;
   std::vector<Branch> branches;
   std::vector<Ref<const work::Work>> engineCopies;  // null for a node that is disabled
+  // Null if the batches go in their order: without host steps, or with branches.
+  std::shared_ptr<const std::vector<Stretch>> stretches;
 };
 
 // A graph as a channel launches it.
@@ -74,6 +78,7 @@ struct Commands {
   bool isPlain() const { return signalCount == kFirstOwnSignal; }
   bool hasHostSteps() const { return subjects && !subjects->hostSteps.empty(); }
   bool hasBranches() const { return subjects && !subjects->branches.empty(); }
+  bool hasStretches() const { return subjects && subjects->stretches; }
 
   device::Device* home = nullptr;
   aql::BatchList batches;

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "work/work.hpp"
@@ -10,11 +11,14 @@ namespace hipshot::channel {
 
 class Channel;
 
+// So many of a channel's host steps can run at once. The steps of one host lane run in order.
+inline constexpr uint8_t kHostLanes = 4;
+
 struct HostStep {
   Ref<const work::Work> work;  // null for a node that is disabled
-  // Starts the work on another thread, which calls Channel::finishHostStep() in the end. All work
+  // Starts the work on another thread, which calls client.finishHostStep(lane) in the end. All work
   // before it has finished, and is visible to the host.
-  void (*start)(Ref<const work::Work> work, Channel& client) = nullptr;
+  void (*start)(Ref<const work::Work> work, Channel& client, uint8_t lane) = nullptr;
 };
 
 // The channel whose host step this thread is running.
@@ -34,7 +38,7 @@ class PendingHostStep {
   static inline constinit std::atomic<size_t> count = 0;
 };
 
-// Runs the host step at the front of a channel's backlog.
+// Runs the host steps at the front of a channel's backlog.
 //
 // Threading: its channel's lock guards it.
 class HostStepRunner {
@@ -42,25 +46,25 @@ class HostStepRunner {
   explicit HostStepRunner(Channel& channel) : channel_(channel) {}
 
   // Starts the step, and returns true once it has finished.
-  bool attempt(const HostStep& step) noexcept {
-    if (state_ == State::Running) return false;
-    if (std::exchange(state_, State::Idle) == State::Finished) return true;
+  bool attempt(const HostStep& step, uint8_t lane) noexcept {
+    State& state = states_[lane];
+    if (state == State::Running) return false;
+    if (std::exchange(state, State::Idle) == State::Finished) return true;
     try {
-      step.start(step.work, channel_);
-      state_ = State::Running;
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): the pump's timer tries again.
+      step.start(step.work, channel_, lane);
+      state = State::Running;
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the pump tries again.
     }
     return false;
   }
 
-  void finish() { state_ = State::Finished; }
+  void finish(uint8_t lane) { states_[lane] = State::Finished; }
 
  private:
   enum class State : uint8_t { Idle, Running, Finished };
 
   Channel& channel_;
-  State state_ = State::Idle;
+  std::array<State, kHostLanes> states_{};
 };
 
 }  // namespace hipshot::channel

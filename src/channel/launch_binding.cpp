@@ -39,9 +39,10 @@ void LaunchBinding::takeEvents(const Commands& commands) noexcept {
   }
 }
 
-void LaunchBinding::announceRecordsBefore(size_t position) noexcept {
-  for (; announced_ < events_.size() && events_[announced_].batch < position; ++announced_) {
-    if (events_[announced_].isRecord) events_[announced_].marker->markPublished();
+void LaunchBinding::markPublished(size_t from, size_t to) const noexcept {
+  auto event = std::ranges::lower_bound(events_, from, {}, &BoundEvent::batch);
+  for (; event != events_.end() && event->batch < to; ++event) {
+    if (event->isRecord) event->marker->markPublished();
   }
 }
 
@@ -53,7 +54,6 @@ void LaunchBinding::unbind() noexcept {
   engineCopies_.clear();
   if (events_.empty()) return;
   events_.clear();
-  announced_ = 0;
   signals_.erase(signals_.begin() + kFirstOwn, signals_.end());  // Some are the events'.
 }
 

@@ -20,8 +20,10 @@ class LaunchBinding : public RefCounted<LaunchBinding> {
   void bind(const Commands& commands, Timeline& timeline);
   // Records the graph's events. Nothing may fail after it, or they would never be reached.
   void takeEvents(const Commands& commands) noexcept;
-  // The batches before that position are in their rings.
-  void announceRecordsBefore(size_t position) noexcept;
+  // The batches from one position up to another are in their rings.
+  void announceRecords(size_t from, size_t to) const noexcept {
+    if (!events_.empty()) markPublished(from, to);
+  }
   // No packet in flight may refer to these signals, and none is an event's.
   void rearm(uint32_t first, uint32_t count) const noexcept;
   void keep(EngineCopy copy) noexcept { engineCopies_.push_back(std::move(copy)); }
@@ -40,10 +42,11 @@ class LaunchBinding : public RefCounted<LaunchBinding> {
     bool isRecord;
   };
 
+  void markPublished(size_t from, size_t to) const noexcept;
+
   std::vector<hsa_signal_t> signals_;  // by number
   std::vector<aql::Signal> owned_;
   std::vector<BoundEvent> events_;
-  size_t announced_ = 0;                  // of the events
   std::vector<EngineCopy> engineCopies_;  // has room for all
 };
 

@@ -27,14 +27,22 @@ struct ListCursor {
 struct SavedCursor {
   const Ref<const Batch>* at = nullptr;
   size_t position = 0;
+  size_t end = 0;
 
-  const Batch* get() const { return at->get(); }
+  const Batch* get() const { return position != end ? at->get() : nullptr; }
   void step() { jump(1); }
   void jump(int32_t batches) {
     at += batches;
     position += batches;
   }
 };
+
+// Whether the packets that a host step or a branch waits for have finished.
+bool hasItsSignals(const Batch& batch, const LaunchBinding& binding) {
+  return std::ranges::all_of(batch.patches(), [&](const aql::Patch& wait) {
+    return hsa_signal_load_scacquire(binding.signals()[wait.operand]) == 0;
+  });
+}
 
 // Returns how many batches away the launch goes on.
 int32_t take(const Branch& branch, const LaunchBinding& binding) {
@@ -49,7 +57,7 @@ int32_t take(const Branch& branch, const LaunchBinding& binding) {
 // The rest of a launch, in the backlog.
 class Launcher::Deferred final : public Backlog::Step {
  public:
-  Deferred(Launcher& launcher, size_t batches) : launcher_(launcher) { rest_.reserve(batches + 1); }
+  Deferred(Launcher& launcher, size_t batches) : launcher_(launcher) { rest_.reserve(batches); }
 
   size_t bytes() const { return sizeof *this + rest_.capacity() * sizeof(rest_[0]); }
 
@@ -58,8 +66,8 @@ class Launcher::Deferred final : public Backlog::Step {
     for (const Batch* batch = from.batch; batch != nullptr; batch = batch->next()) {
       rest_.emplace_back(batch);
     }
-    rest_.emplace_back();
-    cursor_ = {rest_.data(), from.position};
+    cursor_ = {rest_.data(), from.position, from.position + rest_.size()};
+    if (commands.hasStretches()) cursor_.end = 0;
     launch_ = launch;
     subjects_ = commands.subjects;
     heldUntil_ = heldUntil;
@@ -68,16 +76,57 @@ class Launcher::Deferred final : public Backlog::Step {
 
   Progress attempt() noexcept override {
     if (!launcher_.timeline_.hasReached(heldUntil_)) return Progress::Stalled;
-    return launcher_.advance(cursor_, launch_);
+    return subjects_ && subjects_->stretches ? advanceOutOfOrder()
+                                             : launcher_.advance(cursor_, launch_);
   }
 
  private:
+  SavedCursor cursorOver(const Stretch& stretch) const {
+    return {&rest_[stretch.firstBatch], stretch.firstBatch, stretch.endBatch};
+  }
+
+  // The cursor is within the stretch of packets that is being published, or at its end. The graph's
+  // last stretch awaits all host steps.
+  Progress advanceOutOfOrder() noexcept {
+    ReadyStretches& ready = launcher_.ready_;
+    if (!std::exchange(hasBegun_, true)) ready.begin(*subjects_->stretches);
+    Progress progress = advanceHostSteps() ? Progress::Partial : Progress::Stalled;
+    for (;; progress = Progress::Partial) {
+      if (cursor_.get() == nullptr) {
+        const Stretch* next = ready.takePackets();
+        if (next == nullptr) return progress;
+        cursor_ = cursorOver(*next);
+      }
+      const Progress ofStretch = launcher_.advance(cursor_, launch_);
+      if (ofStretch != Progress::Done) return ofStretch == Progress::Partial ? ofStretch : progress;
+      if (cursor_.end == rest_.size()) return Progress::Done;
+    }
+  }
+
+  // Starts all that can start. Returns whether any has finished.
+  bool advanceHostSteps() noexcept {
+    ReadyStretches& ready = launcher_.ready_;
+    bool hasFinished = false;
+    for (uint8_t lane = 0; lane < kHostLanes;) {
+      const Stretch* step = ready.hostStep(lane);
+      if (step != nullptr && launcher_.tryHostStep(*rest_[step->firstBatch], launch_)) {
+        ready.finishHostStep(lane);
+        hasFinished = true;
+        lane = 0;
+      } else {
+        ++lane;
+      }
+    }
+    return hasFinished;
+  }
+
   Launcher& launcher_;
-  std::vector<Ref<const Batch>> rest_;  // ends with a null
+  std::vector<Ref<const Batch>> rest_;
   SavedCursor cursor_;
   Launch launch_{};
   Ref<const Subjects> subjects_;
   Ticket heldUntil_ = 0;
+  bool hasBegun_ = false;
   std::optional<PendingHostStep> pending_;
 };
 
@@ -100,7 +149,9 @@ void Launcher::launch(const Commands& commands, const LaunchRequest& request, bo
   }
   Launch launch = {plainBinding_.get(), commands.subjects.get(), acquiresAtEntry};
   bool isHeld = false;
+  bool isOutOfOrder = false;
   if (!commands.isPlain()) {
+    if (commands.hasStretches()) ready_.makeRoomFor(commands.subjects->stretches->size());
     Ref<LaunchBinding> binding = bind(commands);
     // Nothing fails from here on.
     launch.binding = binding.get();
@@ -113,17 +164,20 @@ void Launcher::launch(const Commands& commands, const LaunchRequest& request, bo
       backlog_.expectWakeUp();
     }
     isHeld = !timeline_.hasReached(heldUntil);
+    isOutOfOrder = commands.hasStretches();
     if (isHeld) backlog_.publishWakeUp();
   }
 
   ListCursor cursor{commands.batches.first()};
-  if (backlog_.isEmpty() && !isHeld && advance(cursor, launch) == Progress::Done) [[likely]] {
+  if (backlog_.isEmpty() && !isHeld && !isOutOfOrder && advance(cursor, launch) == Progress::Done)
+      [[likely]] {
     return;
   }
   deferrableBatches_ = 0;
   spareDeferred_->takeOver(commands, cursor, launch, isHeld ? heldUntil : 0);
   const size_t bytes = spareDeferred_->bytes() + request.replacedBytes;
-  backlog_.defer(std::exchange(spareDeferred_, nullptr), bytes);
+  Ref<Deferred> rest = std::exchange(spareDeferred_, nullptr);
+  isOutOfOrder ? backlog_.run(std::move(rest), bytes) : backlog_.defer(std::move(rest), bytes);
 }
 
 Ref<LaunchBinding> Launcher::bind(const Commands& commands) {
@@ -140,6 +194,7 @@ Ref<LaunchBinding> Launcher::bind(const Commands& commands) {
 template <class Cursor>
 Progress Launcher::advance(Cursor& cursor, const Launch& launch) noexcept {
   Progress progress = Progress::Stalled;
+  const size_t from = cursor.position;
   // The first burst is one stage, so that the GPU starts at once.
   for (size_t wantedPackets = 0; const Batch* batch = cursor.get(); progress = Progress::Partial) {
     if (batch->role == Role::EngineCopy && tryEngine(*batch, launch)) {
@@ -150,7 +205,7 @@ Progress Launcher::advance(Cursor& cursor, const Launch& launch) noexcept {
       break;
     }
   }
-  launch.binding->announceRecordsBefore(cursor.position);
+  launch.binding->announceRecords(from, cursor.position);
   return cursor.get() == nullptr ? Progress::Done : progress;
 }
 
@@ -194,23 +249,28 @@ template <class Cursor>
 bool Launcher::tryToPass(Cursor& cursor, const Launch& launch) noexcept {
   const Batch& batch = *cursor.get();
   if (batch.role == Role::AwaitsEvent) return false;
-  for (const aql::Patch& wait : batch.patches()) {
-    if (hsa_signal_load_scacquire(launch.binding->signals()[wait.operand]) != 0) return false;
-  }
   if (batch.role == Role::HostStep) {
-    if (const HostStep& step = launch.subjects->hostSteps[batch.subject]; step.work) {
-      if (!host_.attempt(step)) return false;
-      if (work::copiesPageable(step.work->operation())) ++pageableCopiesDone_;
-    }
+    if (!tryHostStep(batch, launch)) return false;
     cursor.step();
     return true;
   }
   // The call to launch takes no branch, so it returns whatever the conditions are.
   if constexpr (std::is_same_v<Cursor, SavedCursor>) {
+    if (!hasItsSignals(batch, *launch.binding)) return false;
     cursor.jump(take(launch.subjects->branches[batch.subject], *launch.binding));
     return true;
   }
   return false;
+}
+
+// Starts the step if it can, and returns true once it has finished.
+bool Launcher::tryHostStep(const Batch& batch, const Launch& launch) noexcept {
+  if (!hasItsSignals(batch, *launch.binding)) return false;
+  const HostStep& step = launch.subjects->hostSteps[batch.subject];
+  if (!step.work) return true;
+  if (!host_.attempt(step, batch.lane.index)) return false;
+  if (work::copiesPageable(step.work->operation())) ++pageableCopiesDone_;
+  return true;
 }
 
 // The batch's patches name the copy's signals. Once it waits in line, it has to take that turn.
@@ -252,6 +312,7 @@ void Launcher::releaseSpares() noexcept {
   busyBindings_.shrink();
   spareBindings_ = {};
   spareDeferred_ = nullptr;
+  ready_ = {};
   deferrableBatches_ = 0;
 }
 

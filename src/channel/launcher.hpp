@@ -60,6 +60,7 @@ class Launcher {
   template <class Cursor>
   bool tryToPass(Cursor& cursor, const Launch& launch) noexcept;
   bool canPublish(const aql::Batch& batch, const Launch& launch) const noexcept;
+  bool tryHostStep(const aql::Batch& batch, const Launch& launch) noexcept;
   bool tryEngine(const aql::Batch& batch, const Launch& launch) noexcept;
 
   Timeline& timeline_;
@@ -69,6 +70,7 @@ class Launcher {
   Ref<LaunchBinding> plainBinding_;
   Ref<Deferred> spareDeferred_;   // so that a launch which has begun can always join the backlog
   size_t deferrableBatches_ = 0;  // that it has room for
+  ReadyStretches ready_;          // of the launch at the front of the backlog
   RetireQueue<Ref<LaunchBinding>> busyBindings_;
   Spares<Ref<LaunchBinding>> spareBindings_;
   std::atomic<uint64_t> pageableCopiesLaunched_ = 0;

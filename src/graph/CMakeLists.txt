@@ -9,6 +9,7 @@ target_sources(hipshot_core PRIVATE
   exec/learner.cpp
   exec/memory_plan.cpp
   exec/report.cpp
+  exec/stretches.cpp
   schedule/lesson.cpp
   schedule/order.cpp
   schedule/placer.cpp

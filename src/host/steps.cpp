@@ -57,7 +57,7 @@ void run(const work::Operation& operation, Channel& client) {
 // Calls `advance`, and ends the step if that returns true or fails. No caller is there to be told
 // of a failure, so it counts as the GPU's.
 template <class Advance>
-bool serve(Channel& client, Advance advance) noexcept {
+bool serve(Channel& client, uint8_t lane, Advance advance) noexcept {
   channel::servedChannel = &client;
   bool isOver = true;
   try {
@@ -67,20 +67,21 @@ bool serve(Channel& client, Advance advance) noexcept {
     device::recordFault(client.device(), error.code(), error.what());
   }
   channel::servedChannel = nullptr;
-  if (isOver) client.finishHostStep();
+  if (isOver) client.finishHostStep(lane);
   return isOver;
 }
 
-void start(Ref<const work::Work> work, Channel& client) {
+void start(Ref<const work::Work> work, Channel& client, uint8_t lane) {
   if (std::holds_alternative<work::WordAccesses>(work->operation())) {
     auto poll = std::make_shared<WordPoll>(std::move(work), client);
-    return pollUntil([poll = std::move(poll), client = Ref(&client)] {
-      return serve(*client, [&] { return poll->advance(); });
+    return pollUntil([poll = std::move(poll), client = Ref(&client), lane] {
+      return serve(*client, lane, [&] { return poll->advance(); });
     });
   }
-  runOnCallbackThread([work = std::move(work), client = Ref(&client)] {
-    serve(*client, [&] {
+  runOnCallbackThread([work = std::move(work), client = Ref(&client), lane] {
+    serve(*client, lane, [&] {
       run(work->operation(), *client);
+      offerThisThread();  // The next step is often ready at once.
       return true;
     });
   });

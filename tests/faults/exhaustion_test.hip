@@ -213,12 +213,14 @@ void live(unsigned extras) {
     CAPTURE(life, peak);
     REQUIRE(life < kMostLives);
     shortage::forgetFailures();
-    Life(extras, life % 2 == 1).run();
+    // What is made only once would slip by behind a shortage that ends, so the first one lasts.
+    Life(extras, life % 2 == 0).run();
     REQUIRE_OK(hipDeviceSynchronize());
     const shortage::Counts before = peak;
     std::ranges::transform(peak, shortage::outstanding(), peak.begin(), std::ranges::max);
     quiet = peak == before ? quiet + 1 : 0;
   }
+  CAPTURE(shortage::failures());
   for (const long failures : shortage::failures()) CHECK(failures > 0);
 }
 

@@ -1,6 +1,9 @@
 // Programs that hang or starve if the runtime orders work that they left independent.
 
+#include <algorithm>
 #include <catch2/generators/catch_generators.hpp>
+#include <deque>
+#include <thread>
 
 #include "caller.hpp"
 #include "pressure.hpp"
@@ -43,6 +46,53 @@ TEST_CASE("streams that hand a graph's allocation to and fro get past the limit 
   loop.finish("the loop goes on");
   REQUIRE_OK(hipDeviceSynchronize());
   CHECK(ran.value() == launches * loop.roundsDone());
+}
+
+// A host function that stays until a word is set.
+struct Waiter {
+  hipGraphNode_t addTo(hipGraph_t graph, const Nodes& after) {
+    const hipHostNodeParams params = {[](void* self) { static_cast<Waiter*>(self)->run(); }, this};
+    hipGraphNode_t node = nullptr;
+    REQUIRE_OK(hipGraphAddHostNode(&node, graph, after.data(), after.size(), &params));
+    return node;
+  }
+
+  void run() const {
+    started.set(1);
+    while (awaited.value() == 0) std::this_thread::yield();
+  }
+
+  const Word& awaited;
+  const Word started{};
+};
+
+TEST_CASE("a host node holds up only what depends on it", "[hangs]") {
+  skipOnStock("runs one host function at a time");
+  constexpr size_t kBranches = 4;
+  // The branches end in the order of their words, whichever is placed first.
+  const bool isReversed = GENERATE(false, true);
+  const std::array<Word, kBranches + 1> words;
+  const Word ran;
+  const Graph graph = makeGraph();
+  const Nodes root = addBranches(graph, {}, 1, 1, ran);
+  std::deque<Waiter> waiters;
+  for (size_t branch = 0; branch < kBranches; ++branch) {
+    const size_t turn = isReversed ? kBranches - 1 - branch : branch;
+    Waiter& waiter = waiters.emplace_back(words[turn]);
+    addKernel(graph, {waiter.addTo(graph, root)}, add, words[turn + 1].address(), 1U);
+  }
+  const Exec exec = instantiate(graph);
+  const Stream stream = makeStream();
+  REQUIRE_OK(hipGraphLaunch(exec, stream));
+
+  requireEventually("all host nodes run at once", [&] {
+    return std::ranges::all_of(waiters,
+                               [](const Waiter& waiter) { return waiter.started.value(); });
+  });
+  CHECK(words[1].value() == 0);
+  words[0].set(1);
+  requireFinishes(stream, "each branch lets the next one go on");
+  CHECK(words.back().value() == 1);
 }
 
 // One stream floods its ring, and early on a graph is launched in another. The graph ends by

@@ -41,9 +41,9 @@ TEST_CASE_METHOD(Explain, "explain says what breaks a batch") {
   requireExit(pauses, 0);
   CHECK_THAT(readFile(folder / "pauses.dot"),
              ContainsSubstring("host function") && !ContainsSubstring("style=dotted"));
-  CHECK_THAT(pauses.output, ContainsSubstring("2 pauses for the host") &&
+  CHECK_THAT(pauses.output, ContainsSubstring("2 steps for the host") &&
                                 ContainsSubstring("for the host: host function") &&
-                                ContainsSubstring("the host has finished") &&
+                                ContainsSubstring("it may have to wait for the host") &&
                                 ContainsSubstring("an event wait") &&
                                 ContainsSubstring("for the host: pageable copy of 4 bytes"));
   CHECK_THAT(explain({}, {"5000"}).output,

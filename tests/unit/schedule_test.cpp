@@ -108,7 +108,24 @@ class Replay {
     VertexSet inSystem;  // writes released to the system, which a system acquire makes visible
     VertexSet beside;
     VertexSet sinceAcquire;
+    std::optional<Vertex> last;
   };
+
+  std::span<const Vertex> awaitedStepsOf(Vertex vertex) const {
+    if (schedule_.awaitedSteps.empty()) return {};
+    return schedule_.awaitedSteps[vertex];
+  }
+
+  // Whichever host steps finish first, `later` is never ready to be published before `earlier` is.
+  void requirePublishedFirst(Vertex earlier, Vertex later) {
+    VertexSet finished;
+    for (const Vertex step : awaitedStepsOf(later)) {
+      if (step != Placement::kNone) finished |= after_.at(step).finished;
+    }
+    for (const Vertex step : awaitedStepsOf(earlier)) {
+      if (step != Placement::kNone) REQUIRE(finished[step]);
+    }
+  }
 
   bool tryStep(Vertex& head) {
     if (head == Placement::kNone) return false;
@@ -125,16 +142,21 @@ class Replay {
 
     // An engine is no queue, and has no caches: a copy there knows only what it waits for.
     const bool onEngine = step.kind == Kind::EngineCopy;
-    Knowledge ofEngine;
-    Knowledge& known = onHost     ? host_
-                       : onEngine ? ofEngine
-                                  : lanes_[{step.lane.device, step.lane.index}];
+    // The same goes for a host step, and for the steps that it awaits.
+    Knowledge fresh;
+    Knowledge& known = onHost || onEngine ? fresh : lanes_[{step.lane.device, step.lane.index}];
+    if (known.last) requirePublishedFirst(*known.last, head);
+    known.last = head;
     // What ran beside it has not finished, unless its signal gives it the barrier bit.
     const bool overlaps = step.mayOverlap && step.signal == Placement::kNone;
     if (!overlaps) known.beside.reset();
-    known.finished |= host_.finished;
-    known.inSystem |= host_.inSystem;
+    for (const Vertex awaited : awaitedStepsOf(head)) {
+      if (awaited == Placement::kNone) continue;
+      known.finished |= after_.at(awaited).finished;
+      known.inSystem |= after_.at(awaited).inSystem;
+    }
     for (const Vertex producer : producers) {
+      requirePublishedFirst(producer, head);
       hasImpliedWait |= known.finished[producer] && !onEngine;
       const Knowledge& theirs = after_[producer];
       known.finished |= theirs.finished;
@@ -168,7 +190,6 @@ class Replay {
   std::map<uint32_t, Vertex> producerOf_;
   std::map<Vertex, Knowledge> after_;
   std::map<std::pair<int, int>, Knowledge> lanes_ = {{{0, 0}, {.finished = 1}}};
-  Knowledge host_;
 };
 
 size_t lanesUsed(const Schedule& schedule) {
@@ -280,6 +301,17 @@ TEST_CASE("work that does not need a host step is published before it") {
   CHECK(schedule.placements[unrelated].batch < schedule.placements[onHost].batch);
 }
 
+TEST_CASE("a host step holds up only what depends on it") {
+  Sample sample;
+  const std::array steps = {sample.add({Kind::Host}, {}), sample.add({Kind::Host}, {})};
+  const std::array kernels = {sample.addChain(3, {steps[0]}), sample.addChain(3, {steps[1]})};
+  const Schedule schedule = sample.schedule();
+  constexpr Vertex kNone = Placement::kNone;
+  CHECK(schedule.awaitedSteps[steps[1]] == AwaitedSteps{kNone, kNone, kNone, kNone});
+  CHECK(schedule.awaitedSteps[kernels[0]] == AwaitedSteps{steps[0], kNone, kNone, kNone});
+  CHECK(schedule.awaitedSteps[kernels[1]] == AwaitedSteps{kNone, steps[1], kNone, kNone});
+}
+
 TEST_CASE("of the branches that leave a vertex, that of the highest rank keeps its lane") {
   Sample sample;
   const Vertex fork = sample.addChain(1);
@@ -329,8 +361,9 @@ TEST_CASE("a lesson folds what ran in turn, and keeps apart what ran at once") {
   const Timing inTurn = timing({50, 60}, {30, 40}, {10, 20});
   const Timing atOnce = timing({10, 20}, {15, 80}, {100, 110});
   Lesson lesson;
+  std::vector<int8_t> ranks;
   const auto learn = [&](const std::vector<Timing>& timings) {
-    lesson = learnFrom(*sample.flattened, timed, timings, {}, 4).value_or(Lesson{});
+    lesson = learnFrom(*sample.flattened, timed, timings, ranks, 4).value_or(Lesson{});
     REQUIRE_FALSE(lesson.order.empty());
     return sample.schedule({.learntOrder = lesson.order, .learntLanes = lesson.lanes});
   };
@@ -340,6 +373,12 @@ TEST_CASE("a lesson folds what ran in turn, and keeps apart what ran at once") {
     CHECK(learnt.waits.empty());
     CHECK(lesson.order == GraphVector<Vertex>{0, fork, c, b, a, join, join + 1});
   }
+  SECTION("priority counts for more than weight, and the origin stream for less") {
+    const bool hasPriority = GENERATE(false, true);
+    ranks.assign(timed.placements.size(), rankOf(0, true));
+    ranks[a] = rankOf(hasPriority ? -1 : 0, hasPriority);
+    CHECK(learn({atOnce, atOnce, atOnce}).placements[hasPriority ? a : b].lane.index == 0);
+  }
   SECTION("the heavier of two that overlap gets lane 0, and so does one that met neither") {
     const Schedule learnt =
         GENERATE(false, true) ? learn({inTurn, inTurn, atOnce}) : learn({atOnce, atOnce, inTurn});
@@ -348,4 +387,17 @@ TEST_CASE("a lesson folds what ran in turn, and keeps apart what ran at once") {
     CHECK(learnt.placements[c].lane.index == 0);
     CHECK(learnt.waits.size() == 2);
   }
+}
+
+TEST_CASE("a lesson puts no untimed copy between two kernels that ran at once") {
+  Sample sample;
+  const Vertex first = sample.addChain(1);
+  const Vertex second = sample.addChain(1);
+  const Vertex copy = sample.add({Kind::EngineCopy}, {first});
+  const Schedule timed = sample.schedule({.timesDispatches = true});
+  Timing timing(timed.placements.size());
+  timing[first] = {10, 30};
+  timing[second] = {20, 30};
+  const Lesson lesson = learnFrom(*sample.flattened, timed, {&timing, 1}, {}, 4).value_or(Lesson{});
+  CHECK(lesson.order == GraphVector<Vertex>{0, first, second, copy, copy + 1});
 }

@@ -5,6 +5,7 @@
 #include "graph/exec/batch_writer.hpp"
 #include "graph/exec/branches.hpp"
 #include "graph/exec/compiled_graph.hpp"
+#include "graph/exec/stretches.hpp"
 #include "host/steps.hpp"
 
 namespace hipshot::graph {
@@ -43,7 +44,12 @@ void CompiledGraph::createBatches() {
     batches_.push_back({&batch});
     markStale(batches_.size() - 1);
   }
-  if (commands_.hasBranches()) commands_.subjects->branches = linkBranches(schedule_, tasks_);
+  if (commands_.hasBranches()) {
+    commands_.subjects->branches = linkBranches(schedule_, tasks_);
+  } else if (commands_.hasHostSteps()) {
+    commands_.subjects->stretches =
+        std::make_shared<const std::vector<channel::Stretch>>(linkStretches(schedule_));
+  }
   publication_->outdateAll();
   needsNewSchedule_ = false;
 }

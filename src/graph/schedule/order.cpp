@@ -11,10 +11,9 @@ using work::Route;
 using Kind = Route::Kind;
 using Bound = Topology::Bound;
 
-// Level by level, so that branches advance together. A launch can stall at a host step or an event
-// wait, and publishes nothing past it meanwhile, so those come as late as they can. Copies among
-// the roots keep their turn: stock makes them during the call, and programs rely on that for an
-// edge. A conditional node can stall for any length of time, so it comes later still, and all
+// Level by level, so that branches advance together. A host step or an event wait can stall, and
+// would hold up what follows in its lane, so those come as late as they can, unless they are root
+// copies. A conditional node can stall for any length of time, so it comes later still, and all
 // within it comes before the next that is waiting.
 GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes,
                                      std::span<const int8_t> ranks) {
@@ -37,9 +36,9 @@ GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
     }
     const ptrdiff_t firstReady = std::ssize(order);
     dependents.finish(order[next], [&](Vertex dependent) {
-      const bool isRootCopy = next == 0 && topology.typeOf(dependent) == hipGraphNodeTypeMemcpy;
       const Kind kind = routes[dependent].kind;
-      const bool canStall = (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait;
+      const bool canStall =
+          (kind == Kind::Host && !isRootCopy(topology, dependent)) || kind == Kind::EventWait;
       GraphVector<Vertex>& queue = canStall ? late : order;
       (kind == Kind::Branch ? forks : queue).push_back(dependent);
     });

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "channel/commands.hpp"
+#include "graph/schedule/order.hpp"
 
 namespace hipshot::graph {
 namespace {
@@ -31,6 +32,7 @@ GraphVector<uint32_t> chainsAfter(const Topology& topology, std::span<const Vert
 //
 // Besides its ordinary lanes, a device may have the cooperative queue as a lane, and lanes of
 // copies on engines. Those are no queues, so each of their copies waits for the one before it.
+// The host has lanes too. Its steps have no signals: what needs one is published after it.
 class Placer {
  public:
   Placer(const Topology& topology, std::span<const Route> routes, std::span<const Vertex> order,
@@ -44,6 +46,7 @@ class Placer {
     addLanes({Kind::Dispatch, options.homeDevice});
     for (const Route& route : routes) {
       if (route.dispatches() && firstLaneFor(route) == kNoLanes) addLanes(route);
+      if (route.kind == Kind::Host && firstHostLane_ == kNoLanes) addHostLanes();
     }
     clocks_.resize((topology.size() + lanes_.size() + 1) * lanes_.size());
   }
@@ -63,7 +66,7 @@ class Placer {
     aql::Lane lane;
     uint8_t siblings;  // how many of its kind its device has
     bool isEngine;
-    // Memory may have changed, before the launch or in a host step, and no dispatch that this lane
+    // Memory may have changed, before the launch or in a pause, and no dispatch that this lane
     // has waited for has acquired since.
     SystemAcquire owed = SystemAcquire::AtEntry;
     Time last = 0;
@@ -78,7 +81,7 @@ class Placer {
     Vertex vertex;
     size_t lane;
     GraphVector<LaneState> lanes;
-    GraphVector<Time> clocks;  // of the lanes and the host
+    GraphVector<Time> clocks;  // of the lanes and the pauses
   };
 
   uint16_t& firstLaneFor(Route route) {
@@ -100,9 +103,17 @@ class Placer {
     }
   }
 
+  void addHostLanes() {
+    firstHostLane_ = lanes_.size();
+    for (uint8_t index = 0; index < channel::kHostLanes; ++index) {
+      lanes_.push_back({{options_.homeDevice, index}, channel::kHostLanes, false});
+    }
+    schedule_.awaitedSteps.resize(topology_.size());
+  }
+
   Clock clock(size_t index) { return {&clocks_[index * lanes_.size()], lanes_.size()}; }
   Clock clockOfLane(size_t lane) { return clock(topology_.size() + lane); }
-  Clock clockOfHost() { return clockOfLane(lanes_.size()); }
+  Clock clockOfPauses() { return clockOfLane(lanes_.size()); }
   Vertex vertexAt(Time time) const { return order_[time - 1]; }
 
   static void merge(Clock into, Clock other) {
@@ -115,7 +126,7 @@ class Placer {
     const Clock needed = clock(vertex);
     for (const Vertex dependency : topology_.dependenciesOf(vertex))
       merge(needed, clock(dependency));
-    if (lastOnHost_ != 0) merge(needed, clockOfHost());
+    if (lastPause_ != 0) merge(needed, clockOfPauses());
     // One conditional node at a time is open.
     if (route.kind == Kind::Branch) merge(needed, clock(std::exchange(lastFork_, vertex)));
 
@@ -125,10 +136,11 @@ class Placer {
     if (route.dispatches()) {
       placeDispatch(vertex, placed, needed);
     } else if (route.kind == Kind::Host) {
-      placeOnHost(needed);
+      placeOnHost(vertex, placed, needed);
     } else if (route.kind == Kind::Branch) {
       openFork(vertex, placed, needed);
     } else if (route.kind != Kind::Nothing) {
+      if (route.kind == Kind::EventWait) needAllHostSteps(needed);
       placeOnLane(placed, chooseLane(0, needed), needed);
       bindEvent(vertex, placed);
     } else if (vertex == topology_.root().entry) {
@@ -212,19 +224,30 @@ class Placer {
     if (lane.isEngine && lane.last != 0) {
       schedule_.waits.push_back(signalOf(schedule_.placements[vertexAt(lane.last)]));
     }
-    // Engines and other GPUs do not share this one's caches.
+    // Engines, the host and other GPUs do not share this one's caches.
     waitForMissing(known, needed, [&](Placement& producer, Time time) {
-      if (lane.isEngine || producer.kind == Kind::EngineCopy ||
+      if (lane.isEngine || producer.kind == Kind::EngineCopy || producer.kind == Kind::Host ||
           producer.lane.device != placed.lane.device) {
         producer.releasesSystem = true;
         placed.acquire = SystemAcquire::Always;
-      } else if (producer.dispatches() && time > lastOnHost_) {
+      } else if (producer.dispatches() && time > lastPause_) {
         lane.owed = SystemAcquire::Never;
       }
     });
     if (lane.isEngine) {
       placed.acquire = SystemAcquire::Always;
       placed.releasesSystem = true;
+    }
+    append(index, needed);
+  }
+
+  // Makes the vertex the last of the lane, which has waited for all that it needs.
+  void append(size_t index, Clock needed) {
+    LaneState& lane = lanes_[index];
+    const Clock known = clockOfLane(index);
+    for (size_t host = 0; firstHostLane_ != kNoLanes && host < channel::kHostLanes; ++host) {
+      const Time step = known[firstHostLane_ + host];
+      schedule_.awaitedSteps[vertexAt(now_)][host] = step != 0 ? vertexAt(step) : Placement::kNone;
     }
     known[index] = lane.last = now_;
     lane.firstOverlapping = 0;
@@ -237,37 +260,48 @@ class Placer {
     return producer.signal;
   }
 
-  void placeOnHost(Clock needed) {
-    waitForMissing(clockOfHost(), needed, [](Placement& producer, Time /*time*/) {
-      producer.releasesSystem = producer.wakesHost = true;
+  void placeOnHost(Vertex vertex, Placement& placed, Clock needed) {
+    const size_t index = chooseLane(firstHostLane_, needed);
+    placed.lane = lanes_[index].lane;
+    waitForMissing(clockOfLane(index), needed, [](Placement& producer, Time /*time*/) {
+      producer.releasesSystem = true;
+      producer.wakesHost = producer.kind != Kind::Host;
     });
-    resumePublishing();
+    append(index, needed);
+    if (isRootCopy(topology_, vertex)) pausePublishingFor(needed);
   }
 
-  // Whatever is published from now on knows what the host knew.
-  void resumePublishing() {
+  // The event may be one that this launch records, and its wait must then be published later.
+  void needAllHostSteps(Clock needed) {
+    for (size_t host = 0; firstHostLane_ != kNoLanes && host < channel::kHostLanes; ++host) {
+      merge(needed, clockOfLane(firstHostLane_ + host));
+    }
+  }
+
+  // Whatever comes later in the order is published after that has `finished`, and so knows it.
+  void pausePublishingFor(Clock finished) {
+    merge(clockOfPauses(), finished);
     for (size_t lane = 0; lane < lanes_.size(); ++lane) {
-      merge(clockOfLane(lane), clockOfHost());
+      merge(clockOfLane(lane), clockOfPauses());
       lanes_[lane].owed = SystemAcquire::Always;
     }
-    lastOnHost_ = now_;
+    lastPause_ = now_;
   }
 
   // Whoever reads the condition, host or kernel, does so once the vertex has finished.
   void testAfter(Placement& placed, Clock finished) {
     placed.signal = schedule_.signalCount++;
     placed.releasesSystem = placed.wakesHost = true;
-    merge(clockOfHost(), finished);
-    resumePublishing();
+    pausePublishingFor(finished);
   }
 
-  Clock clocksOfLanesAndHost() { return {clockOfLane(0).data(), std::to_address(clocks_.end())}; }
+  Clock clocksOfLanesAndPauses() { return {clockOfLane(0).data(), std::to_address(clocks_.end())}; }
 
   void openFork(Vertex vertex, Placement& placed, Clock needed) {
     const size_t lane = chooseLane(0, needed);
     placeOnLane(placed, lane, needed);
     testAfter(placed, needed);
-    const Clock known = clocksOfLanesAndHost();
+    const Clock known = clocksOfLanesAndPauses();
     forks_.push_back({vertex, lane, lanes_, {known.begin(), known.end()}});
   }
 
@@ -282,9 +316,9 @@ class Placer {
     }
     if (bound == Bound::LoopExit) testAfter(placed, needed);
     lanes_ = fork.lanes;
-    std::ranges::copy(fork.clocks, clocksOfLanesAndHost().begin());
+    std::ranges::copy(fork.clocks, clocksOfLanesAndPauses().begin());
     std::ranges::copy(clock(fork.vertex), needed.begin());
-    lastOnHost_ = now_;
+    lastPause_ = now_;
     lastFork_ = fork.vertex;
   }
 
@@ -298,7 +332,7 @@ class Placer {
       }
       if (latest == 0) return;
       Placement& producer = schedule_.placements[vertexAt(latest)];
-      schedule_.waits.push_back(signalOf(producer));
+      if (producer.kind != Kind::Host) schedule_.waits.push_back(signalOf(producer));
       onWait(producer, latest);
       merge(known, clock(vertexAt(latest)));
     }
@@ -323,12 +357,13 @@ class Placer {
   Schedule& schedule_;
 
   std::array<uint16_t, device::Device::kMaxDevices * kKindsOfLanes> firstLanes_;
+  uint16_t firstHostLane_ = kNoLanes;
   GraphVector<LaneState> lanes_;  // the home device's ordinary ones first
-  GraphVector<Time> clocks_;      // of each vertex once it has finished, of each lane, of the host
-  GraphVector<Fork> forks_;       // the innermost last
+  GraphVector<Time> clocks_;  // of each vertex once it has finished, of each lane, of the pauses
+  GraphVector<Fork> forks_;   // the innermost last
   GraphVector<uint32_t> chainAfter_;  // empty until it is needed
   Time now_ = 0;
-  Time lastOnHost_ = 0;
+  Time lastPause_ = 0;
   Vertex lastFork_ = 0;
 };
 

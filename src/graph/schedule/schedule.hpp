@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "aql/batch.hpp"
+#include "channel/host_step.hpp"
 #include "graph/schedule/topology.hpp"
 #include "work/operation.hpp"
 
@@ -25,7 +26,7 @@ struct Placement {
   uint32_t signal = kNone;  // completed when it has finished
   uint32_t batch = kNone;
   Vertex nextInBatch = kNone;
-  aql::Lane lane;
+  aql::Lane lane;          // for a host step, its index is that of a host lane
   uint16_t waitCount = 0;  // at most one per lane, and an event
   uint16_t packet = 0;     // where in its batch its dispatch is, once that has been formed
   work::Route::Kind kind : 3 = work::Route::Kind::Nothing;
@@ -37,6 +38,10 @@ struct Placement {
 
   bool dispatches() const { return work::Route{kind}.dispatches(); }
 };
+
+// By host lane, the latest host step that must have finished before a vertex is published, or
+// Placement::kNone. No packet waits for the host.
+using AwaitedSteps = std::array<Vertex, channel::kHostLanes>;
 
 // What one batch will hold: successive vertices of a lane, or one for the host or a copy engine. Or
 // the branch that follows `first`, which is then a conditional node or the exit of a body.
@@ -72,7 +77,8 @@ struct Schedule {
 
   GraphVector<Placement> placements;  // by vertex
   GraphVector<uint32_t> waits;
-  GraphVector<BatchLayout> batches;  // in the order of publication
+  GraphVector<AwaitedSteps> awaitedSteps;  // by vertex; empty without host steps
+  GraphVector<BatchLayout> batches;        // in the order of publication
   GraphVector<EventSignal> events;
   uint32_t signalCount = 0;
 };

@@ -33,7 +33,7 @@ class Cutter {
     Placement& placement = schedule_.placements[vertex];
     // The event's marker may not be published yet, and that must hold back no earlier vertex.
     const bool awaitsEvent = placement.kind == Kind::EventWait;
-    if (awaitsEvent) endStage();
+    if (awaitsEvent || awaitsOtherSteps(vertex)) endStage();
     auto open = std::ranges::find(stage_, placement.lane, &OpenBatch::lane);
     const bool isFull =
         firstStagePackets_ ? *firstStagePackets_ + packets > Schedule::kFirstStagePackets
@@ -78,6 +78,12 @@ class Cutter {
     uint32_t batch;
     Vertex last;
   };
+
+  // Whether the open stage could be published before the vertex can, or after it.
+  bool awaitsOtherSteps(Vertex vertex) const {
+    const auto& awaited = schedule_.awaitedSteps;
+    return !awaited.empty() && !stage_.empty() && awaited[vertex] != awaited[stage_.front().last];
+  }
 
   Schedule& schedule_;
   const size_t batchLimit_;

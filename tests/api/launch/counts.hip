@@ -37,6 +37,7 @@ __global__ void useScratch(unsigned* value, unsigned index) {
 TEST_CASE("a chain of N kernels is N packets in the chosen format, with one signal") {
   skipOnStock(kOwnCounts);
   const unsigned length = GENERATE(1, 15, 16, 17, 50, 144, 145, 1000);
+  if (length > 50) requireDefaultRings();  // A full ring takes a packet to wake the host.
   const DeviceArray<unsigned> value;
   const Graph graph = makeGraph();
   addChain(graph, value.data(), length);

@@ -33,6 +33,7 @@ TEST_CASE("a small box of pageable memory is read at once, behind a held stream"
   box.extent = make_hipExtent(4, 2, 2);
   box.kind = hipMemcpyHostToDevice;
   test::Gate gate(stream);
+  if (uploadsWait()) gate.open();
   REQUIRE_OK(hipMemcpy3DAsync(&box, stream));
   source.assign(source.size(), 99);
   gate.open();

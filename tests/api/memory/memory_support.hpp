@@ -29,6 +29,13 @@ inline void append(void* address, unsigned digit) {
   REQUIRE_OK(hipDeviceSynchronize());
 }
 
+// Where earlier kernels could be writing pageable memory, a copy from it has to wait for them.
+inline bool uploadsWait() {
+  int reachesPageable = 0;
+  REQUIRE_OK(hipDeviceGetAttribute(&reachesPageable, hipDeviceAttributePageableMemoryAccess, 0));
+  return reachesPageable != 0;
+}
+
 inline size_t freeBytes() {
   size_t free = 0;
   size_t total = 0;

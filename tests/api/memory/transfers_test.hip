@@ -5,7 +5,7 @@
 #include <cstring>
 #include <random>
 
-#include "support.hpp"
+#include "memory_support.hpp"
 
 namespace {
 
@@ -225,10 +225,7 @@ TEST_CASE("pageable memory may be reused as soon as an asynchronous copy from it
   const test::Stream stream = test::makeStream();
   std::vector<int> source = {1, 2, 3, 4};
   test::Gate gate(stream);
-  // Where earlier kernels could be writing the source, the call has to wait for them.
-  int reachesPageable = 0;
-  REQUIRE_OK(hipDeviceGetAttribute(&reachesPageable, hipDeviceAttributePageableMemoryAccess, 0));
-  if (reachesPageable != 0) gate.open();
+  if (test::memory::uploadsWait()) gate.open();
   REQUIRE_OK(
       hipMemcpyAsync(target.data(), source.data(), target.bytes(), hipMemcpyHostToDevice, stream));
   source.assign(4, -1);

@@ -39,7 +39,7 @@ std::string whyItStarts(const Graph& graph, size_t index) {
   const Batch& batch = graph.batches[index];
   const std::string& first = graph.vertices[batch.firstVertex].label;
   switch (batch.role) {
-    case Role::HostStep: return fmt::format("the launch pauses for the host: {}", first);
+    case Role::HostStep: return fmt::format("the host does it: {}", first);
     case Role::Branch:
       return graph.vertices[batch.firstVertex].signal != 0
                  ? "a condition is tested, after: " + first
@@ -54,7 +54,7 @@ std::string whyItStarts(const Graph& graph, size_t index) {
     return before.device == batch.device ? "work on another queue" : "work on another GPU";
   }
   if (!before.isForGpu()) {
-    return before.role == Role::HostStep ? "the host has finished" : "a branch may lead here";
+    return before.role == Role::HostStep ? "it may have to wait for the host" : "a branch may lead here";
   }
   if (before.role == Role::EngineCopy) return "a copy engine has its work";
   return before.stage == 1 ? "the first stage is kept short, to start the GPU early"
@@ -91,7 +91,7 @@ std::string formatTotals(const Graph& graph) {
       "  bytes    {} of packets, {} of arguments, about {} of bookkeeping\n"
       "  launch   {} the packets into the queues\n",
       std::ranges::count(graph.vertices, true, &Vertex::isNode), queues.size(), batches,
-      counted(hostSteps, "pause", "pauses"), fmt::join(packets, ", "),
+      counted(hostSteps, "step", "steps"), fmt::join(packets, ", "),
       counted(counts.signals, "completes", "complete"), counts.fences[aql::Scope::Agent],
       counts.fences[aql::Scope::System],
       (counts.dispatches + counts.barriers) * sizeof(aql::Packet), argumentBytes, graph.hostBytes,
