@@ -102,8 +102,9 @@ TEST_CASE("launches of a branching graph stop at the limit",
                [&](hipStream_t stream) { HIP_CALL(hipGraphLaunch, exec, stream); });
 }
 
-TEST_CASE("updates and launches stop at the limit",
-          "[running_ahead][HIPSHOT_RUN_AHEAD_KIB=16384]") {
+// These two take device memory, of which ROCr keeps spare twice the blocks that are in use. Only
+// the default limit is far enough above that.
+TEST_CASE("updates and launches stop at the limit", "[running_ahead]") {
   skipOnStock("has no such limit");
   constexpr unsigned kLength = 16;
   const Word word;
@@ -119,7 +120,7 @@ TEST_CASE("updates and launches stop at the limit",
 }
 
 TEST_CASE("execs that are instantiated, launched and destroyed stop at the limit",
-          "[running_ahead][HIPSHOT_RUN_AHEAD_KIB=16384]") {
+          "[running_ahead]") {
   skipOnStock("has no such limit");
   constexpr unsigned kLength = 16;
   const Word word;
