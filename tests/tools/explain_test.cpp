@@ -42,10 +42,10 @@ TEST_CASE_METHOD(Explain, "explain says what breaks a batch") {
   CHECK_THAT(readFile(folder / "pauses.dot"),
              ContainsSubstring("host function") && !ContainsSubstring("style=dotted"));
   CHECK_THAT(pauses.output, ContainsSubstring("2 steps for the host") &&
-                                ContainsSubstring("for the host: host function") &&
+                                ContainsSubstring("the host does it: host function") &&
                                 ContainsSubstring("it may have to wait for the host") &&
                                 ContainsSubstring("an event wait") &&
-                                ContainsSubstring("for the host: pageable copy of 4 bytes"));
+                                ContainsSubstring("the host does it: pageable copy of 4 bytes"));
   CHECK_THAT(explain({}, {"5000"}).output,
              ContainsSubstring("5000 format 4 dispatches, 0 barriers") &&
                  ContainsSubstring("first stage is kept short") && ContainsSubstring("is full"));
