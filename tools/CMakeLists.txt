@@ -64,7 +64,8 @@ file(CONFIGURE OUTPUT timed_calls.def CONTENT "${timed_calls}")
 
 # It takes the library's choice of format, and its ways of asking ROCr, from the library's own code.
 add_executable(hipshot-probe
-  probe/checks.cpp probe/gpus.cpp probe/main.cpp probe/trial.cpp probe/workloads.cpp)
+  probe/checks.cpp probe/gpus.cpp probe/main.cpp probe/sharing.cpp probe/trial.cpp
+  probe/workloads.cpp)
 target_include_directories(hipshot-probe PRIVATE .)
 target_link_libraries(hipshot-probe PRIVATE amdhip64 hipshot_core ${CMAKE_DL_LIBS})
 hipshot_device_bundle(hipshot-probe probe/mix_kernel.hip probe/trial.cpp mixKernels probe/mix.hpp)

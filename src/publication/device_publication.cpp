@@ -126,14 +126,12 @@ size_t DevicePublication::bytes() const {
 void DevicePublication::store(Block& block, std::span<const std::byte> bytes,
                               LaunchesInFlight& launches) {
   launches.makeRoomFor(1);
-  Block successor;
-  if (!bytes.empty()) {
-    successor = {standIn_.home->graphKernargs,
-                 std::min(std::bit_ceil(bytes.size()),
-                          std::max(bytes.size(), aql::KernargSlabs::kUsableBytes))};
-    std::memcpy(successor.address(), bytes.data(), bytes.size());
-    _mm_sfence();  // The thread that flushes it may be on another core.
-  }
+  if (bytes.empty()) return launches.retire(std::move(block));
+  Block successor(standIn_.home->graphKernargs,
+                  std::min(std::bit_ceil(bytes.size()),
+                           std::max(bytes.size(), aql::KernargSlabs::kUsableBytes)));
+  std::memcpy(successor.address(), bytes.data(), bytes.size());
+  _mm_sfence();  // The thread that flushes it may be on another core.
   launches.retire(std::exchange(block, std::move(successor)));
 }
 

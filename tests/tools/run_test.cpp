@@ -50,7 +50,7 @@ TEST_CASE_METHOD(Scratch, "a bad command line is refused before anything runs") 
       {{"run", "--emulate=stats,gpus=0", "--", "touch", "ran"}, "gpus=0"},
       {{"run", "--stock"}, "needs a program"},
       {{"walk"}, "walk"},
-      {{}, "conform"},
+      {Words(), "conform"},
   }));
   const Completion completion = hipshot(command);
   requireExit(completion, 2);

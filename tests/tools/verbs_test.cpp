@@ -98,20 +98,25 @@ TEST_CASE_METHOD(Scratch, "doctor passes on a sound GPU, and keeps other variabl
   const Completion completion = hipshot({"doctor", "--emulate", "--seconds", "0.01"},
                                         {{"HIPSHOT_LOG", "off"}, {"MY_TOKEN", "secret"}});
   requireExit(completion, 0);
-  CHECK_THAT(completion.output, ContainsSubstring("4, since a probe packet") &&
-                                    ContainsSubstring("host can address") &&
-                                    ContainsSubstring("HIPSHOT_LOG=off") &&
-                                    !ContainsSubstring("secret") &&
-                                    ContainsSubstring("edits during launches             ok") &&
-                                    ContainsSubstring("device publication of loops       ok") &&
-                                    ContainsSubstring("format 4                          ok"));
+  CHECK_THAT(completion.output,
+             ContainsSubstring("4, since a probe packet") &&
+                 ContainsSubstring("host can address") && ContainsSubstring("HIPSHOT_LOG=off") &&
+                 !ContainsSubstring("secret") &&
+                 ContainsSubstring("edits during launches             ok") &&
+                 ContainsSubstring("peer access                       not tried") &&
+                 ContainsSubstring("sharing between processes         ok") &&
+                 ContainsSubstring("device publication of loops       ok") &&
+                 ContainsSubstring("format 4                          ok"));
 }
 
-TEST_CASE_METHOD(Scratch, "doctor runs what it times on the emulator, but shows no time") {
+TEST_CASE_METHOD(Scratch, "doctor tries two GPUs together, and shows no time on the emulator") {
   const Completion completion = hipshot({"doctor", "--emulate=gfx90a,gpus=2", "--seconds=0.01"});
   requireExit(completion, 0);
   CHECK_THAT(completion.output,
              ContainsSubstring("No times are shown") && !ContainsSubstring("microseconds"));
+  for (const char* probe : {"order between GPUs", "peer access", "sharing between processes"}) {
+    CHECK_THAT(completion.output, ContainsSubstring(fmt::format("{:34}ok", probe)));
+  }
   for (const probe::Workload& workload : probe::kWorkloads) {
     CHECK_THAT(completion.output,
                ContainsSubstring(fmt::format("{:34}       ran       ran\n", workload.title)));

@@ -4,15 +4,12 @@
 
 #include <algorithm>
 
+#include "sharing.hpp"
 #include "trial.hpp"
 
 namespace hipshot::tools::probe {
 namespace {
 
-using Streams = std::array<hipStream_t, 3>;
-
-// Enough for several batches.
-constexpr size_t kMostSteps = 200;
 constexpr int kLaunches = 4;
 
 class RandomGraph {
@@ -21,7 +18,7 @@ class RandomGraph {
   explicit RandomGraph(Trial& trial, int loopRounds = 0)
       : trial_(trial),
         runsPerLaunch_(std::max(loopRounds, 1)),
-        steps_(trial.makeSteps(1 + trial.below(kMostSteps))),
+        steps_(trial.makeSteps(1 + trial.below(Trial::kMostSteps))),
         enabled_(size(), true) {
     HIP_CALL(hipGraphCreate, &graph_, 0);
     hipGraph_t body = loopRounds != 0 ? trial.addLoop(graph_, loopRounds) : graph_;
@@ -80,72 +77,106 @@ class RandomGraph {
   int runsOwed_ = 0;
 };
 
-void launchBackToBack(Trial& trial, const Streams& streams) {
+void launchBackToBack(Trial& trial) {
   RandomGraph graph(trial);
-  for (int launch = 0; launch < kLaunches; ++launch) graph.launch(streams[0]);
-  graph.finish(streams[0]);
+  for (int launch = 0; launch < kLaunches; ++launch) graph.launch(trial.stream(0));
+  graph.finish(trial.stream(0));
   graph.destroy();
 }
 
-void repeatInLoop(Trial& trial, const Streams& streams) {
+void repeatInLoop(Trial& trial) {
   RandomGraph graph(trial, 2 + static_cast<int>(trial.below(kLaunches)));
-  graph.launch(streams[0]);
-  graph.finish(streams[0]);
+  graph.launch(trial.stream(0));
+  graph.finish(trial.stream(0));
   graph.destroy();
 }
 
 // Each row is rewritten while the GPU may still have it in a cache.
-void rewriteBetweenLaunches(Trial& trial, const Streams& streams) {
+void rewriteBetweenLaunches(Trial& trial) {
   RandomGraph graph(trial);
   for (int launch = 0; launch < kLaunches; ++launch) {
-    graph.launch(streams[0]);
-    graph.finish(streams[0]);
+    graph.launch(trial.stream(0));
+    graph.finish(trial.stream(0));
     trial.rewriteRows();
   }
   graph.destroy();
 }
 
-void editBetweenLaunches(Trial& trial, const Streams& streams) {
+void editBetweenLaunches(Trial& trial) {
   RandomGraph graph(trial);
   for (int launch = 0; launch < kLaunches; ++launch) {
-    graph.launch(streams[0]);
+    graph.launch(trial.stream(0));
     for (size_t edits = 1 + trial.below(graph.size()); edits > 0; --edits) {
       graph.edit(trial.below(graph.size()));
     }
   }
-  graph.finish(streams[0]);
+  graph.finish(trial.stream(0));
   graph.destroy();
 }
 
-void spreadOverStreams(Trial& trial, const Streams& streams) {
-  const std::vector<Step> steps = trial.makeSteps(1 + trial.below(kMostSteps));
+void spreadOverStreams(Trial& trial) {
+  const std::vector<Step> steps = trial.makeSteps(1 + trial.below(Trial::kMostSteps));
   std::vector<hipEvent_t> events;
   for (const Step& step : steps) {
-    hipStream_t stream = streams[trial.below(streams.size())];
+    const size_t index = trial.below(trial.streamCount());
+    hipStream_t stream = trial.stream(index);
     for (const size_t earlier : step.after)
       HIP_CALL(hipStreamWaitEvent, stream, events[earlier], 0);
-    trial.enqueue(step, stream);
+    trial.enqueue(step, index);
     HIP_CALL(hipEventCreateWithFlags, &events.emplace_back(), hipEventDisableTiming);
     HIP_CALL(hipEventRecord, events.back(), stream);
   }
   for (const Step& step : steps) trial.expect(step);
-  for (hipStream_t stream : streams) HIP_CALL(hipStreamSynchronize, stream);
+  for (size_t index = 0; index < trial.streamCount(); ++index) {
+    HIP_CALL(hipStreamSynchronize, trial.stream(index));
+  }
   trial.verify();
   for (hipEvent_t event : events) HIP_CALL(hipEventDestroy, event);
 }
 
+// Which GPUs join the current one.
+enum class Company : uint8_t { None, All, Peers, PeersIfAny };
+
 struct Check {
   std::string_view name;
-  void (*round)(Trial&, const Streams&);
-  unsigned rows;
-  unsigned hostRows;
+  void (*round)(Trial&);
+  Trial::Layout layout;
+  Company company = Company::None;
 };
 
 constexpr Check kChecks[] = {
-    {"chain", launchBackToBack, 2, 0},     {"branches", launchBackToBack, 32, 0},
-    {"streams", spreadOverStreams, 16, 0}, {"visibility", rewriteBetweenLaunches, 16, 8},
-    {"edits", editBetweenLaunches, 16, 0}, {"loops", repeatInLoop, 16, 0},
+    {"chain", launchBackToBack, {2}},
+    {"branches", launchBackToBack, {32}},
+    {"streams", spreadOverStreams, {16}},
+    {"visibility", rewriteBetweenLaunches, {16, 8}},
+    {"edits", editBetweenLaunches, {16}},
+    {"loops", repeatInLoop, {16}},
+    {"gpus", spreadOverStreams, {16, 16}, Company::All},
+    {"peers", spreadOverStreams, {.rows = 16, .spreadsRows = true}, Company::Peers},
+    {"sharing", shareWithAnotherProcess, {4}, Company::PeersIfAny},
 };
+
+bool reaches(int gpu, int peer) {
+  int canAccess = 0;
+  HIP_CALL(hipDeviceCanAccessPeer, &canAccess, gpu, peer);
+  return canAccess != 0;
+}
+
+// The current one comes first. Peers all reach each other.
+std::vector<int> gpusFor(Company company) {
+  int count = 0;
+  std::vector<int> gpus(1);
+  HIP_CALL(hipGetDevice, gpus.data());
+  if (company != Company::None) HIP_CALL(hipGetDeviceCount, &count);
+  for (int other = 0; other < count; ++other) {
+    const auto isItsPeer = [other](int gpu) { return reaches(gpu, other) && reaches(other, gpu); };
+    if (other != gpus.front() &&
+        (company == Company::All || std::ranges::all_of(gpus, isItsPeer))) {
+      gpus.push_back(other);
+    }
+  }
+  return gpus;
+}
 
 }  // namespace
 
@@ -153,17 +184,18 @@ std::string repeatCheck(std::string_view name, Seconds duration) {
   const auto* check = std::ranges::find(kChecks, name, &Check::name);
   if (check == std::end(kChecks))
     throw std::invalid_argument(fmt::format("no check is '{}'", name));
-  Trial trial(check->rows, check->hostRows);
-  Streams streams{};
-  for (hipStream_t& stream : streams) HIP_CALL(hipStreamCreate, &stream);
+  const std::vector<int> gpus = gpusFor(check->company);
+  if (gpus.size() == 1 && check->company == Company::All) return "not tried: there is one GPU";
+  if (gpus.size() == 1 && check->company == Company::Peers) return "not tried: it has no peer";
+  Trial trial(check->layout, gpus);
 
   const auto end = std::chrono::steady_clock::now() + duration;
   size_t rounds = 0;
   do {
-    check->round(trial, streams);
+    check->round(trial);
     ++rounds;
   } while (std::chrono::steady_clock::now() < end);
-  return fmt::format("{} steps in {} round{}", trial.stepsExpected(), rounds,
+  return fmt::format("ok, {} steps in {} round{}", trial.stepsExpected(), rounds,
                      rounds == 1 ? "" : "s");
 }
 

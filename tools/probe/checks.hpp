@@ -10,8 +10,8 @@
 
 namespace hipshot::tools::probe {
 
-// Runs rounds of "chain", "branches", "streams", "visibility", "edits" or "loops" on the current
-// GPU, one at least, until the time is up. Returns how much was checked; throws at a failure.
+// Runs rounds of a check on the current GPU, and on others if it is about them, one round at least
+// and until the time is up. Returns the verdict with how much was checked; throws at a failure.
 std::string repeatCheck(std::string_view name, Seconds duration);
 
 }  // namespace hipshot::tools::probe

@@ -5,6 +5,7 @@
 //   hipshot-probe version                 prints the HIP runtime's version
 //   hipshot-probe dispatch ORDINAL        runs one, in the format that the environment selects
 //   hipshot-probe time ORDINAL            prints the GPU's time for each of workloads.hpp
+//   hipshot-probe guest ORDINAL HANDLES   is the other process of sharing.hpp
 //   hipshot-probe CHECK ORDINAL SECONDS   repeats one of checks.hpp
 
 #include <fmt/format.h>
@@ -18,6 +19,7 @@
 #include "gpus.hpp"
 #include "hip_calls.hpp"
 #include "launcher/probing.hpp"
+#include "sharing.hpp"
 #include "workloads.hpp"
 
 namespace hipshot::tools::probe {
@@ -57,6 +59,8 @@ int perform(const std::vector<std::string>& words) {
     printVersion();
   } else if (task == "time") {
     timeWorkloads();
+  } else if (task == "guest" && words.size() == 3) {
+    acceptInvitation(words[2]);
   } else if (words.size() == 3) {
     fmt::print("{}\n", repeatCheck(task, Seconds(std::stod(words[2]))));
   } else {

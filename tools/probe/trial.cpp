@@ -24,19 +24,37 @@ hipModule_t loadKernels() {
 }
 
 // The seed is the default one, so that a failure comes again.
-Trial::Trial(unsigned rows, unsigned hostRows) : hostRows_(hostRows), rows_(rows), expected_(rows) {
-  hipModule_t module = loadKernels();
-  HIP_CALL(hipModuleGetFunction, &kernel_, module, "mix");
-  HIP_CALL(hipModuleGetFunction, &countDown_, module, "countDown");
-  HIP_CALL(hipHostMalloc, &roundsLeft_, sizeof(unsigned), hipHostMallocCoherent);
-  for (unsigned row = 0; row < rows; ++row) {
-    if (row < hostRows) {
+Trial::Trial(const Layout& layout, std::vector<int> gpus)
+    : hostRows_(layout.hostRows),
+      rows_(layout.rows),
+      expected_(layout.rows),
+      gpus_(std::move(gpus)),
+      streams_(std::max<size_t>(gpus_.size(), 3)),
+      kernels_(gpus_.size()) {
+  for (size_t gpu = 0; gpu < gpus_.size(); ++gpu) {
+    HIP_CALL(hipSetDevice, gpus_[gpu]);
+    hipModule_t module = loadKernels();
+    HIP_CALL(hipModuleGetFunction, &kernels_[gpu], module, "mix");
+    if (gpu == 0) HIP_CALL(hipModuleGetFunction, &countDown_, module, "countDown");
+    for (size_t index = gpu; index < streams_.size(); index += gpus_.size()) {
+      HIP_CALL(hipStreamCreate, &streams_[index]);
+    }
+    for (const int peer : gpus_) {
+      if (layout.spreadsRows && peer != gpus_[gpu]) HIP_CALL(hipDeviceEnablePeerAccess, peer, 0);
+    }
+  }
+  for (unsigned row = 0; row < layout.rows; ++row) {
+    HIP_CALL(hipSetDevice, gpus_[layout.spreadsRows ? row % gpus_.size() : 0]);
+    if (row < hostRows_) {
       HIP_CALL(hipHostMalloc, &rows_[row], sizeof(Row),
-               row % 2 == 0 ? hipHostMallocCoherent : hipHostMallocNonCoherent);
+               hipHostMallocPortable |
+                   (row % 2 == 0 ? hipHostMallocCoherent : hipHostMallocNonCoherent));
     } else {
       HIP_CALL(hipMalloc, &rows_[row], sizeof(Row));
     }
   }
+  HIP_CALL(hipSetDevice, gpus_.front());
+  HIP_CALL(hipHostMalloc, &roundsLeft_, sizeof(unsigned), hipHostMallocCoherent);
   rewriteRows();
 }
 
@@ -74,7 +92,7 @@ void Trial::withKernelParams(const Step& step, Use use) {
   std::array<void*, 4> arguments = {pointerTo(step.to), pointerTo(step.first),
                                     pointerTo(step.second), &salt};
   use(hipKernelNodeParams{.blockDim = kBlockSize,
-                          .func = kernel_,
+                          .func = kernels_.front(),
                           .gridDim = kRowWords / kBlockSize,
                           .kernelParams = arguments.data()});
 }
@@ -128,11 +146,14 @@ void Trial::setParams(hipGraphExec_t exec, hipGraphNode_t node, const Step& step
   }
 }
 
-void Trial::enqueue(const Step& step, hipStream_t stream) {
+void Trial::enqueue(const Step& step, size_t streamIndex) {
+  const size_t gpu = streamIndex % gpus_.size();
+  hipStream_t stream = streams_[streamIndex];
+  HIP_CALL(hipSetDevice, gpus_[gpu]);
   if (step.kind == Step::Kind::Mix) {
     withKernelParams(step, [&](const hipKernelNodeParams& params) {
-      HIP_CALL(hipModuleLaunchKernel, kernel_, params.gridDim.x, 1, 1, params.blockDim.x, 1, 1, 0,
-               stream, params.kernelParams, nullptr);
+      HIP_CALL(hipModuleLaunchKernel, kernels_[gpu], params.gridDim.x, 1, 1, params.blockDim.x, 1,
+               1, 0, stream, params.kernelParams, nullptr);
     });
   } else if (step.kind == Step::Kind::Copy) {
     HIP_CALL(hipMemcpyAsync, rows_[step.to], rows_[step.first], sizeof(Row), hipMemcpyDefault,

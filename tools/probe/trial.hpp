@@ -31,8 +31,22 @@ struct Step {
 // Its resources go with the process, which may have lost its queues by then.
 class Trial {
  public:
-  // Of the rows, the first `hostRows` are pinned host memory, coherent and not by turns.
-  Trial(unsigned rows, unsigned hostRows);
+  // Enough for several batches.
+  static constexpr size_t kMostSteps = 200;
+
+  struct Layout {
+    unsigned rows;
+    unsigned hostRows = 0;     // the first ones: pinned, and coherent or not by turns
+    bool spreadsRows = false;  // The GPUs own the others by turns, and all reach them.
+  };
+
+  // The first GPU is the current one, and graphs run there. They have streams by turns.
+  Trial(const Layout& layout, std::vector<int> gpus);
+
+  const std::vector<int>& gpus() const { return gpus_; }
+  size_t streamCount() const { return streams_.size(); }
+  hipStream_t stream(size_t index) const { return streams_[index]; }
+  void* row(unsigned index) const { return rows_[index]; }
 
   size_t below(size_t bound) { return random_() % bound; }
 
@@ -45,7 +59,8 @@ class Trial {
   // returns its body. The GPU must be idle.
   hipGraph_t addLoop(hipGraph_t graph, unsigned rounds);
   void setParams(hipGraphExec_t exec, hipGraphNode_t node, const Step& step);
-  void enqueue(const Step& step, hipStream_t stream);
+  // It leaves that stream's GPU current.
+  void enqueue(const Step& step, size_t streamIndex);
 
   // The host's side of a step.
   void expect(const Step& step);
@@ -65,7 +80,9 @@ class Trial {
   unsigned hostRows_;
   std::vector<unsigned*> rows_;
   std::vector<Row> expected_;
-  hipFunction_t kernel_ = nullptr;
+  std::vector<int> gpus_;
+  std::vector<hipStream_t> streams_;
+  std::vector<hipFunction_t> kernels_;  // by GPU
   hipFunction_t countDown_ = nullptr;
   unsigned* roundsLeft_ = nullptr;
   size_t stepsExpected_ = 0;

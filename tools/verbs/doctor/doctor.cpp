@@ -165,7 +165,7 @@ class Doctor {
     std::vector<std::string_view> lines = linesOf(outcome.output);
     const bool isFault = !outcome.succeeded() && probe.settings.empty();
     if (outcome.succeeded() && !lines.empty()) {
-      fmt::print("ok, {}\n", lines.back());
+      fmt::print("{}\n", lines.back());
       lines.pop_back();
     } else {
       fmt::print("{}, {}\n", isFault ? "FAILED" : "does not work here", outcome.describe());
