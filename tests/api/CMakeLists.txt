@@ -23,9 +23,10 @@ function(api_test_gpu result format)
 endfunction()
 
 # Runs a test program on hipshot in each dispatch format and, as the check on the emulator and on the
-# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4 and stock is the SDK's 6.3.
+# tests themselves, on stock, unless it needs calls that are NEW_IN_6_4 and stock is the SDK's 6.3, or
+# they are BROKEN_IN_STOCK.
 function(add_api_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg NEW_IN_6_4 "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NEW_IN_6_4;BROKEN_IN_STOCK" "" "")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE api_test_support)
   set(program -- $<TARGET_FILE:${name}> --rng-seed 1)
@@ -38,7 +39,7 @@ function(add_api_test name)
   if(arg_NEW_IN_6_4 AND HIPSHOT_ABI EQUAL 6)
     target_link_libraries(${name} PRIVATE amdhip64)
     set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)  # `hipshot run` supplies it.
-  else()
+  elseif(NOT arg_BROKEN_IN_STOCK)
     add_test(NAME ${name}.stock COMMAND hipshot run --stock ${HIPSHOT_TEST_GPU} ${program})
     set_tests_properties(${name}.stock PROPERTIES TIMEOUT 300)
   endif()

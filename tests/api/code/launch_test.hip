@@ -218,6 +218,9 @@ TEST_CASE("a launch records its start and stop events") {
   CHECK(milliseconds >= 0);
 }
 
+// Stock 7.2 takes any address that is no kernel's for a function handle, and crashes.
+bool knowsWhatIsNoKernel() { return HIP_VERSION_MAJOR < 7 || !test::runsOnStock(); }
+
 TEST_CASE("a bad launch is refused and runs nothing") {
   const DeviceArray<int> result;
   int* to = result.data();
@@ -227,10 +230,7 @@ TEST_CASE("a bad launch is refused and runs nothing") {
     return hipLaunchKernel(kernel, grid, block, arguments, shared, nullptr);
   };
   CHECK(launch(nullptr, 1, 1) == hipErrorInvalidDeviceFunction);
-  // Stock 7.2 takes any address that is no kernel's for a function handle, and crashes.
-  if (HIP_VERSION_MAJOR < 7 || !test::runsOnStock()) {
-    CHECK(launch(&value, 1, 1) == hipErrorInvalidDeviceFunction);
-  }
+  if (knowsWhatIsNoKernel()) CHECK(launch(&value, 1, 1) == hipErrorInvalidDeviceFunction);
   CHECK(launch(stubOf(store), 1 << 23, 512) == hipErrorInvalidConfiguration);
   CHECK(launch(stubOf(store), 1, 1, 1 << 20) == hipErrorInvalidValue);
   CHECK(launch(stubOf(storeInSmallBlocks), 1, 65) == hipErrorLaunchFailure);
@@ -398,7 +398,9 @@ TEST_CASE("a library can be closed and opened again, and a graph outlives it") {
     if (test::runsOnStock()) REQUIRE_OK(hipDeviceSynchronize());  // It waits at one dlclose only.
     REQUIRE(dlclose(library) == 0);
     CHECK(value.read() == Ints{expected});
-    CHECK(hipLaunchKernel(stub, 1, 1, arguments, 0, nullptr) == hipErrorInvalidDeviceFunction);
+    if (knowsWhatIsNoKernel()) {
+      CHECK(hipLaunchKernel(stub, 1, 1, arguments, 0, nullptr) == hipErrorInvalidDeviceFunction);
+    }
   }
   test::skipOnStock("unloads code that a graph holds");
   test::launchAndWait(test::instantiate(graph));

@@ -1,6 +1,8 @@
 // Batches of value operations as nodes, the calls that take any type of node, and their closest
 // kin. Stock has most of them only since 6.4.
 
+#include <catch2/generators/catch_generators.hpp>
+
 #include "graphs.hpp"
 
 using namespace test;
@@ -92,15 +94,13 @@ TEST_CASE("the generic calls add and set nodes, and refuse another type's parame
       KernelParams(appendDigit, digits.address(), 3)};
   const std::array children = {digitGraph(digits, 1), digitGraph(digits, 2), digitGraph(digits, 3)};
   std::array<hipGraphNodeParams, 3> params{};
-  SECTION("kernel") {
-    for (size_t i = 0; i < params.size(); ++i) {
-      params[i] = {.type = hipGraphNodeTypeKernel, .kernel = launches[i].params};
-    }
-  }
-  SECTION("child") {
-    skipOnStock("7.2 goes on launching an exec's old child");
-    for (size_t i = 0; i < params.size(); ++i) {
+  const bool isChild = GENERATE(false, true);
+  if (isChild) skipOnStock("7.2 goes on launching an exec's old child");
+  for (size_t i = 0; i < params.size(); ++i) {
+    if (isChild) {
       params[i] = {.type = hipGraphNodeTypeGraph, .graph = {children[i]}};
+    } else {
+      params[i] = {.type = hipGraphNodeTypeKernel, .kernel = launches[i].params};
     }
   }
 

@@ -17,7 +17,6 @@ hipStreamBatchMemOpParams waitOf(void* address, uint32_t value) {
 }  // namespace
 
 TEST_CASE("a batch does its accesses in order, from its own copy of them") {
-  test::skipOnStock("7.2 refuses every batch in a stream");
   const test::DeviceArray<uint32_t> words(3);
   uint32_t* word = words.data();
   const test::Stream batcher = test::makeStream();
@@ -35,7 +34,6 @@ TEST_CASE("a batch does its accesses in order, from its own copy of them") {
 }
 
 TEST_CASE("a batch with a bad access does none of them") {
-  test::skipOnStock("7.2 refuses every batch in a stream");
   const test::DeviceArray<uint32_t> word;
   std::vector batch(257, writeOf(word.data(), 1));
   CHECK(hipStreamBatchMemOp(nullptr, 257, batch.data(), 0) == hipErrorInvalidValue);

@@ -54,7 +54,8 @@ std::string whyItStarts(const Graph& graph, size_t index) {
     return before.device == batch.device ? "work on another queue" : "work on another GPU";
   }
   if (!before.isForGpu()) {
-    return before.role == Role::HostStep ? "it may have to wait for the host" : "a branch may lead here";
+    return before.role == Role::HostStep ? "it may have to wait for the host"
+                                         : "a branch may lead here";
   }
   if (before.role == Role::EngineCopy) return "a copy engine has its work";
   return before.stage == 1 ? "the first stage is kept short, to start the GPU early"
