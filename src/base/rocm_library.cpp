@@ -24,6 +24,7 @@ void* openRocmLibrary(const std::string& name, std::initializer_list<int> versio
   const std::string folder = folderOfRocr();
 
   std::vector<std::pair<std::string, int>> attempts;
+  attempts.reserve(3 * sonames.size() + 2);
   for (const std::string& soname : sonames) attempts.emplace_back(soname, RTLD_NOLOAD);
   for (const std::string& soname : sonames) attempts.emplace_back(folder + soname, 0);
   attempts.emplace_back(folder + name, 0);  // PyTorch's wheels drop the version from file names.

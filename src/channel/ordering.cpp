@@ -16,8 +16,7 @@ class Channel::PointWait final : public Backlog::Step {
     try {
       if (!isPolled_) pollUntil([point = point_] { return wakePumpAt(point); });
       isPolled_ = true;
-    } catch (
-        const std::exception&) {  // NOLINT(bugprone-empty-catch): the pump's timer tries again.
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the pump tries again.
     }
     return Progress::Stalled;
   }

@@ -91,14 +91,16 @@ class Pump {
   bool isDormant_ = false;  // Only a wake-up ends its sleep.
 };
 
+constinit std::atomic<Pump*> started = nullptr;
+
 }  // namespace
 
-void start() { immortal<Pump>(); }
+void start() { started.store(&immortal<Pump>(), std::memory_order_release); }
 
-void add(Job& job) noexcept { immortal<Pump>().add(job); }
+void add(Job& job) noexcept { started.load(std::memory_order_acquire)->add(job); }
 
-void wake() noexcept { immortal<Pump>().wake(); }
+void wake() noexcept { started.load(std::memory_order_acquire)->wake(); }
 
-hsa_signal_t wakeSignal() noexcept { return immortal<Pump>().wakeSignal(); }
+hsa_signal_t wakeSignal() noexcept { return started.load(std::memory_order_acquire)->wakeSignal(); }
 
 }  // namespace hipshot::channel::pump

@@ -14,7 +14,7 @@ template <class T>
 class RetireQueue {
  public:
   struct Destroy {
-    void operator()(T /*item*/) const {}
+    void operator()(const T& /*item*/) const {}
   };
 
   // What it holds is charged to `runAhead`, unless that is null.

@@ -78,10 +78,12 @@ struct Point {
   bool operator==(const Point&) const = default;
 };
 
-// Deletes the object, which holds about `bytes`, now or unprompted once `lastUse` is reached. If it
+// Deletes the object, which holds about `bytes`, now or unprompted once the point is reached. If it
 // throws, the caller still owns the object.
 template <class T>
-void deleteAfter(Point lastUse, T* object, size_t bytes = sizeof(T)) {
+void deleteAfter(const Point& point, T* object, size_t bytes = sizeof(T)) {
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the object may own the point.
+  const Point lastUse = point;
   if (lastUse.isReached()) {
     delete object;
   } else {

@@ -8,7 +8,7 @@
 
 namespace hipshot::code {
 
-MappedFile::MappedFile(const char* path) : address_(MAP_FAILED) {
+MappedFile::MappedFile(const char* path) {
   const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) {
     fail(hipErrorFileNotFound, fmt::format("cannot open {}: {}", path, std::strerror(errno)));

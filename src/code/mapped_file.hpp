@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/mman.h>
+
 #include "code/bytes.hpp"
 
 namespace hipshot::code {
@@ -18,7 +20,7 @@ class MappedFile {
   void dropPages() const;
 
  private:
-  void* address_;
+  void* address_ = MAP_FAILED;
   size_t size_ = 0;
 };
 

@@ -61,7 +61,7 @@ void MessagePackReader::expect(bool condition) const {
 MessagePackReader::Item MessagePackReader::takeItem() {
   Item item;
   size_t taken = 0;
-  msgpack::parse(textOf(rest_).data(), rest_.size(), taken, item);
+  msgpack::parse(reinterpret_cast<const char*>(rest_.data()), rest_.size(), taken, item);
   if (item.opens()) {
     // A parser that is stopped does not say where. The count is in the tag, or 2 or 4 bytes follow.
     const auto tag = static_cast<uint8_t>(rest_.front());
@@ -98,7 +98,7 @@ uint32_t MessagePackReader::openMap() {
 Bytes MessagePackReader::skip() {
   DepthLimit limit;
   size_t taken = 0;
-  expect(msgpack::parse(textOf(rest_).data(), rest_.size(), taken, limit));
+  expect(msgpack::parse(reinterpret_cast<const char*>(rest_.data()), rest_.size(), taken, limit));
   const Bytes value = rest_.first(taken);
   rest_ = rest_.subspan(taken);
   return value;

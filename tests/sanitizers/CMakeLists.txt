@@ -48,4 +48,7 @@ add_sanitized_test(random-programs VARIANT on_device SET HIPSHOT_PUBLISH=device
                    --first 6000 --count 60)
 add_sanitized_test(random-programs VARIANT far_ahead EMULATE slow=20 SET HIPSHOT_RUN_AHEAD_KIB=64
                    --first 7000 --count 60)
+if(HIPSHOT_EMULATOR)
+  add_sanitized_test(demand_tests EMULATE gfx942,strict,seed=2 --rng-seed 1)
+endif()
 add_sanitized_test(graph-load --shrink 1000)

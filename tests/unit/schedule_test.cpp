@@ -22,11 +22,14 @@ constexpr size_t kMaxVertices = 512;
 using VertexSet = std::bitset<kMaxVertices>;
 
 struct Sample {
-  Vertex add(Route route, const std::vector<Vertex>& dependencies) {
+  Vertex add(Route route, const std::vector<Vertex>& dependencies,
+             hipGraphNodeType type = hipGraphNodeTypeHost) {
     std::vector<hipGraphNode_t> named;
     named.reserve(dependencies.size());
     for (const Vertex dependency : dependencies) named.push_back(handles[dependency - 1]);
-    handles.push_back(graph->addNode(hipGraphNodeTypeEmpty, nullptr, named).handle);
+    handles.push_back(
+        graph->addNode(route.kind == Kind::Host ? type : hipGraphNodeTypeEmpty, nullptr, named)
+            .handle);
     routes.push_back(route);
     return handles.size();
   }
@@ -48,6 +51,13 @@ struct Sample {
       }
     }
     return makeSchedule(topology, routes, options);
+  }
+
+  // Empty if there is none.
+  Lesson learn(const Schedule& timed, std::span<const Timing> timings,
+               std::span<const int8_t> ranks = {}) const {
+    if (!flattened) return {};
+    return learnFrom(*flattened, timed, timings, ranks, 4).value_or(Lesson{});
   }
 
   OwnedGraph graph = Graph::create();
@@ -74,7 +84,8 @@ Sample randomSample(unsigned seed) {
     const size_t pick = random() % (seed % 2 == 0 ? 20 : 200);
     Route route = {pick < kRare.size() ? kRare[pick] : Kind::Dispatch};
     if (route.dispatches()) route.device = random() % devices;
-    sample.add(route, dependencies);
+    sample.add(route, dependencies,
+               random() % 4 == 0 ? hipGraphNodeTypeMemcpy : hipGraphNodeTypeHost);
   }
   return sample;
 }
@@ -312,6 +323,22 @@ TEST_CASE("a host step holds up only what depends on it") {
   CHECK(schedule.awaitedSteps[kernels[1]] == AwaitedSteps{kNone, steps[1], kNone, kNone});
 }
 
+TEST_CASE("a pageable copy holds up all that is placed after it, and as a root that is early") {
+  Sample sample;
+  const Vertex root = sample.addChain(1);
+  const Vertex copy = sample.add({Kind::Host}, {}, hipGraphNodeTypeMemcpy);
+  const Vertex unrelated = sample.addChain(1, {root});
+  CHECK(sample.schedule().awaitedSteps[unrelated][0] == copy);
+}
+
+TEST_CASE("chains that come after different host steps still have long batches") {
+  Sample sample;
+  sample.addChain(1, {sample.add({Kind::Host}, {})});
+  const Vertex second = sample.add({Kind::Host}, {});
+  for (int chain = 0; chain < 4; ++chain) sample.addChain(100, {second});
+  CHECK(sample.schedule().batches.size() <= 10);
+}
+
 TEST_CASE("of the branches that leave a vertex, that of the highest rank keeps its lane") {
   Sample sample;
   const Vertex fork = sample.addChain(1);
@@ -363,7 +390,7 @@ TEST_CASE("a lesson folds what ran in turn, and keeps apart what ran at once") {
   Lesson lesson;
   std::vector<int8_t> ranks;
   const auto learn = [&](const std::vector<Timing>& timings) {
-    lesson = learnFrom(*sample.flattened, timed, timings, ranks, 4).value_or(Lesson{});
+    lesson = sample.learn(timed, timings, ranks);
     REQUIRE_FALSE(lesson.order.empty());
     return sample.schedule({.learntOrder = lesson.order, .learntLanes = lesson.lanes});
   };
@@ -398,6 +425,6 @@ TEST_CASE("a lesson puts no untimed copy between two kernels that ran at once") 
   Timing timing(timed.placements.size());
   timing[first] = {10, 30};
   timing[second] = {20, 30};
-  const Lesson lesson = learnFrom(*sample.flattened, timed, {&timing, 1}, {}, 4).value_or(Lesson{});
+  const Lesson lesson = sample.learn(timed, {&timing, 1});
   CHECK(lesson.order == GraphVector<Vertex>{0, first, second, copy, copy + 1});
 }

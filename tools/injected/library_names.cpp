@@ -10,6 +10,7 @@
 
 namespace hipshot::tools::loader {
 
+// NOLINTNEXTLINE(modernize-avoid-variadic-functions): so the compiler checks the format.
 Path formatPath(const char* format, ...) {
   Path path;
   std::va_list arguments;

@@ -50,19 +50,19 @@ void CompiledGraph::prepareFor(channel::Channel& channel) {
   publication_->prepareFor(pin.ownQueue(), launches_);
 }
 
-// In stretches, so that a node is still in the cache when its arguments are written. All of a
-// stretch's blocks are taken before any is written: a lock between writes would wait for each to
+// In groups, so that a node is still in the cache when its arguments are written. All of a
+// group's blocks are taken before any is written: a lock between writes would wait for each to
 // land.
 void CompiledGraph::createTasks(std::span<const Node* const> nodes, Ref<const Work> prologue) {
-  constexpr Vertex kStretch = 256;
+  constexpr Vertex kGroup = 256;
   const auto workOf = [&](Vertex vertex) {
     return nodes[vertex] != nullptr ? nodes[vertex]->work.get()
            : vertex == 0            ? prologue.get()
                                     : nullptr;
   };
   tasks_.reserve(nodes.size());
-  for (Vertex start = 0; start < nodes.size(); start += kStretch) {
-    const Vertex end = std::min<size_t>(start + kStretch, nodes.size());
+  for (Vertex start = 0; start < nodes.size(); start += kGroup) {
+    const Vertex end = std::min<size_t>(start + kGroup, nodes.size());
     for (Vertex vertex = start; vertex < end; ++vertex) {
       const Work* work = workOf(vertex);
       work != nullptr ? tasks_.emplace_back(work->operation(), work) : tasks_.emplace_back();

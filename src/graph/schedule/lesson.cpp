@@ -14,7 +14,7 @@ namespace {
 
 constexpr uint32_t kNone = Placement::kNone;
 
-// A branch is a stretch of one lane's dispatches that meets other lanes only at its ends. It moves
+// A branch is a run of one lane's dispatches that meets other lanes only at its ends. It moves
 // as a whole, so that a fold never adds a wait within it.
 struct Branches {
   explicit Branches(const Schedule& schedule) : of(schedule.placements.size(), kNone) {
@@ -70,7 +70,7 @@ std::vector<std::vector<uint32_t>> rivalsIn(std::span<const Timing> timings,
   const uint32_t witness = 1U << (timings.size() - 1);
   std::vector<std::vector<uint32_t>> rivals(branches.count);
   for (const auto& [pair, seen] : overlaps) {
-    if ((seen & witness) == 0 && 2 * std::popcount(seen) <= std::ssize(timings)) continue;
+    if ((seen & witness) == 0 && std::popcount(seen) <= std::ssize(timings) / 2) continue;
     rivals[pair.first].push_back(pair.second);
     rivals[pair.second].push_back(pair.first);
   }

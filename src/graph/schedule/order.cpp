@@ -12,9 +12,10 @@ using Kind = Route::Kind;
 using Bound = Topology::Bound;
 
 // Level by level, so that branches advance together. A host step or an event wait can stall, and
-// would hold up what follows in its lane, so those come as late as they can, unless they are root
-// copies. A conditional node can stall for any length of time, so it comes later still, and all
-// within it comes before the next that is waiting.
+// would hold up what follows in its lane, so those come as late as they can. Copies among the roots
+// keep their turn: stock makes them during the call, and programs rely on that for an edge. A
+// conditional node can stall for any length of time, so it comes later still, and all within it
+// comes before the next that is waiting.
 GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes,
                                      std::span<const int8_t> ranks) {
   const size_t size = topology.size();
@@ -36,9 +37,9 @@ GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const R
     }
     const ptrdiff_t firstReady = std::ssize(order);
     dependents.finish(order[next], [&](Vertex dependent) {
+      const bool isRootCopy = next == 0 && topology.typeOf(dependent) == hipGraphNodeTypeMemcpy;
       const Kind kind = routes[dependent].kind;
-      const bool canStall =
-          (kind == Kind::Host && !isRootCopy(topology, dependent)) || kind == Kind::EventWait;
+      const bool canStall = (kind == Kind::Host && !isRootCopy) || kind == Kind::EventWait;
       GraphVector<Vertex>& queue = canStall ? late : order;
       (kind == Kind::Branch ? forks : queue).push_back(dependent);
     });

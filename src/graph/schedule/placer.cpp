@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "channel/commands.hpp"
-#include "graph/schedule/order.hpp"
 
 namespace hipshot::graph {
 namespace {
@@ -140,7 +139,7 @@ class Placer {
     } else if (route.kind == Kind::Branch) {
       openFork(vertex, placed, needed);
     } else if (route.kind != Kind::Nothing) {
-      if (route.kind == Kind::EventWait) needAllHostSteps(needed);
+      needAllHostSteps(needed);
       placeOnLane(placed, chooseLane(0, needed), needed);
       bindEvent(vertex, placed);
     } else if (vertex == topology_.root().entry) {
@@ -268,10 +267,14 @@ class Placer {
       producer.wakesHost = producer.kind != Kind::Host;
     });
     append(index, needed);
-    if (isRootCopy(topology_, vertex)) pausePublishingFor(needed);
+    // Steps that are no host functions may run kernels in the stream's queue, which later work
+    // could block. A graph with branches is published in order anyway.
+    if (topology_.typeOf(vertex) != hipGraphNodeTypeHost || topology_.hasConditions()) {
+      pausePublishingFor(needed);
+    }
   }
 
-  // The event may be one that this launch records, and its wait must then be published later.
+  // Event nodes are published in their order, since one may wait for what another records.
   void needAllHostSteps(Clock needed) {
     for (size_t host = 0; firstHostLane_ != kNoLanes && host < channel::kHostLanes; ++host) {
       merge(needed, clockOfLane(firstHostLane_ + host));

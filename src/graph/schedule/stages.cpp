@@ -92,10 +92,32 @@ class Cutter {
   std::optional<uint32_t> firstStagePackets_ = 0;  // until it ends
 };
 
+// Brings the vertices together that await the same host steps, so that they can share batches. One
+// that comes after another awaits the same steps or later ones, and so stays behind it.
+GraphVector<Vertex> groupedByAwaitedSteps(std::span<const Vertex> order, const Schedule& schedule) {
+  GraphVector<uint32_t> positions(order.size());  // by vertex
+  for (uint32_t position = 0; position < order.size(); ++position) {
+    positions[order[position]] = position;
+  }
+  GraphVector<Vertex> grouped(order.begin(), order.end());
+  std::ranges::sort(grouped, {}, [&](Vertex vertex) {
+    std::array<uint32_t, channel::kHostLanes> steps{};
+    std::ranges::transform(schedule.awaitedSteps[vertex], steps.begin(), [&](Vertex step) {
+      return step != Placement::kNone ? positions[step] : 0;
+    });
+    return std::pair(steps, positions[vertex]);
+  });
+  return grouped;
+}
+
 }  // namespace
 
 void cutIntoStages(const Topology& topology, std::span<const work::Route> routes,
                    std::span<const Vertex> order, uint32_t ringPackets, Schedule& schedule) {
+  GraphVector<Vertex> grouped;
+  if (!schedule.awaitedSteps.empty() && !topology.hasConditions()) {
+    order = grouped = groupedByAwaitedSteps(order, schedule);
+  }
   Cutter cutter(schedule,
                 std::min<size_t>(std::clamp<size_t>(order.size() / 3, Schedule::kLeastBatchPackets,
                                                     Schedule::kMostBatchPackets),

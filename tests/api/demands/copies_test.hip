@@ -261,9 +261,9 @@ TEST_CASE("a copy kernel that crosses a link takes few workgroups") {
 
 TEST_CASE("a pageable upload is staged and returns, up to the size that is pinned", "[pinning]") {
   skipOnStock(kOwnDemands);
-  const size_t mostStaged = settingOf("GPU_PINNED_MIN_XFER_SIZE") == "4" ? 4 * kMiB : kMiB;
-  const bool isStaged = GENERATE(true, false);
-  const size_t bytes = isStaged ? mostStaged : mostStaged + 1;
+  const size_t threshold = settingOf("GPU_PINNED_MIN_XFER_SIZE") == "4" ? 4 * kMiB : kMiB;
+  const size_t bytes = threshold + GENERATE(0, 1);
+  const bool isStaged = bytes == threshold || settingOf("POSE_AS_APU") == "1";
   CAPTURE(bytes);
   const Buffer to(Place::Gpu, Bytes(bytes));
   const Stream stream = makeStream();
