@@ -113,6 +113,10 @@ TEST_CASE("a launch acquires at system scope when its input can have changed, an
   // arguments, which one of so few may do.
   if (between == Kernel) {
     CHECK(counts.systemAcquires <= 2);
+  } else if (between == HostFunction) {
+    // A function also tells the host of finished work when it starts, which may be at any launch.
+    CHECK(counts.systemAcquires >= 1 + kRounds);
+    CHECK(counts.systemAcquires <= 1 + 2 * kRounds);
   } else {
     CHECK(counts.systemAcquires == (between == Nothing ? 1 : 1 + kRounds));
   }
