@@ -1,5 +1,7 @@
 #include "aql/batch.hpp"
 
+#include <algorithm>
+
 #include "base/recycler.hpp"
 #include "base/utility.hpp"
 
@@ -46,6 +48,26 @@ Ref<Batch> Batch::clone() const {
   copy->role = role;
   copy->subject = subject;
   return copy;
+}
+
+void Batch::insert(uint32_t position, const Packet& packet) {
+  assert(packetCount_ < packetCapacity_);
+  std::copy_backward(packets_ + position, packets_ + packetCount_, packets_ + packetCount_ + 1);
+  packets_[position] = packet;
+  ++packetCount_;
+  movePatches(position, 1);
+}
+
+void Batch::erase(uint32_t position) {
+  std::copy(packets_ + position + 1, packets_ + packetCount_, packets_ + position);
+  --packetCount_;
+  movePatches(position, -1);
+}
+
+void Batch::movePatches(uint32_t firstPacket, int packets) {
+  for (Patch& patch : std::span(patches_, patchCount_)) {
+    if (patch.word / Packet::kWords >= firstPacket) patch.word += packets * int{Packet::kWords};
+  }
 }
 
 BatchList::~BatchList() {

@@ -81,6 +81,10 @@ class Batch : public RefCounted<Batch> {
     packets_[packetCount_++] = packet;
   }
 
+  // The patches of later packets move with them. One that is erased must have none.
+  void insert(uint32_t position, const Packet& packet);
+  void erase(uint32_t position);
+
   void patchLastPacket(uint32_t word, Patch::Kind kind, uint32_t operand) {
     assert(packetCount_ != 0);
     add({static_cast<uint16_t>((packetCount_ - 1) * Packet::kWords + word), kind, operand});
@@ -109,6 +113,7 @@ class Batch : public RefCounted<Batch> {
   friend class BatchList;
   Batch(uint32_t packetCapacity, uint32_t patchCapacity);
 
+  void movePatches(uint32_t firstPacket, int packets);
   void add(Patch patch) {
     assert(patchCount_ < patchCapacity_);
     patches_[patchCount_++] = patch;

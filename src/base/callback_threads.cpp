@@ -84,4 +84,6 @@ void runOnCallbackThread(std::function<void()>&& task) {
 
 void offerThisThread() noexcept { successor->isWanted = true; }
 
+bool isThisThreadOffered() noexcept { return successor->isWanted; }
+
 }  // namespace hipshot

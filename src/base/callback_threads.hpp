@@ -12,5 +12,7 @@ void runOnCallbackThread(std::function<void()>&& task);
 // For a task that is about to end, and will wait for nothing more. The next task that it starts
 // then runs on its own thread, which saves waking another.
 void offerThisThread() noexcept;
+// Whether no task has taken up that offer yet.
+bool isThisThreadOffered() noexcept;
 
 }  // namespace hipshot

@@ -147,8 +147,9 @@ void Channel::runOnHost(HostStep step) {
   const Submission submission(*this);
   settleLocked();
   call->earlierWork = lastTicket();
-  if (!hasReached(lastTicket())) backlog_.publishWakeUp();
-  backlog_.run(call, sizeof(HostCall) + sizeof(work::Work));
+  // The GPU wakes the pump even if it is idle, which spares the caller a system call.
+  backlog_.publishWakeUp();
+  backlog_.defer(call, sizeof(HostCall) + sizeof(work::Work));
   oweSystemAcquire();
   // A ticket follows now, while it costs the caller nothing, so that a query needs no packet.
   settleLocked(/*needsNewTicket=*/true);

@@ -124,6 +124,8 @@ class Channel final : public Timeline, public pump::Job {
   void finishPageableCopies();
   // Waits until its backlog is empty.
   void finishPublishing();
+  // Does the pump's work for some microseconds at most, while there is any and it `isFree`.
+  void drainBriefly(bool (*isFree)()) noexcept;
   void waitUntilReached(Ticket ticket) override { wait({ticket}); }
   void afterReaching(Ticket ticket, std::function<void()> cleanup, size_t bytes) override;
 

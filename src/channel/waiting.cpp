@@ -69,6 +69,16 @@ void Channel::finishPublishing() {
   waitUntil([this] { return !hasBacklog(); }, device().sleepsInWaits());
 }
 
+void Channel::drainBriefly(bool (*isFree)()) noexcept {
+  // About what it takes to wake the pump by an interrupt, and then another thread.
+  constexpr std::chrono::microseconds kLimit{30};
+  const auto deadline = std::chrono::steady_clock::now() + kLimit;
+  while (isFree() && hasBacklog() && std::chrono::steady_clock::now() < deadline) {
+    sched_yield();
+    if (const std::unique_lock lock(lock_, std::try_to_lock); lock) backlog_.drain();
+  }
+}
+
 Point Channel::settle() {
   const std::scoped_lock lock(lock_);
   backlog_.makeRoom();

@@ -81,9 +81,10 @@ void start(Ref<const work::Work> work, Channel& client, uint8_t lane) {
   runOnCallbackThread([work = std::move(work), client = Ref(&client), lane] {
     serve(*client, lane, [&] {
       run(work->operation(), *client);
-      offerThisThread();  // The next step is often ready at once.
+      offerThisThread();  // The next step is often ready at once, or soon.
       return true;
     });
+    client->drainBriefly(isThisThreadOffered);
   });
 }
 

@@ -103,6 +103,7 @@ void CompiledGraph::markStale(uint32_t position) noexcept {
 }
 
 void CompiledGraph::formStaleBatches() {
+  toggledCount_ = 0;
   for (; editedCount_ != 0; --editedCount_) replaceDispatch(edited_[editedCount_ - 1]);
   for (; firstStale_ != kNone; firstStale_ = batches_[firstStale_].nextStale) {
     form(firstStale_);
@@ -203,8 +204,8 @@ void CompiledGraph::formHostStep(Vertex vertex, aql::Batch& batch) {
 // One kernel takes the place of another. The ordering, the fences and the patches stay as they are.
 void CompiledGraph::replaceDispatch(Vertex vertex) {
   const Placement& placed = schedule_.placements[vertex];
-  if (batches_[placed.batch].isStale) return;
   Task& task = tasks_[vertex];
+  if (batches_[placed.batch].isStale || !task.isEnabled()) return;
   aql::Packet& packet = writableBatch(placed.batch).packets()[placed.packet];
   task.lower([&](const Lowering& lowering) {
     aql::Packet successor = lowering.packet(task.arguments());
@@ -213,6 +214,44 @@ void CompiledGraph::replaceDispatch(Vertex vertex) {
     packet = successor;
   });
   task.markFormed();
+}
+
+// Adds or removes the vertex's packet, if it lies between two dispatches and nothing rides on it.
+bool CompiledGraph::tryToggleInPlace(Vertex vertex, bool enabled) {
+  const auto isPlainDispatch = [this](Vertex one) {
+    const Placement& placed = schedule_.placements[one];
+    return placed.kind == work::Route::Kind::Dispatch && placed.waitCount == 0 &&
+           placed.signal == kNone && placed.acquire == SystemAcquire::Never && !placed.mayOverlap &&
+           !tasks_[one].route().followsRelease;
+  };
+  Placement& placed = schedule_.placements[vertex];
+  const Vertex next = placed.nextInBatch;
+  if (toggledCount_ == kMostToggledInPlace || !isPlainDispatch(vertex) || next == kNone ||
+      !isPlainDispatch(next) || !tasks_[next].isEnabled() || batches_[placed.batch].isStale) {
+    return false;
+  }
+  Vertex previous = schedule_.batches[placed.batch].first;
+  if (previous == vertex) return false;
+  while (schedule_.placements[previous].nextInBatch != vertex) {
+    previous = schedule_.placements[previous].nextInBatch;
+  }
+  if (!schedule_.placements[previous].dispatches() || !tasks_[previous].isEnabled()) return false;
+
+  aql::Batch& batch = writableBatch(placed.batch);
+  if (Task& task = tasks_[vertex]; enabled) {
+    placed.packet = schedule_.placements[next].packet;
+    task.lower([&](const Lowering& lowering) {
+      batch.insert(placed.packet, lowering.packet(task.arguments()));
+    });
+    task.markFormed();
+  } else {
+    batch.erase(placed.packet);
+  }
+  for (Vertex later = next; later != kNone; later = schedule_.placements[later].nextInBatch) {
+    schedule_.placements[later].packet += enabled ? 1 : -1;
+  }
+  ++toggledCount_;
+  return true;
 }
 
 }  // namespace hipshot::graph

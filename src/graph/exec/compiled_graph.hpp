@@ -73,6 +73,7 @@ class CompiledGraph {
 
  private:
   static constexpr size_t kMostPatchedInPlace = 16;
+  static constexpr size_t kMostToggledInPlace = 4;
 
   struct BatchState {
     aql::Batch* batch;
@@ -101,6 +102,7 @@ class CompiledGraph {
   void formPackets(const BatchLayout& layout, aql::Batch& batch);
   void formHostStep(Vertex vertex, aql::Batch& batch);
   void replaceDispatch(Vertex vertex);
+  bool tryToggleInPlace(Vertex vertex, bool enabled);
 
   // edits.cpp
   void noteEdit(Vertex vertex, bool keepsPacketsInPlace) noexcept;
@@ -124,7 +126,8 @@ class CompiledGraph {
   std::unique_ptr<Learner> learner_;  // null unless the graph suits one
   GraphVector<BatchState> batches_;
   uint32_t firstStale_ = Placement::kNone;
-  uint32_t editedCount_ = 0;
+  uint16_t editedCount_ = 0;
+  uint16_t toggledCount_ = 0;                         // in place, since the last launch
   std::array<Vertex, kMostPatchedInPlace> edited_{};  // kernels whose packets can stay in place
   device::DeviceSet unflushedDevices_;
   size_t argumentBytes_ = 0;  // at instantiation

@@ -43,7 +43,8 @@ void CompiledGraph::apply(std::span<Change> changes) {
 void CompiledGraph::setEnabled(Vertex vertex, bool enabled) {
   if (tasks_[vertex].isEnabled() == enabled) return;
   if (learner_ && !learner_->outlastsToggle(vertex)) forgetLesson();
-  noteEdit(vertex, false);
+  isPrepared_ = false;
+  if (needsNewSchedule_ || !tryToggleInPlace(vertex, enabled)) noteEdit(vertex, false);
   tasks_[vertex].setEnabled(enabled);
 }
 
