@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -68,6 +69,8 @@ class KernargSlabs {
     std::scoped_lock<FastMutex> lock_;
   };
 
+  class Freer;
+
   // A block that is freed with its owner.
   class OwnedBlock {
    public:
@@ -91,8 +94,23 @@ class KernargSlabs {
     Block release() { return std::exchange(block_, {}); }
 
    private:
+    friend Freer;
+
     KernargSlabs* slabs_ = nullptr;
     Block block_;
+  };
+
+  // Frees one block after another, and keeps the lock of their slabs in between.
+  class Freer {
+   public:
+    void operator()(OwnedBlock block) noexcept {
+      if (std::exchange(locked_, block.slabs_) != block.slabs_) access_.emplace(*locked_);
+      if (access_) access_->free(block.release());
+    }
+
+   private:
+    KernargSlabs* locked_ = nullptr;
+    std::optional<Access> access_;
   };
 
   explicit KernargSlabs(Source source) : source_(std::move(source)) {}

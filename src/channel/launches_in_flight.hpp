@@ -25,7 +25,7 @@ class LaunchesInFlight {
 
   // Asking the GPU takes a cache miss, so that is done once between launches.
   void reclaim() noexcept {
-    if (std::exchange(reclaimedAt_, count_) != count_) retired_.reclaim(*last_.timeline);
+    if (std::exchange(reclaimedAt_, count_) != count_) freeFinished();
   }
 
   // The channel must be behind the last launch. It takes over the blocks if they are many, so that
@@ -33,7 +33,7 @@ class LaunchesInFlight {
   // it.
   void prepareNext(Channel& channel) {
     if (retired_.empty() || (last_.isOn(channel) && retired_.bytes() <= kMostBytesKept)) return;
-    retired_.reclaim(*last_.timeline);
+    freeFinished();
     if (retired_.empty()) return;
     auto handed = std::make_shared<RetireQueue<Block>>();
     channel.keepThroughNextLaunch(handed, retired_.bytes());
@@ -47,6 +47,8 @@ class LaunchesInFlight {
 
  private:
   static constexpr size_t kMostBytesKept = size_t{128} * 1024;
+
+  void freeFinished() noexcept { retired_.reclaim(*last_.timeline, aql::KernargSlabs::Freer()); }
 
   Point last_;
   uint64_t count_ = 0;

@@ -32,6 +32,9 @@ GraphVector<uint32_t> chainsAfter(const Topology& topology, std::span<const Vert
 // Besides its ordinary lanes, a device may have the cooperative queue as a lane, and lanes of
 // copies on engines. Those are no queues, so each of their copies waits for the one before it.
 // The host has lanes too. Its steps have no signals: what needs one is published after it.
+//
+// `kLanes` is the number of all lanes, or std::dynamic_extent.
+template <size_t kLanes>
 class Placer {
  public:
   Placer(const Topology& topology, std::span<const Route> routes, std::span<const Vertex> order,
@@ -56,7 +59,7 @@ class Placer {
 
  private:
   using Time = uint32_t;
-  using Clock = std::span<Time>;
+  using Clock = std::span<Time, kLanes>;
   static constexpr uint16_t kNoLanes = UINT16_MAX;
 
   static constexpr size_t kKindsOfLanes = 3;
@@ -110,9 +113,10 @@ class Placer {
     schedule_.awaitedSteps.resize(topology_.size());
   }
 
-  Clock clock(size_t index) { return {&clocks_[index * lanes_.size()], lanes_.size()}; }
+  size_t laneCount() const { return kLanes != std::dynamic_extent ? kLanes : lanes_.size(); }
+  Clock clock(size_t index) { return Clock(&clocks_[index * laneCount()], laneCount()); }
   Clock clockOfLane(size_t lane) { return clock(topology_.size() + lane); }
-  Clock clockOfPauses() { return clockOfLane(lanes_.size()); }
+  Clock clockOfPauses() { return clockOfLane(laneCount()); }
   Vertex vertexAt(Time time) const { return order_[time - 1]; }
 
   static void merge(Clock into, Clock other) {
@@ -298,13 +302,15 @@ class Placer {
     pausePublishingFor(finished);
   }
 
-  Clock clocksOfLanesAndPauses() { return {clockOfLane(0).data(), std::to_address(clocks_.end())}; }
+  std::span<Time> clocksOfLanesAndPauses() {
+    return {clockOfLane(0).data(), std::to_address(clocks_.end())};
+  }
 
   void openFork(Vertex vertex, Placement& placed, Clock needed) {
     const size_t lane = chooseLane(0, needed);
     placeOnLane(placed, lane, needed);
     testAfter(placed, needed);
-    const Clock known = clocksOfLanesAndPauses();
+    const std::span<Time> known = clocksOfLanesAndPauses();
     forks_.push_back({vertex, lane, lanes_, {known.begin(), known.end()}});
   }
 
@@ -376,7 +382,17 @@ void place(const Topology& topology, std::span<const Route> routes, std::span<co
            const ScheduleOptions& options, Schedule& schedule) {
   schedule.placements.resize(topology.size());
   schedule.signalCount = Commands::kFirstOwnSignal;
-  Placer(topology, routes, order, options, schedule).placeAll();
+  // Most graphs have one GPU's ordinary lanes and no others, and clocks of a known size are faster.
+  constexpr size_t kUsualLanes = aql::Lane::kMostOrdinary;
+  const auto needsMoreLanes = [&](Route route) {
+    return route.kind == Kind::Dispatch ? route.device != options.homeDevice
+                                        : route.dispatches() || route.kind == Kind::Host;
+  };
+  if (options.lanesPerDevice == kUsualLanes && std::ranges::none_of(routes, needsMoreLanes)) {
+    Placer<kUsualLanes>(topology, routes, order, options, schedule).placeAll();
+  } else {
+    Placer<std::dynamic_extent>(topology, routes, order, options, schedule).placeAll();
+  }
 }
 
 }  // namespace hipshot::graph
