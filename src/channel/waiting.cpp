@@ -96,11 +96,16 @@ Channel::Completion Channel::completion() {
 }
 
 bool Channel::query() {
-  // Kernels carry no signal, so it takes a new packet to learn that they have finished. An idle GPU
-  // answers within this time.
+  // Kernels carry no signal, so it takes a new packet to learn that they have finished. A GPU that
+  // has taken all earlier ones may be idle, and then answers within this time.
   constexpr std::chrono::microseconds kPacketTime{5};
+  const auto hasEmptyRing = [this] {
+    device::Queue& queue = lanes_.ownQueue();
+    const std::scoped_lock ofQueue(queue.lock);
+    return queue.ring.isEmpty();
+  };
   std::unique_lock lock(lock_);
-  const bool asksNow = tail_ == Tail::Unsettled && backlog_.isEmpty();
+  const bool asksNow = tail_ == Tail::Unsettled && backlog_.isEmpty() && hasEmptyRing();
   lock.unlock();
   const Completion end = completion();
   if (asksNow) {

@@ -1,6 +1,7 @@
 #include "graph/schedule/order.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "graph/schedule/dependents.hpp"
@@ -19,8 +20,13 @@ using Bound = Topology::Bound;
 GraphVector<Vertex> topologicalOrder(const Topology& topology, std::span<const Route> routes,
                                      std::span<const int8_t> ranks) {
   const size_t size = topology.size();
-  Dependents dependents(topology);
   GraphVector<Vertex> order;
+  if (topology.isChainInOrder()) {
+    order.resize(size);
+    std::iota(order.begin(), order.end(), 0);
+    return order;
+  }
+  Dependents dependents(topology);
   order.reserve(size);
   order.push_back(topology.root().entry);
   GraphVector<Vertex> late;

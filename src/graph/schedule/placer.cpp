@@ -245,7 +245,7 @@ class Placer {
   }
 
   // Makes the vertex the last of the lane, which has waited for all that it needs.
-  void append(size_t index, Clock needed) {
+  [[gnu::always_inline]] void append(size_t index, Clock needed) {
     LaneState& lane = lanes_[index];
     const Clock known = clockOfLane(index);
     for (size_t host = 0; firstHostLane_ != kNoLanes && host < channel::kHostLanes; ++host) {

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -46,6 +47,12 @@ class Topology {
   size_t edgeCount() const { return dependencies_.size(); }
   // Each vertex but the entry has a dependency, so with no more edges than that, nothing forks.
   bool isChain() const { return edgeCount() + 1 == size(); }
+  // Whether each vertex depends on the one before it, and on no other.
+  bool isChainInOrder() const {
+    Vertex previous = 0;
+    return isChain() &&
+           std::ranges::all_of(dependencies_, [&](Vertex vertex) { return vertex == previous++; });
+  }
   const Subgraph& root() const { return subgraphs_.front(); }
   std::span<const Subgraph> subgraphs() const { return subgraphs_; }
   // Of the graph within a child node's vertex.
