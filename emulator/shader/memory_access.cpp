@@ -16,7 +16,8 @@ namespace {
 // One clone serves every access, which keeps the handlers small.
 Locate locateOnThisHost = nullptr;
 
-// Which part of a register a narrow access moves. A load into a half keeps the other half.
+// Which part of a register a narrow access moves. A load into a half clears the other half, as on
+// every GPU with SRAM ECC. hipBLASLt relies on that.
 enum class Part { kWhole, kLowHalf, kHighHalf };
 
 // Each lane moves `kCount` elements of type T, one per register, `kAccesses` times.
@@ -93,8 +94,8 @@ struct Transfer {
   static void place(U32& word, T element) {
     const auto extended = static_cast<U32>(I64{element});
     if constexpr (kPart == Part::kWhole) word = extended;
-    if constexpr (kPart == Part::kLowHalf) word = (word & 0xffff0000) | (extended & 0xffff);
-    if constexpr (kPart == Part::kHighHalf) word = (word & 0xffff) | extended << 16;
+    if constexpr (kPart == Part::kLowHalf) word = extended & 0xffff;
+    if constexpr (kPart == Part::kHighHalf) word = extended << 16;
   }
   static T take(U32 word) { return static_cast<T>(kPart == Part::kHighHalf ? word >> 16 : word); }
 };

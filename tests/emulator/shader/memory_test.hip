@@ -77,6 +77,19 @@ __global__ void indexScalarRegisters(U32* value, U32 index) {
   *value = index;
 }
 
+__global__ void loadHalves(U32* words) {
+  U32 low = 0x11111111;
+  U32 high = 0x22222222;
+  asm volatile(
+      "global_load_short_d16 %0, %2, off\n global_load_short_d16_hi %1, %2, off\n"
+      "s_waitcnt vmcnt(0)"
+      : "+&v"(low), "+&v"(high)
+      : "v"(words)
+      : "memory");
+  words[0] = low;
+  words[1] = high;
+}
+
 __global__ void useTheHeap(U32* sums) {
   auto* block = static_cast<volatile U32*>(malloc((threadIdx.x + 1) * sizeof(U32)));
   for (U32 index = 0; index <= threadIdx.x; ++index) block[index] = index;
@@ -140,6 +153,15 @@ TEST_CASE("indexed scalar registers") {
   indexScalarRegisters<<<1, 1>>>(value.data(), 3);
   finishKernels();
   CHECK(value[0] == 84);
+}
+
+TEST_CASE("a load into half a register clears the other half") {
+  const Shared<U32> words(2);
+  words[0] = 0x12348765;
+  loadHalves<<<1, 1>>>(words.data());
+  finishKernels();
+  CHECK(words[0] == 0x00008765);
+  CHECK(words[1] == 0x87650000);
 }
 
 TEST_CASE("device malloc") {
