@@ -63,13 +63,15 @@ demands_on() {
     tail -n 1
 }
 
-# Usage: asks_no_more LLAMA_ARGS...
-asks_no_more() {
-  local barriers fences stock_barriers stock_fences
-  read -r barriers fences < <(demands_on hipshot "$@") &&
+# Usage: compare_demands LLAMA_ARGS...
+compare_demands() {
+  local launches barriers fences stock_barriers stock_fences
+  read -r barriers fences < <(HIPSHOT_LOG=calls demands_on hipshot "$@") &&
+    launches=$(calls_of hipGraphLaunch) &&
     read -r stock_barriers stock_fences < <(demands_on stock "$@") || return
   echo "barriers $barriers, stock $stock_barriers; system fences $fences, stock $stock_fences"
-  ((barriers <= stock_barriers && fences <= stock_fences))
+  # A launch follows new inputs and is waited for, so it has a system fence at each end.
+  ((barriers < launches && barriers < stock_barriers && fences <= stock_fences + launches))
 }
 
 check_llama() {
@@ -87,8 +89,8 @@ check_llama() {
   done
   expect 'llama.cpp logits: two GPUs' "$graphs" \
     logits cpu seed=2,gpus=2 "${small[@]}" "${by_token[@]}"
-  expect 'llama.cpp: no more barriers and system fences than stock' 'barriers .*' \
-    asks_no_more "${small[@]}" "${by_token[@]}"
+  expect 'llama.cpp: no barrier in a graph, and the fences' 'barriers .*' \
+    compare_demands "${small[@]}" "${by_token[@]}"
   local updated='[0-9]{3} equal.*, [1-9][0-9]* updates'
   expect 'llama.cpp text: strict mode' "$updated" greedy_text strict,seed=3
   expect 'llama.cpp text: strict mode, two GPUs' "$updated" greedy_text strict,seed=2,gpus=2
