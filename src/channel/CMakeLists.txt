@@ -15,6 +15,7 @@ target_sources(hipshot_core PRIVATE
   pump.cpp
   roster.cpp
   run_ahead.cpp
+  seniority.cpp
   shared_event.cpp
   staging_buffer.cpp
   waiting.cpp

@@ -30,17 +30,25 @@ void Backlog::submit(Entry entry) noexcept {
 void Backlog::defer(Entry entry) noexcept {
   entry.bytes += Fifo<Entry>::kMostBytesPerItem;
   runAhead_.charge(entry.bytes);
+  entry.serial = Seniority::nextSerial();
   entries_.push(std::move(entry));
+  frontSerial_ = entries_.front().serial;
+  seniority_.announceAgain(frontSerial_);
   isEmpty_.store(false, std::memory_order_release);
   pump::add(drainer_);
 }
 
 Progress Backlog::drain() noexcept {
-  for (Progress soFar = Progress::Stalled; !entries_.empty(); soFar = Progress::Partial) {
+  bool hasComeFurther = false;
+  while (!entries_.empty()) {
     const Progress progress = attempt(entries_.front());
-    if (progress != Progress::Done) return progress == Progress::Partial ? progress : soFar;
+    hasComeFurther |= progress != Progress::Stalled;
+    if (progress != Progress::Done) break;
     runAhead_.refund(entries_.pop().bytes);
+    frontSerial_ = entries_.empty() ? Seniority::kNewest : entries_.front().serial;
   }
+  seniority_.announce(frontSerial_, hasComeFurther);
+  if (!entries_.empty()) return hasComeFurther ? Progress::Partial : Progress::Stalled;
   isEmpty_.store(true, std::memory_order_release);
   return Progress::Done;
 }

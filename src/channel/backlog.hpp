@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/fifo.hpp"
@@ -7,6 +8,7 @@
 #include "channel/marker.hpp"
 #include "channel/place_in_line.hpp"
 #include "channel/pump.hpp"
+#include "channel/seniority.hpp"
 
 namespace hipshot::channel {
 
@@ -63,20 +65,26 @@ class Backlog {
   Progress drain() noexcept;
 
   // These are for steps.
-  PlaceInLine& placeInLine() { return place_; }
+  bool isInLine() const { return place_.isWaiting(); }
   bool tryPublish(device::Queue& queue, std::span<const aql::Packet> packets) noexcept {
     const RingShare share = {&queue, packets.size()};
     const std::scoped_lock lock(queue.lock);
-    if (!place_.tryTakeTurn({&share, 1})) [[unlikely]] {
-      waitForTurn({&share, 1});
-      return false;
-    }
+    if (!tryTakeTurn({&share, 1}, /*waitsInLine=*/true)) return false;
     queue.ring.publish(packets);
     return true;
   }
-  void waitForTurn(std::span<const RingShare> shares) noexcept {
+  // Whether all the shares may be published now. Their queues' locks must be held. If the rings are
+  // too full and it `waitsInLine`, the same shares must be tried next.
+  bool tryTakeTurn(std::span<const RingShare> shares, bool waitsInLine) noexcept {
+    const bool yields = !isInLine() && std::ranges::any_of(shares, [this](const RingShare& share) {
+      return seniority_.mustYield(*share.queue, frontSerial_);
+    });
+    if (!yields && place_.tryTakeTurn(shares)) [[likely]] {
+      return true;
+    }
     expectWakeUp();
-    place_.waitForTurn(shares);
+    if (!yields && waitsInLine) place_.waitForTurn(shares);
+    return false;
   }
 
  private:
@@ -85,6 +93,7 @@ class Backlog {
     decltype(aql::Packet::words) words{};
     Ref<Marker> marker;  // that the packet waits for or completes, if any
     Ref<Step> step;
+    uint64_t serial = 0;
     size_t bytes : 63 = 0;
     bool completesMarker : 1 = false;
   };
@@ -95,7 +104,9 @@ class Backlog {
 
   std::atomic<bool> isEmpty_ = true;
   PlaceInLine place_;
+  uint64_t frontSerial_ = Seniority::kNewest;  // of the work that is next to be published
   const Lanes& lanes_;
+  Seniority seniority_{lanes_};
   Fifo<Entry> entries_;
   RunAhead& runAhead_;
   pump::Job& drainer_;

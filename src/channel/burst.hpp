@@ -43,7 +43,7 @@ class Burst {
   bool tryPublish(Backlog& backlog, PatchValues values, bool waitsInLine) {
     const std::span shares(shares_.data(), shareCount_);
     for (const RingShare& share : shares) share.queue->lock.lock();
-    const bool fits = backlog.placeInLine().tryTakeTurn(shares);
+    const bool fits = backlog.tryTakeTurn(shares, waitsInLine);
     if (fits) {
       for (const RingShare& share : shares) share.queue->ring.reserve(share.packets);
       for (const auto [batch, queue] : std::span(batches_.data(), batchCount_)) {
@@ -54,8 +54,6 @@ class Burst {
       for (const RingShare& share : shares) {
         if (share.queue != batches_[0].queue) share.queue->ring.commit();
       }
-    } else if (waitsInLine) {
-      backlog.waitForTurn(shares);
     }
     for (const RingShare& share : shares) share.queue->lock.unlock();
     return fits;

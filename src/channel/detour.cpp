@@ -14,7 +14,7 @@ Progress Detour::attempt() noexcept {
 
 // Once it waits in line for the ring, it has to take that turn.
 bool Detour::tryEngine() noexcept {
-  if (!copy_ || backlog_.placeInLine().isWaiting()) return false;
+  if (!copy_ || backlog_.isInLine()) return false;
   const hsa_signal_t start = start_ ? start_->signal().handle() : hsa_signal_t{};
   onEngine_ = EngineCopy::tryToStart(
       *copy_, {{&start, start_ ? 1U : 0U}, end_->signal().handle(), start}, end_->timeline());

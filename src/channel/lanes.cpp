@@ -40,8 +40,8 @@ void Lanes::release() noexcept {
   QueuePool::releaseStream(*std::exchange(own_, nullptr));
   if (!std::exchange(hasSideLanes_, false)) return;
   for (size_t index = 0; index < side_.size(); ++index) {
-    if (side_[index] == nullptr || index % Lane::kMostPerDevice == Lane::kCooperative) continue;
-    QueuePool::releaseSideLane(*std::exchange(side_[index], nullptr));
+    if (isOrdinarySideLane(index))
+      QueuePool::releaseSideLane(*std::exchange(side_[index], nullptr));
   }
 }
 

@@ -35,6 +35,15 @@ class Lanes {
     return lane == ownLane_ ? *own_ : *side_[indexOf(lane)];
   }
 
+  // All that it has claimed but the cooperative ones.
+  template <class Visit>
+  void forEachOrdinaryQueue(Visit visit) const {
+    visit(*own_);
+    for (size_t index = 0; hasSideLanes_ && index < side_.size(); ++index) {
+      if (isOrdinarySideLane(index)) visit(*side_[index]);
+    }
+  }
+
   // Whether others have claimed its own queue too.
   bool sharesOwnQueue() const {
     const device::Claims claims = own_->claims.load(std::memory_order_relaxed);
@@ -70,6 +79,9 @@ class Lanes {
  private:
   static size_t indexOf(aql::Lane lane) {
     return size_t{lane.device} * aql::Lane::kMostPerDevice + lane.index;
+  }
+  bool isOrdinarySideLane(size_t index) const {
+    return side_[index] != nullptr && index % aql::Lane::kMostPerDevice != aql::Lane::kCooperative;
   }
   device::QueuePool& poolOf(aql::Lane lane) const;
 

@@ -277,8 +277,7 @@ bool Launcher::tryHostStep(const Batch& batch, const Launch& launch) noexcept {
 bool Launcher::tryEngine(const Batch& batch, const Launch& launch) noexcept {
   const work::Work* work = launch.subjects->engineCopies[batch.subject].get();
   std::array<hsa_signal_t, Commands::kMaxLanes> dependencies;
-  if (work == nullptr || backlog_.placeInLine().isWaiting() ||
-      batch.patches().size() > dependencies.size()) {
+  if (work == nullptr || backlog_.isInLine() || batch.patches().size() > dependencies.size()) {
     return false;
   }
   size_t count = 0;

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
+#include <map>
 #include <memory>
 
 #include "aql/ring.hpp"
@@ -37,13 +39,23 @@ struct alignas(64) Queue {
         device(device),
         handle(std::move(queue)) {}
 
-  FastMutex lock;  // guards the next three
+  // Work that is meant for it, but cannot be published yet. See channel/seniority.hpp.
+  struct Backlog {
+    explicit Backlog(std::chrono::steady_clock::time_point stuckSince) : stuckSince(stuckSince) {}
+
+    std::chrono::steady_clock::time_point stuckSince;
+    bool holdsOthersUp = false;
+  };
+
+  FastMutex lock;  // guards the next four
   aql::Ring ring;
+  std::map<uint64_t, Backlog> backlogs;  // by the serial of each one's oldest work
   // Those who have found the ring full, in order of arrival. Only the first may publish.
   Fifo<const void*> line;
   uint64_t wakeUpEnd = 0;  // the write index after the latest packet that tells of free room
 
   std::atomic<Claims> claims;
+  std::atomic<bool> hasBacklogs = false;
   Device& device;
   const Handle handle;
 };

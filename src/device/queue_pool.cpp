@@ -91,27 +91,35 @@ bool QueuePool::hasFreeQueue() const {
 }
 
 // Takes a free queue, a new one while there are fewer than `mostQueues`, or else the one that costs
-// least to share.
+// least to share. One that a backlog holds up is shared only if the pool is at its hard limit.
 template <class Cost>
 Queue& QueuePool::claim(Claims added, uint32_t mostQueues, std::span<Queue* const> excluded,
                         Cost costOf) {
-  for (;;) {
+  for (bool canGrow = true;;) {
     const auto queues = existing();
     Queue* best = nullptr;
     Claims found;
+    bool isHeldUp = false;
     for (const auto& queue : queues) {
       const Claims claims = queue->claims.load();
       if (claims.isExclusive != 0 || std::ranges::count(excluded, queue.get()) != 0) continue;
-      if (best != nullptr && costOf(found) <= costOf(claims)) continue;
+      const bool hasBacklogs = queue->hasBacklogs;
+      if (best != nullptr &&
+          std::pair(isHeldUp, costOf(found)) <= std::pair(hasBacklogs, costOf(claims))) {
+        continue;
+      }
+      isHeldUp = hasBacklogs;
       best = queue.get();
       found = claims;
       if (found.isFree()) break;
     }
-    if (queues.size() < (best == nullptr ? limits().inAll : found.isFree() ? 0 : mostQueues)) {
+    const bool mayGrow = best == nullptr || (isHeldUp && canGrow);
+    if (queues.size() < (mayGrow ? limits().inAll : found.isFree() ? 0 : mostQueues)) {
       try {
         at(queues.size());
       } catch (const std::exception&) {
         if (best == nullptr) throw;
+        canGrow = false;
         mostQueues = 0;  // The driver has no more, so sharing has to do.
       }
     } else if (best != nullptr &&

@@ -95,6 +95,37 @@ TEST_CASE("a host node holds up only what depends on it", "[hangs]") {
   CHECK(words.back().value() == 1);
 }
 
+TEST_CASE("streams that share a queue enter it in the order of their calls",
+          "[hangs][GPU_MAX_HW_QUEUES=1][ROC_AQL_QUEUE_SIZE=256]") {
+  const bool fillsRing = GENERATE(false, true);
+  CAPTURE(fillsRing);
+  const Word flag;
+  const Word ran;
+  const std::vector<Stream> streams = usedStreams(2);
+  if (fillsRing) {
+    for (int i = 0; i < 2000; ++i) launch(streams[0], addSlowly, ran.address(), kSlowTicks);
+  } else {
+    const auto dawdle = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(20)); };
+    REQUIRE_OK(hipLaunchHostFunc(streams[0], dawdle, nullptr));
+  }
+  launch(streams[0], add, flag.address(), 1);
+  launch(streams[1], spinUntil, flag.address(), 1);
+  requireFinishes(streams[1], "the kernel that spins has come after the one that releases it");
+}
+
+TEST_CASE("a host function can wait for later work that shares its queue",
+          "[hangs][GPU_MAX_HW_QUEUES=1]") {
+  skipOnStock("holds up the whole queue");
+  const Word flag;
+  const std::vector<Stream> streams = usedStreams(2);
+  Waiter waiter = {flag};
+  REQUIRE_OK(hipLaunchHostFunc(
+      streams[0], [](void* self) { static_cast<Waiter*>(self)->run(); }, &waiter));
+  launch(streams[1], add, flag.address(), 1);
+  requireFinishes(streams[0], "the later work has passed the function");
+  CHECK(flag.value() == 1);
+}
+
 // One stream floods its ring, and early on a graph is launched in another. The graph ends by
 // copying how many kernels of the flood have run.
 void checkNotStarved(unsigned branches, size_t otherStream) {

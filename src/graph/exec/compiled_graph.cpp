@@ -24,6 +24,11 @@ void CompiledGraph::compile(std::span<const Node* const> nodes, Ref<const Work> 
   createTasks(nodes, std::move(prologue));
   schedule();
   createBatches();
+  finishBatches();
+}
+
+// Forms the packets of those that are stale, and makes all that they name visible to the GPU.
+void CompiledGraph::finishBatches() {
   formStaleBatches();
   publication_->update(commands_, launches_);
   flushArguments();

@@ -86,6 +86,7 @@ class CompiledGraph {
   void allocateArguments(Task& task, TaskSlabs& slabs);
   void writeArguments(Task& task, const work::Operation& operation, const device::Queue* queue);
   void schedule();
+  void finishBatches();
   void flushArguments();
   void consultLearner();
   void bindQueues(const channel::Channel::Pin& pin);

@@ -70,10 +70,7 @@ void CompiledGraph::finishEdits() {
     schedule();
     createBatches();
   }
-  formStaleBatches();
-  publication_->update(commands_, launches_);
-  flushArguments();
-  isPrepared_ = true;
+  finishBatches();
 }
 
 }  // namespace hipshot::graph
