@@ -42,6 +42,7 @@ constinit thread_local std::array<Stream*, device::Device::kMaxDevices> perThrea
 
 struct EndPerThreadStreams {
   ~EndPerThreadStreams() {
+    if (device::belongsToParent()) return;  // Ending them would write to the parent's queues.
     for (Stream*& stream : perThreadStreams) {
       if (stream != nullptr) std::exchange(stream, nullptr)->destroy();
     }

@@ -51,8 +51,8 @@ unsigned* Cells::address(Cell cell) const {
   return regions_.at(regionOf(cell)) + packed + (position - packed) * (kSpacingBytes / kWord);
 }
 
-CellSet Cells::near(int gpu) const {
-  CellSet cells = cellsOf(kPinned) | cellsOf(kPageable);
+CellSet Cells::on(int gpu) const {
+  CellSet cells;
   for (int index = gpu; index < kMaxGpus; index += gpus_) cells |= cellsOf(regionOnGpu(index));
   return cells;
 }

@@ -132,7 +132,8 @@ TEST_CASE("a child that is forked later is refused, and leaves the parent's work
   CHECK_THAT(output.log[0], ContainsSubstring("hipMalloc: this process was forked"));
   CHECK(output.printed == Words{"the child's hipMalloc: hipErrorNotInitialized",
                                 "the child's launch: hipErrorNotInitialized",
-                                "the child's status is 0", "40000 kernels ran"});
+                                "the child's status is 0", "the child's status is 0",
+                                "40001 kernels ran"});
 }
 
 TEST_CASE("closing the runtime's only user finishes its work, and it can be opened again") {

@@ -238,6 +238,10 @@ void forkAfterStart() {
     show("the child's launch", hipGetLastError());
   });
   must(hipDeviceSynchronize());
+  // Now the stream has work, but no backlog.
+  count<<<1, 1, 0, hipStreamPerThread>>>(counter);
+  inChild([] {});
+  must(hipDeviceSynchronize());
   std::printf("%d kernels ran\n", *counter);
 }
 
