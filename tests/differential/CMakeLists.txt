@@ -45,4 +45,6 @@ foreach(format IN LISTS HIPSHOT_TEST_FORMATS)
 endforeach()
 add_program_test(on_device "${gpu}" HIPSHOT_PUBLISH=device --first 5000 --count 200)
 add_program_test(suiting_stock "${HIPSHOT_TEST_GPU}" "" --suit-stock --count 100)
-add_program_test(stock "--stock;${HIPSHOT_TEST_GPU}" "" --suit-stock --count 100)
+# Stock loses some waits between the queues of a graph, so it gets one for each.
+add_program_test(stock "--stock;${HIPSHOT_TEST_GPU}" DEBUG_HIP_FORCE_GRAPH_QUEUES=1
+                 --suit-stock --count 100)

@@ -51,8 +51,8 @@ unsigned* Cells::address(Cell cell) const {
   return regions_.at(regionOf(cell)) + packed + (position - packed) * (kSpacingBytes / kWord);
 }
 
-CellSet Cells::on(int gpu) const {
-  CellSet cells;
+CellSet Cells::near(int gpu) const {
+  CellSet cells = cellsOf(kPinned) | cellsOf(kPageable);
   for (int index = gpu; index < kMaxGpus; index += gpus_) cells |= cellsOf(regionOnGpu(index));
   return cells;
 }

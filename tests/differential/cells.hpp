@@ -68,8 +68,8 @@ class Cells {
   explicit Cells(int gpus);
 
   unsigned* address(Cell cell) const;
-  // Those in that GPU's memory.
-  CellSet on(int gpu) const;
+  // Those in the host's memory or in that GPU's.
+  CellSet near(int gpu) const;
 
   // Both are ordered in the stream, and only the second waits for it. They move at least `cells`.
   void load(const Values& values, const CellSet& cells, hipStream_t stream);

@@ -128,10 +128,9 @@ void Dag::giveWork(Writer& writer, size_t index, int gpu, const Rules& rules) {
     kind = Work::Kind::Kernel;
   }
   Access allowed = allowedFor(index, rules.allowed);
-  // Stock gives a copy node to a copy engine, or to the GPU that has its memory, and does not order
-  // it with other branches.
+  // Stock gives a copy node to the GPU that has its memory, and does not order it with the rest.
   if (writer.suitsStock && (kind == Work::Kind::Copy || kind == Work::Kind::LargeCopy)) {
-    allowed = allowed.within(writer.cells.on(gpu));
+    allowed = allowed.within(writer.cells.near(gpu));
   }
   Node& node = nodes[index];
   CellSet fresh;

@@ -16,7 +16,7 @@ Writer::Writer(const Cells& cells, const Dialect& dialect, uint64_t seed)
   for (unsigned& value : model) value = random_();
 
   used = inEachRegion(0, hasLargeGraphs ? kPackedCells : hasConditionals ? 32 : 16);
-  if (oneIn(3)) used &= cellsOf(kPinned) | cellsOf(kPageable) | cells.on(0);
+  if (oneIn(3)) used &= cells.near(0);
   for (size_t halvings = hasLargeGraphs ? 0 : below(4); halvings > 0; --halvings) {
     for (Cell cell = 0; cell < kCellCount; ++cell) used[cell] = used[cell] && oneIn(2);
   }
