@@ -54,6 +54,8 @@ void apply(std::string_view word, Options& options) {
     options.indexLast |= word == "index-last";
     options.strict = true;
     options.seed = options.seed.value_or(0);
+  } else if (word == "xgmi") {
+    options.xgmi = true;
   } else if (word == "stats") {
     options.stats = true;
   } else if (word == "gfx90a-ext") {
@@ -65,7 +67,7 @@ void apply(std::string_view word, Options& options) {
   } else {
     refuse(word,
            "is unknown; the options are gpus=N, index-last, run=PREFIX, seed=N, skip-shaders, "
-           "slow=MICROSECONDS, small-bar, stats, strict, gfx90a-ext, gfx90a and gfx942");
+           "slow=MICROSECONDS, small-bar, stats, strict, xgmi, gfx90a-ext, gfx90a and gfx942");
   }
 }
 

@@ -33,6 +33,7 @@ struct Options {
   std::uint64_t slowMicroseconds = 0;    // the least that a dispatch or a copy takes
   bool stats = false;
   bool smallBar = false;  // the host cannot address device memory
+  bool xgmi = false;      // each pair of GPUs has an xGMI link, and not only PCIe
 };
 
 // Parses a comma-separated list such as "gpus=2,skip-shaders", which may be empty. Where an option

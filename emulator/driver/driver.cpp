@@ -12,7 +12,6 @@
 #include <cerrno>
 #include <cstdlib>
 #include <deque>
-#include <map>
 #include <span>
 #include <system_error>
 #include <unordered_map>
@@ -49,15 +48,6 @@ constexpr uint64_t kApertureBytes = uint64_t{1} << 32;
 
 int orErrno(int descriptor) { return descriptor < 0 ? -errno : descriptor; }
 
-// A descriptor from which `contents` can be read.
-int fileHolding(std::span<const std::byte> contents) {
-  const int file = memfd_create("hipshot-emulator-file", MFD_CLOEXEC);
-  if (file < 0) return -errno;
-  if (pwrite(file, contents.data(), contents.size(), 0) == std::ssize(contents)) return file;
-  close(file);
-  return -EIO;
-}
-
 class EmulatedDriver final : public Driver {
  public:
   explicit EmulatedDriver(const Options& options) : system_{options} {
@@ -76,13 +66,22 @@ class EmulatedDriver final : public Driver {
     return descriptor;
   }
 
-  int openSystemFile(const char* path) override {
-    const auto file = systemFiles_.find(path);
-    if (file == systemFiles_.end()) return -ENOENT;
-    return fileHolding(std::as_bytes(std::span(file->second)));
+  int openSystemFile(const char* path) override { return sysfs_.open(path); }
+
+  int describeSystemFile(const char* path, struct stat& status) const override {
+    return sysfs_.describe(path, status);
   }
 
-  unsigned topologyNodeCount() const override { return 1 + gpus_.size(); }
+  int resolveSystemFile(const char* path, char* resolved) const override {
+    return sysfs_.resolve(path, resolved);
+  }
+
+  int startListing(DIR* handle, const char* path) override {
+    return sysfs_.startListing(handle, path);
+  }
+
+  std::optional<dirent*> nextEntry(DIR* handle) override { return sysfs_.nextEntry(handle); }
+  void endListing(DIR* handle) override { sysfs_.endListing(handle); }
 
   bool serves(int descriptor, unsigned long request) const override {
     return (descriptor == kfd_ && _IOC_TYPE(request) == AMDKFD_IOCTL_BASE) ||
@@ -480,7 +479,8 @@ class EmulatedDriver final : public Driver {
       queue = std::make_unique<HostileQueue>(gpu, arguments);
     } else if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_COMPUTE_AQL) {
       queue = std::make_unique<AqlQueue>(gpu, arguments);
-    } else if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_SDMA) {
+    } else if (arguments.queue_type == KFD_IOC_QUEUE_TYPE_SDMA ||
+               arguments.queue_type == KFD_IOC_QUEUE_TYPE_SDMA_XGMI) {
       queue = std::make_unique<SdmaQueue>(gpu, arguments);
     } else {
       fail(EINVAL);
@@ -503,7 +503,7 @@ class EmulatedDriver final : public Driver {
   }
 
   System system_;
-  const std::map<std::string, std::string> systemFiles_ = systemFiles(system_.options);
+  SystemFiles sysfs_{describeMachine(system_.options)};
   std::atomic<int> kfd_ = -1;
   Scheduler scheduler_{system_};
 

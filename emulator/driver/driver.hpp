@@ -4,17 +4,30 @@
 // GPU, so that other processes pay neither for it nor for LLVM.
 #pragma once
 
+#include <dirent.h>
 #include <libdrm/amdgpu.h>
+#include <sys/stat.h>
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "counters.h"
 
 namespace hipshot::emulator {
 
-inline constexpr char kTopologyRoot[] = "/sys/devices/virtual/kfd/kfd/topology/";
+// Where the driver's files are in sysfs. A render node's folder has its minor number appended.
+inline constexpr char kKfdFolder[] = "/sys/devices/virtual/kfd/kfd";
+inline constexpr char kLinkToKfdFolder[] = "/sys/class/kfd/kfd";
+inline constexpr char kRenderNodeFolder[] = "/sys/class/drm/renderD";
 inline constexpr char kModuleStateFile[] = "/sys/module/amdgpu/initstate";
+
+// The GPUs have a PCI domain of their own, so that no real device is taken for one of them. A bus's
+// folder has its number appended.
+inline constexpr unsigned kPciDomain = 0xa000;
+inline constexpr char kPciFolder[] = "/sys/devices/pcia000:00";
+inline constexpr char kPciBusFolder[] = "/sys/devices/pcia000:00/pci_bus/a000:";
+inline constexpr char kLinkToPciBusFolder[] = "/sys/class/pci_bus/a000:";
 
 // Calls that can fail return a negated errno value. Any thread may call any of them.
 // Lifetime: never destroyed, because ROCr calls in while the process exits.
@@ -25,7 +38,13 @@ class Driver {
   virtual int openRenderNode(int minor) = 0;
   virtual int openSystemFile(const char* path) = 0;
 
-  virtual unsigned topologyNodeCount() const = 0;
+  // The rest of sysfs, as in SystemFiles.
+  virtual int describeSystemFile(const char* path, struct stat& status) const = 0;
+  virtual int resolveSystemFile(const char* path, char* resolved) const = 0;
+  virtual int startListing(DIR* handle, const char* path) = 0;
+  virtual std::optional<dirent*> nextEntry(DIR* handle) = 0;
+  virtual void endListing(DIR* handle) = 0;
+
   virtual bool serves(int descriptor, unsigned long request) const = 0;
   virtual int ioctl(unsigned long request, void* argument) = 0;
   // The process is unmapping these pages. The driver itself may be the caller.

@@ -1,4 +1,4 @@
-// The preloaded library: stands in for the libc and libdrm calls through which ROCr reaches a GPU.
+// The preloaded library: stands in for the libc and libdrm calls through which ROCm reaches a GPU.
 // Every child process inherits it, so it needs libc alone and does nothing until a GPU is sought.
 
 #include <dirent.h>
@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -23,16 +24,10 @@
 
 namespace {
 
-using hipshot::emulator::Driver;
-using hipshot::emulator::kModuleStateFile;
-using hipshot::emulator::kTopologyRoot;
+using namespace hipshot::emulator;
 
 std::atomic<Driver*> loadedDriver;
 pthread_mutex_t loadMutex = PTHREAD_MUTEX_INITIALIZER;
-
-// The open listing of the topology's nodes, which ROCr only counts.
-thread_local DIR* nodeListing;
-thread_local unsigned nodesListed;
 
 // The definition that `Hook` hides.
 template <auto Hook>
@@ -81,14 +76,22 @@ const char* after(const char* prefix, const char* path) {
   return path && strncmp(path, prefix, length) == 0 ? path + length : nullptr;
 }
 
+// A render node may be some other GPU's, until the process has sought ours.
 bool isSystemFile(const char* path) {
-  return after(kTopologyRoot, path) || after(kModuleStateFile, path);
+  return after(kKfdFolder, path) || after(kLinkToKfdFolder, path) || after(kPciFolder, path) ||
+         after(kLinkToPciBusFolder, path) || after(kModuleStateFile, path) ||
+         (after(kRenderNodeFolder, path) && loadedDriver);
 }
 
 // C++ streams need a FILE with a real descriptor.
 FILE* openSystemFile(const char* path) {
   const int descriptor = withErrno(driver().openSystemFile(path));
   return descriptor < 0 ? nullptr : fdopen(descriptor, "r");
+}
+
+int describe(const char* path, struct stat* status) {
+  return isSystemFile(path) ? withErrno(driver().describeSystemFile(path, *status))
+                            : fstatat(AT_FDCWD, path, status, 0);
 }
 
 }  // namespace
@@ -134,25 +137,48 @@ FILE* fopen64(const char* path, const char* mode) {
   return isSystemFile(path) ? openSystemFile(path) : next<fopen64>("fopen64")(path, mode);
 }
 
+// The headers of glibc before 2.33 define stat inline, as a call of __xstat. Wheels have that.
+int statHook(const char* path, struct stat* status) noexcept __asm__("stat");
+int oldStatHook(int version, const char* path, struct stat* status) noexcept __asm__("__xstat");
+
+int statHook(const char* path, struct stat* status) noexcept { return describe(path, status); }
+
+int oldStatHook(int /*version*/, const char* path, struct stat* status) noexcept {
+  return describe(path, status);
+}
+
+// Fortified headers define this one inline too.
+char* realpathHook(const char* path, char* resolved) noexcept __asm__("realpath");
+
+char* realpathHook(const char* path, char* resolved) noexcept {
+  if (!isSystemFile(path)) {
+    // The hidden definition may be glibc's oldest version, which allocates nothing.
+    return resolved ? next<realpathHook>("realpath")(path, resolved) : canonicalize_file_name(path);
+  }
+  char name[PATH_MAX];
+  if (withErrno(driver().resolveSystemFile(path, resolved ? resolved : name)) < 0) return nullptr;
+  return resolved ? resolved : strdup(name);
+}
+
 DIR* opendir(const char* path) {
-  const char* rest = after(kTopologyRoot, path);
-  if (!rest || strcmp(rest, "nodes") != 0) return next<opendir>("opendir")(path);
-  nodesListed = 0;
-  return nodeListing = next<opendir>("opendir")("/");
+  if (!isSystemFile(path)) return next<opendir>("opendir")(path);
+  DIR* handle = next<opendir>("opendir")("/");
+  const int result = handle ? driver().startListing(handle, path) : 0;
+  if (result == 0) return handle;
+  closedir(handle);
+  errno = -result;
+  return nullptr;
 }
 
-dirent* readdir(DIR* directory) {
-  if (directory != nodeListing) return next<readdir>("readdir")(directory);
-  if (nodesListed == driver().topologyNodeCount()) return nullptr;
-  static thread_local dirent entry;
-  entry.d_type = DT_DIR;
-  snprintf(entry.d_name, sizeof entry.d_name, "%u", nodesListed++);
-  return &entry;
+dirent* readdir(DIR* handle) {
+  Driver* loaded = loadedDriver;
+  const auto entry = loaded ? loaded->nextEntry(handle) : std::nullopt;
+  return entry ? *entry : next<readdir>("readdir")(handle);
 }
 
-int closedir(DIR* directory) {
-  if (directory == nodeListing) nodeListing = nullptr;
-  return next<closedir>("closedir")(directory);
+int closedir(DIR* handle) {
+  if (Driver* loaded = loadedDriver) loaded->endListing(handle);
+  return next<closedir>("closedir")(handle);
 }
 
 int drmOpenRender(int minor) { return driver().openRenderNode(minor); }

@@ -12,6 +12,14 @@ namespace {
 constexpr int64_t kNeedScratch = 1;
 constexpr int64_t kTakeScratchBack = 512;
 
+// Firmware with scratch reclaim says so in the queue's `caps`. ROCr answers there if its queue has
+// the two fields below, which the headers of older releases lack. It takes scratch back from a
+// running queue by lowering the last index that may use it to the last that did.
+constexpr uint32_t kFirmwareReclaimsScratch = 1;
+constexpr uint32_t kRocrReclaimsScratch = 2;
+constexpr uint64_t kLastIndexAllowedScratch = 184;
+constexpr uint64_t kLastIndexThatUsedScratch = 256;
+
 // A kernel of up to this many wave instructions counts as short.
 constexpr uint64_t kShortKernel = 2'000;
 // What a dispatch takes besides its instructions.
@@ -38,6 +46,7 @@ CommandProcessor::CommandProcessor(Gpu& gpu, const kfd_ioctl_create_queue_args& 
       publishedReadIndex_(firstIndex) {
   storeRelease(descriptor_.write_dispatch_id, firstIndex);
   storeRelease(descriptor_.read_dispatch_id, firstIndex);
+  if (gpu.product.hasScratchReclaim) descriptor_.caps |= kFirmwareReclaimsScratch;
 }
 
 // The cores bring their own scratch memory. The queue still waits for ROCr to allocate it, because
@@ -49,9 +58,15 @@ bool CommandProcessor::tryToGetScratch(const Command& command, uint64_t index) {
       loadAcquire(signalAt(gpu_, descriptor_.queue_inactive_signal.handle).value) != 0) {
     return false;
   }
+  const bool reclaims = (descriptor_.caps & kRocrReclaimsScratch) != 0;
+  const auto word = [&](uint64_t offset) { return require<uint64_t>(descriptorAddress_ + offset); };
   awaitingScratch_ =
-      command.dispatch.private_segment_size > descriptor_.scratch_wave64_lane_byte_size;
-  if (!awaitingScratch_) return true;
+      command.dispatch.private_segment_size > descriptor_.scratch_wave64_lane_byte_size ||
+      (reclaims && index > loadAcquire(*word(kLastIndexAllowedScratch)));
+  if (!awaitingScratch_) {
+    if (reclaims) storeRelease(*word(kLastIndexThatUsedScratch), index);
+    return true;
+  }
   publishReadIndex(index);
   interruptRocr(kNeedScratch);
   return false;

@@ -20,6 +20,7 @@ struct Product {
   shader::Processor processor = shader::Processor::kGfx90a;
   unsigned targetVersion = 90010;
   unsigned pciDevice = 0x740f;
+  bool hasScratchReclaim = false;
 };
 
 Product productOf(Profile profile);
