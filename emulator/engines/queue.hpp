@@ -37,7 +37,7 @@ struct Turn {
 enum class Activity {
   Idle,     // empty, or blocked on a signal
   Delayed,  // a slow GPU is holding its work back
-  Polling,  // a kernel is watching the clock or sleeping
+  Polling,  // a kernel is watching memory or the clock, or sleeping
   Drained,  // did some work, and is now idle
   Busy,     // has more to do at once
 };

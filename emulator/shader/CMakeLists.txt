@@ -13,7 +13,7 @@ add_library(emulator_shader STATIC
   memory_access.cpp
   memory_decode.cpp
   memory_targets.cpp
-  scalar.cpp
+  scalar.cpp small_floats.cpp
   vector_decode.cpp
   vector_execute.cpp)
 target_include_directories(emulator_shader SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

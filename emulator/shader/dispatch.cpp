@@ -249,6 +249,7 @@ class Dispatch::Scheduler {
       wave.memory = &memory_;
       wave.gridBarriers = &cores_.gridBarriers;
       wave.releasesOnArrival.reset();
+      wave.polls.noteProgress();
       wave.lds = {kLdsAperture, ldsSize, group.lds.get()};
       wave.scratch = {kScratchAperture, stackSize, group.scratch.get() + stride * kLanes * index};
       wave.scratchStride = stride;

@@ -29,8 +29,9 @@ struct MappedRange {
 };
 
 // An atomic store is a plain one in machine code, and a volatile load an atomic one. An atomic
-// operation that returns the old value is both an atomic read and an atomic write.
-enum class Access { kRead, kWrite, kAtomicRead, kAtomicWrite };
+// operation that returns the old value is both an atomic read and an atomic write. What a
+// nontemporal read amounts to depends on the memory.
+enum class Access { kRead, kWrite, kAtomicRead, kAtomicWrite, kNontemporalRead };
 
 // Is told what waves do to global memory, before they do it.
 class Observer {
@@ -89,7 +90,7 @@ struct Fault {
 
 enum class Progress {
   kRunning,  // the budget is spent
-  kWaiting,  // returned early: every wave sleeps, reads the clock or waits for one that does
+  kWaiting,  // returned early: every wave sleeps, polls, reads the clock or waits for one that does
   kDone,
   kFaulted,
 };

@@ -120,6 +120,7 @@ struct Instruction {
   Operand scalarAddress;
   Operand scalarOffset;
   std::array<I32, 4> offsets{};  // of the two accesses in LDS, or of each word in a buffer
+  bool isNontemporal = false;    // it passes the caches by, but is no atomic or volatile access
 
   // Images. The scalar address is the descriptor, and the vector address the first coordinate.
   U8 channelMask = 0;

@@ -85,6 +85,11 @@ template <class Visit>
   for (; mask != 0; mask &= mask - 1) visit(static_cast<U32>(std::countr_zero(mask)));
 }
 
+template <class Visit>
+[[gnu::always_inline]] inline void forLanesDownwardsIn(U64 mask, Visit visit) {
+  for (; mask != 0; mask ^= std::bit_floor(mask)) visit(static_cast<U32>(std::bit_width(mask) - 1));
+}
+
 // Compiles an always-inline function once per instruction set, which target_clones cannot do for
 // templates.
 template <auto Body>

@@ -20,6 +20,31 @@ Locate locateOnThisHost = nullptr;
 // every GPU with SRAM ECC. hipBLASLt relies on that.
 enum class Part { kWhole, kLowHalf, kHighHalf };
 
+// Other processes and the host use the same memory meanwhile. A GPU moves a wave's part of a cache
+// line at once, and collectives rely on that when they put a flag after its data in one store. So
+// an access wider than a word moves in pieces that keep aligned 8-byte words whole, upwards for a
+// store and downwards for a load: whoever sees one word of a store also sees those before it.
+template <U32 kBytes>
+[[gnu::always_inline]] inline void moveWhole(std::byte* to, const std::byte* from) {
+  if constexpr (kBytes == 8 || kBytes == 16) {
+    std::conditional_t<kBytes == 8, double, __float128> piece;  // either is one SSE register
+    std::memcpy(&piece, from, kBytes);
+    asm volatile("" : "+x"(piece) : : "memory");  // keeps the compiler from splitting or reordering
+    std::memcpy(to, &piece, kBytes);
+  } else {
+    std::memcpy(to, from, kBytes);
+  }
+}
+
+constexpr U32 kPieceBytes = 16;
+
+// For a load that is atomic, volatile or nontemporal. What it waits for may be the work of another
+// process, which needs a core.
+[[gnu::noinline]] void giveWayIfPolling(Wave& wave, const Instruction& instruction) {
+  const U64 address = addressOfLane(wave, instruction, wave.firstActiveLane());
+  if (wave.polls.noteLoad(instruction.address, address)) wave.state = Wave::State::kAsleep;
+}
+
 // Each lane moves `kCount` elements of type T, one per register, `kAccesses` times.
 template <class T, U32 kCount = 1, Part kPart = Part::kWhole, U32 kAccesses = 1>
 struct Transfer {
@@ -28,8 +53,10 @@ struct Transfer {
 
   [[gnu::always_inline]] static void load(Wave& wave, const Instruction& instruction) {
     if constexpr (kCount > 1 && kAccesses == 1) {
-      if (namesRawBuffer(wave, instruction)) return widest<WordByWord::load>()(wave, instruction);
+      if (straddlesBufferEnd(wave, instruction, kSize))
+        return widest<WordByWord::load>()(wave, instruction);
     }
+    if (instruction.result || instruction.isNontemporal) giveWayIfPolling(wave, instruction);
     std::array<Targets, kAccesses> targets;
     for (U32 access = 0; access < kAccesses; ++access) {
       locateOnThisHost(wave, instruction, access, kSize, Access::kRead, targets[access]);
@@ -37,6 +64,13 @@ struct Transfer {
     for (U32 access = 0; access < kAccesses; ++access) {
       Lanes* registers = &wave.vectors[instruction.result.index + access * kCount];
       if (const std::byte* run = targets[access].run) {
+        alignas(Lanes) std::byte staged[kSize * kLanes];
+        if (isStaged(instruction)) {
+          for (U32 end = sizeof staged; end != 0; end -= kPieceBytes) {
+            moveWhole<kPieceBytes>(staged + end - kPieceBytes, run + end - kPieceBytes);
+          }
+          run = staged;
+        }
         FOR_ALL_LANES(lane) {
           for (size_t index = 0; index < kCount; ++index) {
             T element;
@@ -46,10 +80,9 @@ struct Transfer {
         }
         continue;
       }
-      forLanesIn(wave.exec(), [&](U32 lane) {
-        // One copy, so that an aligned 64-bit value that the host is writing is never torn.
+      forLanesDownwardsIn(wave.exec(), [&](U32 lane) {
         T elements[kCount];
-        copyWhole(elements, targets[access].lanes[lane]);
+        moveWhole<kSize>(reinterpret_cast<std::byte*>(elements), targets[access].lanes[lane]);
         for (U32 index = 0; index < kCount; ++index) place(registers[index][lane], elements[index]);
       });
     }
@@ -57,39 +90,41 @@ struct Transfer {
 
   [[gnu::always_inline]] static void store(Wave& wave, const Instruction& instruction) {
     if constexpr (kCount > 1 && kAccesses == 1) {
-      if (namesRawBuffer(wave, instruction)) return widest<WordByWord::store>()(wave, instruction);
+      if (straddlesBufferEnd(wave, instruction, kSize))
+        return widest<WordByWord::store>()(wave, instruction);
     }
+    wave.polls.noteProgress();
     for (U32 access = 0; access < kAccesses; ++access) {
       Targets targets;
       locateOnThisHost(wave, instruction, access, kSize, Access::kWrite, targets);
       const Lanes* registers = &wave.vectors[instruction.sources[access].index];
-      if (std::byte* run = targets.run) {
+      if (targets.run) {
+        alignas(Lanes) std::byte staged[kSize * kLanes];
+        std::byte* run = isStaged(instruction) ? staged : targets.run;
         FOR_ALL_LANES(lane) {
           for (size_t index = 0; index < kCount; ++index) {
             const T element = take(registers[index][lane]);
             std::memcpy(run + lane * kSize + index * sizeof(T), &element, sizeof(T));
           }
         }
+        if (!isStaged(instruction)) continue;
+        for (U32 start = 0; start != sizeof staged; start += kPieceBytes) {
+          moveWhole<kPieceBytes>(targets.run + start, staged + start);
+        }
         continue;
       }
       forLanesIn(wave.exec(), [&](U32 lane) {
         T elements[kCount];
         for (U32 index = 0; index < kCount; ++index) elements[index] = take(registers[index][lane]);
-        copyWhole(targets.lanes[lane], elements);
+        moveWhole<kSize>(targets.lanes[lane], reinterpret_cast<std::byte*>(elements));
       });
     }
   }
 
  private:
-  static void copyWhole(void* to, const void* from) {
-    if constexpr (kSize == 8) {
-      U64 value = 0;
-      std::memcpy(&value, from, kSize);
-      asm("" : "+r"(value));  // keeps the compiler from moving the words separately
-      std::memcpy(to, &value, kSize);
-    } else {
-      std::memcpy(to, from, kSize);
-    }
+  // The lanes' loop would move words in any order, so it works on a copy of what others can see.
+  static bool isStaged(const Instruction& instruction) {
+    return kCount > 1 && instruction.addressing != Addressing::kLds;
   }
   static void place(U32& word, T element) {
     const auto extended = static_cast<U32>(I64{element});
@@ -145,6 +180,7 @@ void defineTransfers(MemoryTable& table) {
 // new value. The host shares the memory, so these are real atomics.
 template <class T, auto Update>
 void atomic(Wave& wave, const Instruction& instruction) {
+  wave.polls.noteProgress();
   Targets targets;
   locateOnThisHost(wave, instruction, 0, sizeof(T), Access::kAtomicWrite, targets);
   forLanesIn(wave.exec(), [&](U32 lane) {

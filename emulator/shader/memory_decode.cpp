@@ -85,6 +85,8 @@ void decodeFlat(Encoded& encoded, Instruction& instruction) {
   const bool loadsAtomically =
       isGfx942 && field(first, 25) != 0 && encoded.name.find("_load_") != std::string::npos;
   decodeData(encoded, instruction, field(second, 24, 8), field(first, 16) != 0 || loadsAtomically);
+  // Bit 17 is slc on gfx90a, where a nontemporal load has glc too, and nt on gfx942.
+  instruction.isNontemporal = field(first, 17) != 0 && !loadsAtomically;
 
   const bool hasScalar = segment != kFlatSegment && field(second, 16, 7) != kNoScalar;
   instruction.offsets[0] = signExtend(segment == kFlatSegment ? field(first, 0, 12) : first, 13);
@@ -107,6 +109,7 @@ void decodeBuffer(Encoded& encoded, Instruction& instruction) {
   // An index, or a load straight into LDS.
   if (field(first, 13) != 0 || field(first, 16) != 0) encoded.unimplemented();
   decodeData(encoded, instruction, field(second, 8, 8), field(first, 14) != 0);
+  instruction.isNontemporal = field(first, 17) != 0;
 
   instruction.addressing = Addressing::kBuffer;
   const bool stores = encoded.name.starts_with("store_");

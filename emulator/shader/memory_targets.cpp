@@ -21,6 +21,10 @@ U64 bufferBase(const Wave& wave, const Instruction& instruction) {
   return words % (U64{1} << kAddressBits);
 }
 
+U32 bufferBytes(const Wave& wave, const Instruction& instruction) {
+  return wave.scalars[instruction.scalarAddress.index + 2];
+}
+
 // Gives every lane a flat address, whichever space the instruction names.
 [[gnu::always_inline]] inline void formAddresses(const Wave& wave, const Instruction& instruction,
                                                  I64 offset, Addresses& addresses) {
@@ -82,7 +86,9 @@ const MappedRange kLdsZeros{kLdsAperture + 0xf00000, zeros.size(), zeros.data()}
 [[gnu::noinline]] void report(const Wave& wave, const Instruction& instruction, U64 active,
                               const Addresses& addresses, U64 size, Access access) {
   if (instruction.addressing == Addressing::kLds) return;
-  const bool readsAtomically = instruction.result && access != Access::kWrite;
+  if (access == Access::kRead && instruction.isNontemporal) access = Access::kNontemporalRead;
+  const bool readsAtomically =
+      instruction.result && (access == Access::kRead || access == Access::kAtomicWrite);
   U64 first = 0;
   U64 end = 0;
   const auto flush = [&] {
@@ -105,7 +111,7 @@ const MappedRange kLdsZeros{kLdsAperture + 0xf00000, zeros.size(), zeros.data()}
 [[gnu::noinline]] U64 clipToBuffer(const Wave& wave, const Instruction& instruction,
                                    const Addresses& addresses, bool write, Targets& targets) {
   const U64 base = bufferBase(wave, instruction);
-  const U32 bytes = wave.scalars[instruction.scalarAddress.index + 2];
+  const U32 bytes = bufferBytes(wave, instruction);
   U64 inside = 0;
   forLanesIn(wave.exec(), [&](U32 lane) {
     inside |= U64{addresses[lane] - base < bytes} << lane;
@@ -158,6 +164,16 @@ const MappedRange kLdsZeros{kLdsAperture + 0xf00000, zeros.size(), zeros.data()}
 }  // namespace
 
 Locate widestLocate() { return widest<locateLanes>(); }
+
+bool straddlesRawBufferEnd(const Wave& wave, const Instruction& instruction, U64 size) {
+  Addresses addresses;
+  formAddresses(wave, instruction, instruction.offsets[0], addresses);
+  const U64 base = bufferBase(wave, instruction);
+  const U32 bytes = bufferBytes(wave, instruction);
+  return std::ranges::any_of(addresses, [&](U64 address) {
+    return address - base < bytes && address - base + size > bytes;
+  });
+}
 
 U64 addressOfLane(const Wave& wave, const Instruction& instruction, U32 lane) {
   Addresses addresses;

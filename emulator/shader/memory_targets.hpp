@@ -7,8 +7,8 @@ namespace hipshot::emulator::shader {
 
 // Past the end of a raw buffer, a lane reads zeros and what it writes is lost.
 struct alignas(8) Nowhere {
-  std::byte zeros[8];
-  std::byte written[8];
+  std::byte zeros[16];
+  std::byte written[16];
 };
 inline Nowhere nowhere;
 
@@ -17,6 +17,13 @@ inline bool namesRawBuffer(const Wave& wave, const Instruction& instruction) {
   constexpr U32 kAddsLaneId = 23;
   return instruction.addressing == Addressing::kBuffer &&
          field(wave.scalars[instruction.scalarAddress.index + 3], kAddsLaneId) == 0;
+}
+
+// Whether some lane's access of `size` bytes lies partly inside a raw buffer and partly past it.
+bool straddlesRawBufferEnd(const Wave& wave, const Instruction& instruction, U64 size);
+
+inline bool straddlesBufferEnd(const Wave& wave, const Instruction& instruction, U64 size) {
+  return namesRawBuffer(wave, instruction) && straddlesRawBufferEnd(wave, instruction, size);
 }
 
 // Where one access of each active lane lands on the host. Faults come before anything is changed.

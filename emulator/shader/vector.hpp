@@ -97,6 +97,7 @@ bool compare(T a, T b, U32 accepted) {
 
 void defineIntegerOperations(VectorTable& table);
 void defineFloatOperations(VectorTable& table);
+void defineSmallFloatOperations(VectorTable& table);
 
 // The handler for a fully decoded instruction that has a kernel.
 Handler vectorHandler(const Instruction& instruction);

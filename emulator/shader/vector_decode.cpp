@@ -9,6 +9,7 @@ constexpr U32 kLiteralCode = 255;
 void defineAll(VectorTable& table) {
   defineIntegerOperations(table);
   defineFloatOperations(table);
+  defineSmallFloatOperations(table);
 }
 
 void defineLaneMoves(Table<Handler>& table) {
@@ -192,6 +193,7 @@ class VectorDecoder {
       selectHalf(result, field(first_, 14));
       result.preservesRest = true;
     }
+    if (encoded_.name.starts_with("v_cvt_sr_")) selectPart(result, field(first_, 13, 2));
   }
 
   U32 lowSelector(U32 index) const { return field(first_, 11 + index); }

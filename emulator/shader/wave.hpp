@@ -6,6 +6,7 @@
 
 #include "address_space.hpp"
 #include "instruction.hpp"
+#include "poll_detector.hpp"
 
 namespace hipshot::emulator::shader {
 
@@ -33,6 +34,7 @@ struct Wave {
   AddressSpace* memory = nullptr;
   GridBarriers* gridBarriers = nullptr;
   std::optional<U32> releasesOnArrival;  // while it waits at a grid barrier
+  PollDetector polls;
   MappedRange lds;
   MappedRange scratch;  // lane 0's; each further lane's lies scratchStride higher on the host
   U64 scratchStride = 0;

@@ -28,6 +28,13 @@ void forEachPage(uint64_t address, uint64_t size, Visit visit) {
   }
 }
 
+// Collectives use nontemporal loads both to stream through a program's data and to poll flags. Only
+// in coherent memory can such a load count on seeing what running work writes.
+Access resolve(Access access, Coherence coherence) {
+  if (access != Access::kNontemporalRead) return access;
+  return coherence == Coherence::Coherent ? Access::kAtomicRead : Access::kRead;
+}
+
 }  // namespace
 
 void Accesses::beginSlice(const Actor& actor, AddressSpace& memory) {
@@ -42,7 +49,7 @@ void Accesses::observe(uint64_t address, uint64_t size, Access access) {
   forEachPage(address, size, [&](uint64_t first, uint64_t count) {
     Touch* touch = touchAt(first);
     if (touch == nullptr) return;  // the access faults
-    touch->bytes(access).add(first % kPageBytes, count);
+    touch->bytes(resolve(access, touch->coherence)).add(first % kPageBytes, count);
   });
 }
 

@@ -210,7 +210,7 @@ TEST_CASE_METHOD(Rig, "producers may publish and ring out of order", "[any]") {
   CHECK(completes(done));
 }
 
-TEST_CASE_METHOD(Rig, "a dispatch gets scratch from ROCr", "[any]") {
+TEST_CASE_METHOD(Rig, "a dispatch gets scratch from ROCr", "[any][scratch]") {
   // ROCr lends so much scratch for one dispatch at a time only.
   const int bytes = GENERATE(256, 100'000);
   auto* words = shared<uint32_t>(2);

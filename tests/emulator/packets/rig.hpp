@@ -131,7 +131,10 @@ class Rig {
     REQUIRE_HSA(hsa_init());
     REQUIRE_HSA(hsa_iterate_agents(collect<hsa_agent_t>, &agents_));
     REQUIRE(agents_.size() >= 2);
-    const int file = open(KERNELS_PATH, O_RDONLY);
+    std::array<char, 64> processor{};
+    REQUIRE_HSA(hsa_agent_get_info(gpu(), HSA_AGENT_INFO_NAME, processor.data()));
+    const std::string kernels = KERNELS_FOLDER + std::string(processor.data()) + ".hsaco";
+    const int file = open(kernels.c_str(), O_RDONLY);
     REQUIRE_HSA(hsa_code_object_reader_create_from_file(file, &reader_));
     REQUIRE_HSA(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
                                           nullptr, &executable_));
@@ -222,13 +225,14 @@ class Rig {
     return ext.with(0, 0x03040B00).with(48, launchDescriptor_);
   }
 
- private:
+  // Lets every GPU reach it.
   template <class T>
   T* share(T* memory) {
     REQUIRE_HSA(hsa_amd_agents_allow_access(agents_.size() - 1, &agents_[1], nullptr, memory));
     return memory;
   }
 
+ private:
   template <class T>
   static hsa_status_t collect(T item, void* items) {
     static_cast<std::vector<T>*>(items)->push_back(item);

@@ -103,6 +103,18 @@ TEST_CASE_METHOD(Strict, "work that may overlap makes no finding", "[strict]") {
   }
 }
 
+TEST_CASE_METHOD(Strict, "a nontemporal load polls only in coherent memory",
+                 "[strict][nontemporal]") {
+  auto* data = allocate<uint32_t>(gpu(), 2);
+  CHECK_THAT(
+      findingsOf({{first, {kernel("store", data, 7)}}, {second, {kernel("streamWord", data, 0)}}}),
+      Matches("race: .*streamWord.*"));
+  CHECK(findingsOf({{first, {kernel("streamUntilFlag", words, 0)}},
+                    {second, {kernel("storeThenFlag", words, 5)}}})
+            .empty());
+  CHECK(words[2] == 5);
+}
+
 TEST_CASE_METHOD(Strict, "a read needs a release and then an acquire", "[strict]") {
   const auto stale = [](const std::string& fence) {
     return Matches("stale read: copyWord .* which store .* with no " + fence + " at agent scope.*");

@@ -140,5 +140,14 @@ TEST_CASE_METHOD(Timed, "a GPU that only waits for a signal seldom wakes", "[any
   CHECK(completes(done));
 }
 
+TEST_CASE_METHOD(Timed, "the emulator sleeps while a kernel spins on memory",
+                 "[any][nontemporal]") {
+  const hsa_signal_t done = launch(first, GENERATE("awaitFlag", "streamUntilFlag"), words, 0);
+  const uint64_t before = sleepsOfEmulator();
+  CHECK(eventually([&] { return sleepsOfEmulator() > before + 100; }));
+  std::atomic_ref(words[1]).store(1);
+  CHECK(completes(done));
+}
+
 }  // namespace
 }  // namespace rig
