@@ -14,3 +14,14 @@ set(CMAKE_HIP_FLAGS_INIT
     "--rocm-path=${HIPSHOT_HIP_PREFIX} --rocm-device-lib-path=${HIPSHOT_DEVICE_LIBS}")
 set(CMAKE_HIP_STANDARD 20)
 enable_language(HIP)
+
+# A program that needs RCCL, which few machines have, so it is built only when asked for by name.
+# It has code for both emulated GPUs.
+function(add_rccl_program name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  set(gpus ${CMAKE_HIP_ARCHITECTURES} gfx90a gfx942)
+  list(REMOVE_DUPLICATES gpus)
+  set_target_properties(${name} PROPERTIES HIP_ARCHITECTURES "${gpus}")
+  target_link_directories(${name} PRIVATE ${HIPSHOT_ROCM_LIBRARY_DIR})
+  target_link_libraries(${name} PRIVATE hip_headers rccl)
+endfunction()

@@ -15,6 +15,8 @@ set_target_properties(branching_graph_linked PROPERTIES SKIP_BUILD_RPATH ON)
 
 add_executable(missing_edge missing_edge.hip)
 
+add_rccl_program(tensor_parallel tensor_parallel.hip)
+
 add_executable(jacobi_solver jacobi_solver.hip)
 target_include_directories(jacobi_solver PRIVATE ${PROJECT_SOURCE_DIR}/include)
 if(HIPSHOT_EMULATOR)
