@@ -1,4 +1,9 @@
-# `./dev clients` runs programs that Debian has built. Only their input is made here.
+# `./dev clients` runs what Debian has built. Only llama.cpp's input and RCCL's caller are made here.
 find_package(CLI11 REQUIRED)
 add_executable(tiny-llama tiny_llama.cpp)
 target_link_libraries(tiny-llama PRIVATE CLI11::CLI11 fmt::fmt)
+
+add_rccl_program(rccl-scenarios
+  rccl/collectives.cpp rccl/deadlocks.cpp rccl/exchange.hip rccl/lost_ranks.cpp rccl/main.cpp)
+target_include_directories(rccl-scenarios PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(rccl-scenarios PRIVATE fmt::fmt)

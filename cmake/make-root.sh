@@ -36,7 +36,8 @@ add_packages() {
   mkdir -p "$records" "$state"
   find "$records" -type f -exec cat {} + >"$state/status"
   # ROCm 7.2 comes from whichever suite has it, and nothing else comes from experimental.
-  printf '%s\n' 'Package: hipcc libamdhip64-* libhiprtc* libhsa* libamd-comgr* rocm-device-libs-* rocminfo' \
+  local rocm='hipcc libamdhip64-* libhiprtc* libhsa* libamd-comgr* rocm-device-libs-* rocminfo'
+  printf '%s\n' "Package: $rocm librccl* librocm-smi64-*" \
     'Pin: version 7.2.*' 'Pin-Priority: 990' >"$state/preferences"
   "$(dirname "$0")/debian-apt.sh" "$state" 'unstable experimental' install --download-only \
     --no-install-recommends --yes "$@"
