@@ -18,8 +18,10 @@ run_checks() {
 # These take the SDK's build, where Debian's stock 6.4, ROCr and run-time compiler cover the SDK's.
 on_rocm6() {
   local debian library covers=()
-  debian=$("$root/cmake/make-root.sh" llama.cpp-tools-extra llama.cpp-examples libggml0-backend-hip \
-    librocprim-tests librocfft0-tests librocblas4-tests libhiprtc6 libhiprtc-builtins6 libllvm21)
+  local -a wanted=("$@")
+  [[ $1 != -- ]] || wanted=(llama)
+  debian=$({ "$checks" --packages "${wanted[@]}" && echo libhiprtc6 libhiprtc-builtins6 libllvm21; } |
+    xargs "$root/cmake/make-root.sh")
   use_sdk
   build hipshot tiny-llama
 
@@ -39,9 +41,10 @@ on_rocm6() {
 }
 
 on_rocm7() {
-  local debian
-  debian=$("$root/cmake/make-root.sh" librccl-dev librccl1-tests)
-  "$root/dev" rocm7 build hipshot rccl-scenarios tensor_parallel
+  local debian programs=(hipshot captured_calls)
+  debian=$("$checks" --packages "$@" | xargs "$root/cmake/make-root.sh")
+  [[ " $* " != *" rccl "* ]] || programs+=(rccl-scenarios tensor_parallel)
+  "$root/dev" rocm7 build "${programs[@]}"
   run_checks "$debian" "$root/build/rocm7" -- "$checks" "$@"
 }
 

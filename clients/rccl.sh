@@ -2,12 +2,6 @@
 # RCCL's results, on stock and on hipshot. Every process takes seconds to load RCCL, so the rows cover
 # each value of each dimension, and not every combination.
 
-# Usage: on_both TITLE PATTERN FUNCTION ARGS..., where the function takes the runtime first.
-on_both() {
-  local runtime
-  for runtime in stock hipshot; do expect "$1, on $runtime" "$2" "$3" $runtime "${@:4}"; done
-}
-
 # Usage: scenarios RUNTIME EMULATOR_OPTIONS LAYOUT RANKS SCENARIO...
 scenarios() { on "$1" "gpus=$4,$2" rccl-scenarios "${@:3}"; }
 

@@ -4,28 +4,37 @@ set -euo pipefail
 
 here=$(dirname "$(realpath "$0")")
 work=$HOME
-checks=(llama rocprim rocfft rocblas speed rccl)
+checks=(llama rocprim rocfft speed rocblas hipblaslt miopen rocrand rccl)
 
-# The release of ROCm that a check's programs are built against, and the packages that it names.
-release_of() { if [[ $1 == rccl ]]; then echo 7; else echo 6; fi; }
-packages=([6]='libamdhip64-6 libllama0 libggml0 librocprim-tests librocfft0-tests librocblas4-tests'
-  [7]='libamdhip64-7 librccl1')
+# The Debian packages that each check needs, and the checks whose programs are built for ROCm 6.
+llama='llama.cpp-tools-extra llama.cpp-examples libggml0-backend-hip'
+declare -A packages=([llama]=$llama [speed]=$llama [rocprim]=librocprim-tests
+  [rocfft]=librocfft0-tests [rocblas]=librocblas5-tests [hipblaslt]=libhipblaslt1-tests
+  [miopen]=libmiopen1-tests [rocrand]=librocrand1-tests [rccl]='librccl-dev librccl1-tests')
+release_of() { if [[ $1 =~ ^(llama|speed|rocprim|rocfft)$ ]]; then echo 6; else echo 7; fi; }
+
+# Usage: packages_of CHECK...
+packages_of() {
+  local check
+  for check; do tr ' ' '\n' <<<"${packages[$check]}"; done | sort -u
+}
 
 usage() {
   cat <<END
 Usage: ./dev clients [CHECK...]       run some of the checks, or all
        ./dev clients -- COMMAND...    run a command beside the clients, with build/bin in its PATH
 
-Runs programs that Debian has built, unmodified, on its ROCm and the emulated GPU. The first run adds
-them to the root of ./dev rocm7, which takes 1 GB of downloads, and 0.4 GB for RCCL. The exit status is
-1 if a check fails.
+Runs programs that Debian has built, unmodified, on its ROCm and the emulated GPU. A check's first run
+adds them to the root of ./dev rocm7; all of them take about 2 GB of downloads. The exit status is 1 if
+a check fails.
 
-  llama     llama.cpp's logits, against those of its CPU backend
-  rocprim   rocPRIM's graph tests
-  rocfft    rocFFT's graph test
-  rocblas   rocBLAS's graph tests
-  speed     llama.cpp's host overhead on stock and on hipshot; needs two idle cores
-  rccl      collectives on up to 8 GPUs and two hosts, and what a token costs; needs 16 GB of memory
+  llama      llama.cpp's logits, against those of its CPU backend
+  rocprim    rocPRIM's graph tests
+  rocfft     rocFFT's graph test
+  speed      llama.cpp's host overhead on stock and on hipshot; needs two idle cores
+  rocblas, hipblaslt, miopen, rocrand
+             slices of their own tests, eager and captured
+  rccl       collectives on up to 8 GPUs and two hosts, and what a token costs; needs 16 GB of memory
 END
 }
 
@@ -49,6 +58,12 @@ on() {
   local -a runtime=()
   [[ $1 == hipshot ]] || runtime=(--stock)
   timeout "${seconds_allowed:-1200}" hipshot run "${runtime[@]}" --emulate${2:+=$2} -- "${@:3}"
+}
+
+# Usage: on_both TITLE PATTERN FUNCTION ARGS..., where the function takes the runtime first.
+on_both() {
+  local runtime
+  for runtime in stock hipshot; do expect "$1, on $runtime" "$2" "$3" $runtime "${@:4}"; done
 }
 
 # shellcheck source=clients/llama.sh
@@ -85,13 +100,17 @@ case ${1:-} in
     choose "${@:2}"
     exit
     ;;
+  --packages)
+    packages_of "${@:2}"
+    exit
+    ;;
   --) exec "${@:2}" ;;
 esac
 
 mkdir -p "$work/logs"
 cd "$work"
-for package in libhsa-runtime64-1 ${packages[$(release_of "$1")]}; do
-  printf '%-20s %s\n' "$package" "$(sed -n 's/^Version: //p' "/packages/$package")"
+for package in libhsa-runtime64-1 "libamdhip64-$(release_of "$1")" $(packages_of "$@"); do
+  printf '%-22s %s\n' "$package" "$(sed -n 's/^Version: //p' "/packages/$package")"
 done
 for check; do
   echo

@@ -37,7 +37,8 @@ add_packages() {
   find "$records" -type f -exec cat {} + >"$state/status"
   # ROCm 7.2 comes from whichever suite has it, and nothing else comes from experimental.
   local rocm='hipcc libamdhip64-* libhiprtc* libhsa* libamd-comgr* rocm-device-libs-* rocminfo'
-  printf '%s\n' "Package: $rocm librccl* librocm-smi64-*" \
+  local libraries='librccl* librocm-smi64-* librocblas5* libhipblas* libmiopen* librocrand* libroctx*'
+  printf '%s\n' "Package: $rocm $libraries" \
     'Pin: version 7.2.*' 'Pin-Priority: 990' >"$state/preferences"
   "$(dirname "$0")/debian-apt.sh" "$state" 'unstable experimental' install --download-only \
     --no-install-recommends --yes "$@"
