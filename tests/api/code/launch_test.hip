@@ -284,6 +284,7 @@ TEST_CASE("a variable's address from a kernel is device memory") {
 }
 
 TEST_CASE("a kernel runs on the GPU of its stream") {
+  if (HIP_VERSION_MAJOR >= 7) test::skipOnStock("7.2 runs none in another GPU's stream");
   test::requireGpus(2);
   REQUIRE_OK(hipSetDevice(1));
   const test::Stream stream = test::makeStream();
