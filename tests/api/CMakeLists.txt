@@ -24,9 +24,9 @@ endfunction()
 
 # Runs a test program on hipshot in each dispatch format and, as the check on the emulator and on the
 # tests themselves, on stock, unless it needs calls that are NEW_IN_6_4 and stock is the SDK's 6.3, or
-# they are BROKEN_IN_STOCK.
+# they are BROKEN_IN_STOCK_7 and stock is that.
 function(add_api_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "NEW_IN_6_4;BROKEN_IN_STOCK" "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NEW_IN_6_4;BROKEN_IN_STOCK_7" "" "")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PRIVATE api_test_support)
   set(program -- $<TARGET_FILE:${name}> --rng-seed 1)
@@ -39,7 +39,7 @@ function(add_api_test name)
   if(arg_NEW_IN_6_4 AND HIPSHOT_ABI EQUAL 6)
     target_link_libraries(${name} PRIVATE amdhip64)
     set_target_properties(${name} PROPERTIES SKIP_BUILD_RPATH ON)  # `hipshot run` supplies it.
-  elseif(NOT arg_BROKEN_IN_STOCK)
+  elseif(HIPSHOT_ABI EQUAL 6 OR NOT arg_BROKEN_IN_STOCK_7)
     add_test(NAME ${name}.stock COMMAND hipshot run --stock ${HIPSHOT_TEST_GPU} ${program})
     set_tests_properties(${name}.stock PROPERTIES TIMEOUT 300)
   endif()

@@ -3,7 +3,7 @@ add_api_test(memory_tests
   pools_test.hip sharing_test.hip transfers_test.hip virtual_memory_test.hip)
 target_link_libraries(memory_tests PRIVATE hsa-runtime64::hsa-runtime64)
 # Stock 7.2 refuses every batch in a stream.
-add_api_test(memory_6_4_tests NEW_IN_6_4 BROKEN_IN_STOCK batch_test.hip)
+add_api_test(memory_6_4_tests NEW_IN_6_4 BROKEN_IN_STOCK_7 batch_test.hip)
 
 # Without the driver's shared virtual memory, registered pages have other addresses on a GPU and
 # managed ones are pinned. With XNACK, a GPU reaches pageable memory.

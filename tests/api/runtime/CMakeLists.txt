@@ -1,4 +1,5 @@
-add_api_test(runtime_tests devices_test.hip events_test.hip queues_test.hip streams_test.hip)
+# On a busy machine, stock 7.2 now and then never runs a host function, or crashes among threads.
+add_api_test(runtime_tests BROKEN_IN_STOCK_7 devices_test.hip events_test.hip queues_test.hip streams_test.hip)
 set_target_properties(runtime_tests PROPERTIES ENABLE_EXPORTS ON)  # It defines calls of ROCr's.
 add_api_test(runtime_6_4_tests NEW_IN_6_4 record_flags_test.hip)
 if(HIPSHOT_ABI EQUAL 6)  # The SDK has no libhiprtc for ROCm 7.
