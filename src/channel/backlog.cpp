@@ -32,8 +32,7 @@ void Backlog::defer(Entry entry) noexcept {
   runAhead_.charge(entry.bytes);
   entry.serial = Seniority::nextSerial();
   entries_.push(std::move(entry));
-  frontSerial_ = entries_.front().serial;
-  seniority_.announceAgain(frontSerial_);
+  seniority_.announceAgain(frontSerial());
   isEmpty_.store(false, std::memory_order_release);
   pump::add(drainer_);
 }
@@ -45,9 +44,8 @@ Progress Backlog::drain() noexcept {
     hasComeFurther |= progress != Progress::Stalled;
     if (progress != Progress::Done) break;
     runAhead_.refund(entries_.pop().bytes);
-    frontSerial_ = entries_.empty() ? Seniority::kNewest : entries_.front().serial;
   }
-  seniority_.announce(frontSerial_, hasComeFurther);
+  seniority_.announce(frontSerial(), hasComeFurther);
   if (!entries_.empty()) return hasComeFurther ? Progress::Partial : Progress::Stalled;
   isEmpty_.store(true, std::memory_order_release);
   return Progress::Done;

@@ -77,7 +77,7 @@ class Backlog {
   // too full and it `waitsInLine`, the same shares must be tried next.
   bool tryTakeTurn(std::span<const RingShare> shares, bool waitsInLine) noexcept {
     const bool yields = !isInLine() && std::ranges::any_of(shares, [this](const RingShare& share) {
-      return seniority_.mustYield(*share.queue, frontSerial_);
+      return seniority_.mustYield(*share.queue, frontSerial());
     });
     if (!yields && place_.tryTakeTurn(shares)) [[likely]] {
       return true;
@@ -98,13 +98,14 @@ class Backlog {
     bool completesMarker : 1 = false;
   };
 
+  // Of the work that is next to be published.
+  uint64_t frontSerial() { return entries_.empty() ? Seniority::kNewest : entries_.front().serial; }
   void submit(Entry entry) noexcept;
   void defer(Entry entry) noexcept;
   Progress attempt(const Entry& entry) noexcept;
 
   std::atomic<bool> isEmpty_ = true;
   PlaceInLine place_;
-  uint64_t frontSerial_ = Seniority::kNewest;  // of the work that is next to be published
   const Lanes& lanes_;
   Seniority seniority_{lanes_};
   Fifo<Entry> entries_;

@@ -87,8 +87,9 @@ class CopyEngines {
     const work::Region& other = isInbound ? copy.from : copy.to;
     if (other.reach == work::Reach::Local) return {device_.agent, device_.agent, 0, 1, true};
     if (other.owner >= 0) {
-      const auto peer = static_cast<uint32_t>(device::at(other.owner).ordinal);
-      return {device::at(other.owner).agent, device_.agent, 2 + peer, 2 + peer};
+      const device::Device& owner = device::at(other.owner);
+      const auto peer = static_cast<uint32_t>(owner.ordinal);
+      return {owner.agent, device_.agent, 2 + peer, 2 + peer};
     }
     if (isInbound) return {device_.agent, device_.nearestCpu, 0, 0};
     return {device_.nearestCpu, device_.agent, 1, 1};
