@@ -13,6 +13,8 @@ packages=(
   # What a Debian machine has anyway, and what ./dev and the tests' scripts use.
   bash coreutils dash diffutils findutils grep gzip libc-bin mawk sed tar time util-linux
   bubblewrap ccache ninja-build pkgconf
+  # What hands a profiler the tables of calls.
+  librocprofiler-register-0
   "$@"
 )
 
@@ -37,6 +39,7 @@ add_packages() {
   find "$records" -type f -exec cat {} + >"$state/status"
   # ROCm 7.2 comes from whichever suite has it, and nothing else comes from experimental.
   local rocm='hipcc libamdhip64-* libhiprtc* libhsa* libamd-comgr* rocm-device-libs-* rocminfo'
+  rocm+=' librocprofiler-register-*'
   local libraries='librccl* librocm-smi64-* librocblas5* libhipblas* libmiopen* librocrand* libroctx*'
   printf '%s\n' "Package: $rocm $libraries" \
     'Pin: version 7.2.*' 'Pin-Priority: 990' >"$state/preferences"
