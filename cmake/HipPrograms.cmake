@@ -15,13 +15,22 @@ set(CMAKE_HIP_FLAGS_INIT
 set(CMAKE_HIP_STANDARD 20)
 enable_language(HIP)
 
+# Usage: also_compile_for("GPU;..." TARGET...)
+# Each GPU takes another pass over a program's sources, so only those that run on it have its code.
+function(also_compile_for gpus)
+  foreach(target IN LISTS ARGN)
+    get_target_property(all ${target} HIP_ARCHITECTURES)
+    list(APPEND all ${gpus})
+    list(REMOVE_DUPLICATES all)
+    set_target_properties(${target} PROPERTIES HIP_ARCHITECTURES "${all}")
+  endforeach()
+endfunction()
+
 # A program that needs RCCL, which few machines have, so it is built only when asked for by name.
-# It has code for both emulated GPUs.
+# It has code for the emulated GPUs that RCCL runs on.
 function(add_rccl_program name)
   add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
-  set(gpus ${CMAKE_HIP_ARCHITECTURES} gfx90a gfx942)
-  list(REMOVE_DUPLICATES gpus)
-  set_target_properties(${name} PROPERTIES HIP_ARCHITECTURES "${gpus}")
+  also_compile_for("gfx90a;gfx942" ${name})
   target_link_directories(${name} PRIVATE ${HIPSHOT_ROCM_LIBRARY_DIR})
   target_link_libraries(${name} PRIVATE hip_headers rccl)
 endfunction()

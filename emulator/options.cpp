@@ -1,12 +1,17 @@
 #include "options.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <limits>
 #include <stdexcept>
 
 namespace hipshot::emulator {
 namespace {
+
+// In the order of Profile.
+constexpr std::array kProfileNames{"gfx90a-ext", "gfx90a",  "gfx942", "gfx1100",
+                                   "gfx1101",    "gfx1102", "gfx1103"};
 
 [[noreturn]] void refuse(std::string_view word, const std::string& reason) {
   throw std::invalid_argument("emulator option '" + std::string(word) + "' " + reason);
@@ -58,25 +63,23 @@ void apply(std::string_view word, Options& options) {
     options.xgmi = true;
   } else if (word == "stats") {
     options.stats = true;
-  } else if (word == "gfx90a-ext") {
-    options.profile = Profile::Gfx90aExt;
-  } else if (word == "gfx90a") {
-    options.profile = Profile::Gfx90a;
-  } else if (word == "gfx942") {
-    options.profile = Profile::Gfx942;
+  } else if (word == "apu") {
+    options.apu = true;
+  } else if (const auto* profile = std::ranges::find(kProfileNames, word);
+             profile != kProfileNames.end()) {
+    options.profile = static_cast<Profile>(profile - kProfileNames.begin());
   } else {
-    refuse(word,
-           "is unknown; the options are gpus=N, index-last, run=PREFIX, seed=N, skip-shaders, "
-           "slow=MICROSECONDS, small-bar, stats, strict, xgmi, gfx90a-ext, gfx90a and gfx942");
+    std::string known =
+        "apu, gpus=N, index-last, run=PREFIX, seed=N, skip-shaders, slow=MICROSECONDS, small-bar, "
+        "stats, strict, xgmi";
+    for (const char* other : kProfileNames) known.append(", ").append(other);
+    refuse(word, "is unknown; the options are " + known);
   }
 }
 
 }  // namespace
 
-const char* nameOf(Profile profile) {
-  if (profile == Profile::Gfx942) return "gfx942";
-  return profile == Profile::Gfx90a ? "gfx90a" : "gfx90a-ext";
-}
+const char* nameOf(Profile profile) { return kProfileNames.at(static_cast<size_t>(profile)); }
 
 Options parseOptions(std::string_view text) {
   Options options;
@@ -86,6 +89,9 @@ Options parseOptions(std::string_view text) {
       apply(word, options);
     }
     text.remove_prefix(std::min(comma + 1, text.size()));
+  }
+  if (options.apu && options.smallBar) {
+    refuse("small-bar", "cannot go with 'apu', whose memory is all the host's");
   }
   return options;
 }

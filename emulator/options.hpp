@@ -17,6 +17,10 @@ enum class Profile {
   Gfx90aExt,  // also takes ext dispatch formats 3 and 4, as no real gfx90a does
   Gfx90a,
   Gfx942,
+  Gfx1100,
+  Gfx1101,
+  Gfx1102,
+  Gfx1103,
 };
 
 // The option that chooses it.
@@ -32,6 +36,7 @@ struct Options {
   bool indexLast = false;                // implies `strict`, and also checks for torn fetches
   std::uint64_t slowMicroseconds = 0;    // the least that a dispatch or a copy takes
   bool stats = false;
+  bool apu = false;       // device memory is a share of the host's
   bool smallBar = false;  // the host cannot address device memory
   bool xgmi = false;      // each pair of GPUs has an xGMI link, and not only PCIe
 };

@@ -121,7 +121,8 @@ class EmulatedDriver final : public Driver {
 
   void describeDevice(amdgpu_gpu_info* info) const override {
     *info = {};
-    info->family_id = AMDGPU_FAMILY_AI;
+    info->family_id = gpus_.front().product.family;
+    info->ids_flags = system_.options.apu ? AMDGPU_IDS_FLAGS_FUSION : 0;
     info->gpu_counter_freq = 1'000'000 / kNanosecondsPerTick;  // kHz
   }
 
@@ -353,8 +354,9 @@ class EmulatedDriver final : public Driver {
     config.gb_addr_config = 0x545;
   }
 
-  // A negative mode is a query.
+  // A negative mode is a query. RDNA cannot retry an access.
   void setXnackMode(kfd_ioctl_set_xnack_mode_args& mode) {
+    if (mode.xnack_enabled > 0 && gpus_.front().product.isRdna()) fail(EPERM);
     if (mode.xnack_enabled >= 0) system_.svm.setXnack(mode.xnack_enabled != 0);
     mode.xnack_enabled = system_.svm.hasXnack() ? 1 : 0;
   }
@@ -372,8 +374,18 @@ class EmulatedDriver final : public Driver {
     system_.svm.set(address, arguments.size, attributes);
   }
 
+  // On an APU, pinned memory and that of every GPU come out of one share of the host's.
+  uint64_t availableBytes(const Gpu& gpu) const {
+    uint64_t used = gpu.vramInUse;
+    if (system_.options.apu) {
+      used = system_.counters.liveHostBytes;
+      for (const Gpu& any : gpus_) used += any.vramInUse;
+    }
+    return deviceBytes_ - std::min(used, deviceBytes_);
+  }
+
   void getAvailableMemory(kfd_ioctl_get_available_memory_args& arguments) {
-    arguments.available = kVramBytes - gpuWithId(arguments.gpu_id).vramInUse;
+    arguments.available = availableBytes(gpuWithId(arguments.gpu_id));
   }
 
   std::shared_ptr<Buffer> bufferFor(const Gpu& gpu,
@@ -389,7 +401,7 @@ class EmulatedDriver final : public Driver {
     ++system_.counters.allocations;
     Gpu& gpu = gpuWithId(arguments.gpu_id);
     const bool isVram = (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM) != 0;
-    if (isVram && arguments.size > kVramBytes - gpu.vramInUse) fail(ENOMEM);
+    if (isVram && arguments.size > availableBytes(gpu)) fail(ENOMEM);
     const auto buffer = bufferFor(gpu, arguments);
     allocations_[buffer->fileOffset] = {buffer, arguments.va_addr, isVram ? &gpu : nullptr,
                                         arguments.gpu_id, arguments.flags};
@@ -503,6 +515,7 @@ class EmulatedDriver final : public Driver {
   }
 
   System system_;
+  const uint64_t deviceBytes_ = deviceMemoryBytes(system_.options);
   SystemFiles sysfs_{describeMachine(system_.options)};
   std::atomic<int> kfd_ = -1;
   Scheduler scheduler_{system_};

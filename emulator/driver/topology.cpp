@@ -15,8 +15,6 @@ namespace {
 
 using shader::kComputeUnits;
 
-constexpr unsigned kSimdsPerUnit = 4;
-
 constexpr uint64_t kAmdVendor = 0x1002;
 constexpr uint64_t kAqlDoorbells = 2 << 12;
 constexpr uint64_t kSramEcc = 1 << 26;
@@ -77,7 +75,7 @@ void addCpu(FileTree& files, const Options& options) {
                  {"mem_banks_count", 1},
                  {"io_links_count", links},
                  {"p2p_links_count", 0}});
-  addMemory(files, 0, kSystemHeap, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 64);
+  addMemory(files, 0, kSystemHeap, hostMemoryBytes(), 64);
   files[nodePath(0, "io_links/")];
   for (unsigned gpu = 0; gpu < links; ++gpu)
     addLink(files, "io_links", gpu, 0, gpu + 1, kPcieToCpu);
@@ -94,7 +92,7 @@ void addRenderNode(FileTree& files, unsigned gpu, const Product& product) {
 // Without its class, RCCL would take the far end of an xGMI link for a switch.
 void addPciDevice(FileTree& files, unsigned bus, const Product& product) {
   const std::string device = fmt::format("{}/{:04x}:{:02x}:00.0/", kPciFolder, kPciDomain, bus);
-  files[device + "class"] = "0x038000\n";
+  files[device + "class"] = product.isRdna() ? "0x030000\n" : "0x038000\n";
   files[device + "vendor"] = fmt::format("{:#06x}\n", kAmdVendor);
   files[device + "device"] = fmt::format("{:#06x}\n", product.pciDevice);
   files[device + "max_link_speed"] = "16.0 GT/s PCIe\n";
@@ -107,22 +105,26 @@ void addGpu(FileTree& files, unsigned gpu, const Options& options) {
   const Product product = productOf(options.profile);
   const uint64_t firstSimd = 0x80000000 + gpu * 0x1000;
   const unsigned xgmiLinks = options.xgmi ? options.gpus - 1 : 0;
+  // RDNA has two shader arrays, each of one workgroup processor: a pair of compute units.
+  const bool isRdna = product.isRdna();
+  const unsigned simdsPerUnit = isRdna ? 2 : 4;
+  const unsigned arrays = isRdna ? 2 : 1;
   files[nodePath(node, "gpu_id")] = fmt::format("{}\n", kFirstGpuId + gpu);
   addProperties(files, node, "",
-                {{"simd_count", kComputeUnits * kSimdsPerUnit},
+                {{"simd_count", kComputeUnits * simdsPerUnit},
                  {"mem_banks_count", 1},
                  {"caches_count", 2},
                  {"io_links_count", 1 + xgmiLinks},
                  {"p2p_links_count", options.gpus - 1 - xgmiLinks},
                  {"simd_id_base", firstSimd},
-                 {"max_waves_per_simd", shader::kWavesPerComputeUnit / kSimdsPerUnit},
+                 {"max_waves_per_simd", shader::kWavesPerComputeUnit / simdsPerUnit},
                  {"lds_size_in_kb", kLdsBytes >> 10},
                  {"num_gws", 64},
-                 {"wave_front_size", 64},
-                 {"array_count", 1},
-                 {"simd_arrays_per_engine", 1},
-                 {"cu_per_simd_array", kComputeUnits},
-                 {"simd_per_cu", kSimdsPerUnit},
+                 {"wave_front_size", isRdna ? 32 : 64},
+                 {"array_count", arrays},
+                 {"simd_arrays_per_engine", arrays},
+                 {"cu_per_simd_array", kComputeUnits / arrays},
+                 {"simd_per_cu", simdsPerUnit},
                  {"max_slots_scratch_cu", 32},
                  {"gfx_target_version", product.targetVersion},
                  {"vendor_id", kAmdVendor},
@@ -137,11 +139,11 @@ void addGpu(FileTree& files, unsigned gpu, const Options& options) {
                  {"num_cp_queues", 24},
                  {"max_engine_clk_fcompute", 100},
                  {"fw_version", product.firmwareVersion},
-                 {"capability", kAqlDoorbells | kSramEcc | kSvmApi},
+                 {"capability", kAqlDoorbells | kSvmApi | (isRdna ? 0 : kSramEcc)},
                  {"sdma_fw_version", 8},
                  {"unique_id", 0xe000'0000'0000'0000 + gpu},
                  {"num_xcc", 1}});
-  addMemory(files, node, options.smallBar ? kPrivateVramHeap : kHostVisibleVramHeap, kVramBytes,
+  addMemory(files, node, options.smallBar ? kPrivateVramHeap : kHostVisibleVramHeap, deviceMemoryBytes(options),
             4096);
   for (const unsigned level : {1, 2}) {
     addProperties(files, node, fmt::format("caches/{}/", level - 1),

@@ -10,6 +10,7 @@ namespace {
 
 // Requests to ROCr, made through the same signal as errors.
 constexpr int64_t kNeedScratch = 1;
+constexpr int64_t kNeedWave32Scratch = 0x400;
 constexpr int64_t kTakeScratchBack = 512;
 
 // Firmware with scratch reclaim says so in the queue's `caps`. ROCr answers there if its queue has
@@ -60,15 +61,17 @@ bool CommandProcessor::tryToGetScratch(const Command& command, uint64_t index) {
   }
   const bool reclaims = (descriptor_.caps & kRocrReclaimsScratch) != 0;
   const auto word = [&](uint64_t offset) { return require<uint64_t>(descriptorAddress_ + offset); };
+  const Kernel* kernel = gpu_.kernels.find(command.dispatch.kernel_object);
+  const uint32_t lanes = kernel ? kernel->waveSize : 64;
   awaitingScratch_ =
-      command.dispatch.private_segment_size > descriptor_.scratch_wave64_lane_byte_size ||
+      command.dispatch.private_segment_size * lanes > descriptor_.scratch_wave64_lane_byte_size * 64 ||
       (reclaims && index > loadAcquire(*word(kLastIndexAllowedScratch)));
   if (!awaitingScratch_) {
     if (reclaims) storeRelease(*word(kLastIndexThatUsedScratch), index);
     return true;
   }
   publishReadIndex(index);
-  interruptRocr(kNeedScratch);
+  interruptRocr(lanes == 32 ? kNeedWave32Scratch : kNeedScratch);
   return false;
 }
 

@@ -13,8 +13,6 @@ namespace {
 
 constexpr uint64_t kMaxWorkgroupSize = 1024;
 constexpr unsigned kMaxClusterSize = 16;
-constexpr uint32_t kMaxPrivateBytes =
-    8191 * 1024 / 64;  // the most that a wave's 64 lanes can share
 constexpr uint64_t kKernargAlignment = 16;
 
 enum VendorFormat : uint8_t {
@@ -123,11 +121,12 @@ void finishDispatch(Gpu& gpu, Command& command) {
     reject(QueueError::kGroupSegment, "kernel {} is given {} bytes of LDS, outside {} to {}",
            kernel->name, dispatch.group_segment_size, kernel->groupSegmentSize, kLdsBytes);
   }
+  const uint32_t maxPrivateBytes = gpu.product.maxScratchPerWave / kernel->waveSize;
   if (dispatch.private_segment_size < kernel->privateSegmentSize ||
-      dispatch.private_segment_size > kMaxPrivateBytes) {
+      dispatch.private_segment_size > maxPrivateBytes) {
     reject(QueueError::kPacket, "kernel {} is given {} bytes of scratch, outside {} to {}",
            kernel->name, dispatch.private_segment_size, kernel->privateSegmentSize,
-           kMaxPrivateBytes);
+           maxPrivateBytes);
   }
   const auto kernarg = reinterpret_cast<uint64_t>(dispatch.kernarg_address);
   if (kernel->kernargSize != 0 && (kernarg % kKernargAlignment != 0 ||

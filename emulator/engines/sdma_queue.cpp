@@ -20,6 +20,7 @@ enum Operation : uint16_t {
   kWaitForEquality = 0x0008,
   kAtomicAdd = 0x000a,
   kTimestamp = 0x020d,
+  kControlCaches = 0x0111,
 };
 
 constexpr uint64_t kBytesPerTurn = 1 << 20;
@@ -47,6 +48,7 @@ uint64_t lengthOf(const uint32_t* words) {
     case kTrap: return 8;
     case kTimestamp: return 12;
     case kFence: return 16;
+    case kControlCaches: return 20;
     case kWaitForEquality: return 24;
     case kCopyLinear: return 28;
     case kAtomicAdd: return 32;
@@ -147,6 +149,9 @@ bool SdmaQueue::execute(const uint32_t* words) {
     case kWaitForEquality: return !waitsOnMemory(words) || tryToPass(words);
     case kAtomicAdd: add(words); break;
     case kTimestamp: storeRelease(wordAt<uint64_t>(wide(words + 1)), gpu_.clock()); break;
+    case kControlCaches:  // around each copy on RDNA
+      if (gpu_.product.isRdna()) break;
+      [[fallthrough]];
     default:
       throw QueueError(QueueError::kPacket, fmt::format("unknown command {:#010x}", words[0]));
   }

@@ -12,7 +12,7 @@
 
 namespace hipshot::emulator {
 
-// Takes the commands that ROCr writes for gfx9. Its indices and doorbell count bytes, and never
+// Takes the commands that ROCr writes for gfx9 and gfx11. Its indices and doorbell count bytes, and never
 // wrap.
 class SdmaQueue final : public Queue {
  public:

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -20,6 +21,8 @@ struct alignas(64) Descriptor {
   uint32_t groupSegmentSize;
   uint32_t privateSegmentSize;
   uint32_t kernargSize;
+  std::array<uint32_t, 11> unused;
+  uint16_t properties;
 };
 
 // ROCr loads a code object whole and page-aligned, with its ELF header and dynamic symbols first.
@@ -111,7 +114,8 @@ const Kernel* KernelCache::find(uint64_t descriptor) {
     return symbol.starts_with(prefix) || name.starts_with(prefix);
   });
   return &(kernels_[descriptor] = {name, wanted || !options_.skipShaders, sizes->groupSegmentSize,
-                                   sizes->privateSegmentSize, sizes->kernargSize});
+                                   sizes->privateSegmentSize, sizes->kernargSize,
+shader::waveSizeOf(sizes->properties)});
 }
 
 bool KernelCache::hasKernelIn(const MappedRange& range) const {

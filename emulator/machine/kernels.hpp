@@ -16,6 +16,7 @@ struct Kernel {
   uint32_t groupSegmentSize = 0;
   uint32_t privateSegmentSize = 0;
   uint32_t kernargSize = 0;
+  uint32_t waveSize = 64;
   bool isRocrs = false;
 };
 

@@ -19,7 +19,12 @@ inline constexpr uint64_t kScratchAperture = uint64_t{2} << 48;
 inline constexpr uint32_t kComputeUnits = 4;
 inline constexpr uint32_t kWavesPerComputeUnit = 32;
 
-enum class Processor { kGfx90a, kGfx942 };
+enum class Processor { kGfx90a, kGfx942, kGfx1100 };
+
+constexpr bool isRdna(Processor processor) { return processor >= Processor::kGfx1100; }
+
+// The lanes of a kernel's waves, by the code properties in its descriptor.
+constexpr uint32_t waveSizeOf(uint16_t properties) { return (properties >> 10 & 1) != 0 ? 32 : 64; }
 
 // GPU addresses [address, address + size), which the host reaches at `host`.
 struct MappedRange {

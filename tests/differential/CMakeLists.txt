@@ -4,7 +4,7 @@ find_package(CLI11 REQUIRED)
 add_library(mix_kernels STATIC kernels.hip)
 target_include_directories(mix_kernels PUBLIC ${PROJECT_SOURCE_DIR} PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(mix_kernels INTERFACE hip_headers fmt::fmt CLI11::CLI11 Threads::Threads)
-set_property(TARGET mix_kernels APPEND PROPERTY HIP_ARCHITECTURES gfx942)
+also_compile_for("gfx942;gfx1100" mix_kernels)
 # Optimising the programs that use it would take longer than running them.
 target_compile_options(mix_kernels INTERFACE -O1)
 

@@ -25,8 +25,8 @@ CLI::App& addVerb(CLI::App& app, const char* name, const char* purpose) {
       ->option_text(" ")
       ->description(
           "Use an emulated GPU. --emulate=OPTIONS takes, comma-separated: gpus=N, skip-shaders, "
-          "run=PREFIX, seed=N, slow=MICROSECONDS, small-bar, index-last, stats, strict, xgmi, "
-          "and gfx90a-ext (the default), gfx90a or gfx942");
+          "run=PREFIX, seed=N, slow=MICROSECONDS, apu, small-bar, index-last, stats, strict, xgmi, "
+          "and gfx90a-ext (the default), gfx90a, gfx942 or gfx1100 to gfx1103");
   return verb;
 }
 

@@ -5,7 +5,7 @@ if(NOT HIPSHOT_EMULATOR)
 endif()
 
 # It has its own build of the support, for one more GPU.
-add_executable(demand_tests ../support.hip apu.cpp copies_test.hip launches_test.hip
+add_executable(demand_tests ../support.hip copies_test.hip launches_test.hip
                schedules_test.hip)
 set_property(TARGET demand_tests PROPERTY HIP_ARCHITECTURES gfx90a gfx942)
 set_property(TARGET demand_tests PROPERTY ENABLE_EXPORTS ON)
@@ -30,7 +30,7 @@ add_demand_test(stock "--stock;--emulate=gfx942,gpus=2" "" [stock])
 add_demand_test(no_learning ${gfx942} HIPSHOT_LEARN=off [unlearnt])
 add_demand_test(no_engines ${gfx942} HSA_ENABLE_SDMA=0 [engines])
 add_demand_test(late_pinning ${gfx942} GPU_PINNED_MIN_XFER_SIZE=4 [pinning])
-add_demand_test(apu ${gfx942} POSE_AS_APU=1 [pinning])
+add_demand_test(apu ${gfx942},apu "" [pinning])
 add_demand_test(arguments_gfx90a ${gfx90a} "" [arguments])
 add_demand_test(arguments_on_device ${gfx90a} HIP_FORCE_DEV_KERNARG=1 [arguments])
 add_demand_test(arguments_on_host ${gfx942} HIP_FORCE_DEV_KERNARG=0 [arguments])
