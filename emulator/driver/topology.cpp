@@ -143,8 +143,8 @@ void addGpu(FileTree& files, unsigned gpu, const Options& options) {
                  {"sdma_fw_version", 8},
                  {"unique_id", 0xe000'0000'0000'0000 + gpu},
                  {"num_xcc", 1}});
-  addMemory(files, node, options.smallBar ? kPrivateVramHeap : kHostVisibleVramHeap, deviceMemoryBytes(options),
-            4096);
+  addMemory(files, node, options.smallBar ? kPrivateVramHeap : kHostVisibleVramHeap,
+            deviceMemoryBytes(options), 4096);
   for (const unsigned level : {1, 2}) {
     addProperties(files, node, fmt::format("caches/{}/", level - 1),
                   {{"processor_id_low", firstSimd},

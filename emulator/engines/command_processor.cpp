@@ -63,9 +63,9 @@ bool CommandProcessor::tryToGetScratch(const Command& command, uint64_t index) {
   const auto word = [&](uint64_t offset) { return require<uint64_t>(descriptorAddress_ + offset); };
   const Kernel* kernel = gpu_.kernels.find(command.dispatch.kernel_object);
   const uint32_t lanes = kernel ? kernel->waveSize : 64;
-  awaitingScratch_ =
-      command.dispatch.private_segment_size * lanes > descriptor_.scratch_wave64_lane_byte_size * 64 ||
-      (reclaims && index > loadAcquire(*word(kLastIndexAllowedScratch)));
+  awaitingScratch_ = command.dispatch.private_segment_size * lanes >
+                         descriptor_.scratch_wave64_lane_byte_size * 64 ||
+                     (reclaims && index > loadAcquire(*word(kLastIndexAllowedScratch)));
   if (!awaitingScratch_) {
     if (reclaims) storeRelease(*word(kLastIndexThatUsedScratch), index);
     return true;

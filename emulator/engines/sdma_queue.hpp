@@ -12,8 +12,8 @@
 
 namespace hipshot::emulator {
 
-// Takes the commands that ROCr writes for gfx9 and gfx11. Its indices and doorbell count bytes, and never
-// wrap.
+// Takes the commands that ROCr writes for gfx9 and gfx11. Its indices and doorbell count bytes, and
+// never wrap.
 class SdmaQueue final : public Queue {
  public:
   SdmaQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments);

@@ -115,7 +115,7 @@ const Kernel* KernelCache::find(uint64_t descriptor) {
   });
   return &(kernels_[descriptor] = {name, wanted || !options_.skipShaders, sizes->groupSegmentSize,
                                    sizes->privateSegmentSize, sizes->kernargSize,
-shader::waveSizeOf(sizes->properties)});
+                                   shader::waveSizeOf(sizes->properties)});
 }
 
 bool KernelCache::hasKernelIn(const MappedRange& range) const {

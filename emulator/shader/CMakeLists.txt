@@ -9,13 +9,16 @@ add_library(emulator_shader STATIC
   float_operations.cpp
   image.cpp
   integer_operations.cpp
+  lane_moves.cpp
   matrix.cpp
   memory_access.cpp
   memory_decode.cpp
   memory_targets.cpp
-  scalar.cpp small_floats.cpp
+  scalar.cpp
+  small_floats.cpp
   vector_decode.cpp
-  vector_execute.cpp)
+  vector_execute.cpp
+  wave_matrix.cpp)
 target_include_directories(emulator_shader SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(emulator_shader PRIVATE LLVM fmt::fmt)
 set_target_properties(emulator_shader PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -1,7 +1,8 @@
-// Integer operations that the scalar unit, the vector unit and atomics have in common.
+// Integer operations that the scalar, vector and matrix units and atomics have in common.
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "instruction.hpp"
 
@@ -89,6 +90,18 @@ T extractBits(T a, U32 offset, U32 width) {
   if (width == 0) return 0;
   const U32 unused = kBitCount<T> - std::min(width, kBitCount<T>);
   return static_cast<T>(bitsOf(shiftRight(a, offset)) << unused) >> unused;
+}
+
+// A part of fewer than 32 bits.
+inline I32 extendPart(U32 word, U32 offset, U32 width, bool isSigned) {
+  const U32 part = field(word, offset, width);
+  return isSigned ? signExtend(part, width) : static_cast<I32>(part);
+}
+
+template <class T>
+T saturate(I64 exact) {
+  return static_cast<T>(
+      std::clamp<I64>(exact, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
 }
 
 template <class T>

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "address_space.hpp"
+#include "disassembler.hpp"
 #include "instruction.hpp"
 
 namespace hipshot::emulator::shader {
@@ -12,14 +13,16 @@ namespace hipshot::emulator::shader {
 // unknown instruction on a path not taken does any harm. Instructions never move.
 class Code {
  public:
-  explicit Code(Processor processor) : processor_(processor) {}
+  explicit Code(Target target) : target_(target) {}
+
+  bool isRdna() const { return shader::isRdna(target_.processor); }
 
   // Possibly not decoded yet.
   Instruction* at(U64 address);
   void decode(Instruction& instruction, AddressSpace& memory);
 
  private:
-  const Processor processor_;
+  const Target target_;
   std::unordered_map<U64, Instruction> instructions_;
 };
 

@@ -16,16 +16,23 @@ namespace hipshot::emulator::shader {
 
 struct Encoded {
   std::string_view text;
-  std::string name;  // the mnemonic, less any _e32, _e64, _sdwa or _dpp
+  std::string name;  // the mnemonic as the tables have it
   U32 first = 0;
-  U32 second = 0;  // the encoding's second word, or a literal
+  U32 second = 0;
+  U32 last = 0;  // the instruction's last word, which is where a literal or DPP's controls go
   Processor processor = Processor::kGfx90a;
 
+  bool isRdna() const { return shader::isRdna(processor); }
+  // Takes the name from the start of an instruction's text.
+  void takeNameFrom(std::string_view assembly);
   // The operand that a 9-bit source code stands for.
   Operand source(U32 code, Type type) const;
+  // The place in a wave's scalars of the register that a 7-bit code stands for.
+  U16 scalarRegister(U32 code) const;
   [[noreturn]] void unimplemented() const;
   // Removes the first occurrence of `part` from the name, and says whether there was one.
-  bool strip(std::string_view part);
+  bool strip(std::string_view part) { return replace(part, ""); }
+  bool replace(std::string_view part, std::string_view replacement);
 };
 
 template <class Entry>
@@ -66,6 +73,8 @@ inline void doNothing(Wave& /*wave*/, const Instruction& /*instruction*/) {}
 
 void decodeScalar(Encoded& encoded, Instruction& instruction);
 void decodeVector(Encoded& encoded, Instruction& instruction);
+void decodeDualIssue(const Encoded& encoded, Instruction& instruction);
+void decodeWaveMatrix(Encoded& encoded, Instruction& instruction);
 void decodeMatrix(Encoded& encoded, Instruction& instruction);
 void decodeMemory(Encoded& encoded, Instruction& instruction);
 

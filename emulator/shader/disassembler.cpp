@@ -10,24 +10,30 @@
 namespace hipshot::emulator::shader {
 namespace {
 
-LLVMDisasmContextRef createContext(Processor processor) {
+// In the order of Processor.
+constexpr std::array kProcessorNames{"gfx90a", "gfx942", "gfx1100"};
+
+LLVMDisasmContextRef createContext(Target target) {
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTargetMC();
   LLVMInitializeAMDGPUDisassembler();
-  const char* name = processor == Processor::kGfx942 ? "gfx942" : "gfx90a";
-  return LLVMCreateDisasmCPU("amdgcn-amd-amdhsa", name, nullptr, 0, nullptr, nullptr);
+  return LLVMCreateDisasmCPUFeatures(
+      "amdgcn-amd-amdhsa", kProcessorNames.at(static_cast<size_t>(target.processor)),
+      target.waveSize == 32 ? "+wavefrontsize32" : "+wavefrontsize64", nullptr, 0, nullptr,
+      nullptr);
 }
 
 }  // namespace
 
-std::optional<Disassembly> disassemble(Processor processor, std::span<uint8_t> bytes) {
+std::optional<Disassembly> disassemble(Target target, std::span<uint8_t> bytes) {
   // Never disposed of: kernels can still run while the process exits.
-  static std::array<LLVMDisasmContextRef, 2> contexts{};
+  static std::array<std::array<LLVMDisasmContextRef, 2>, kProcessorNames.size()> contexts{};
   static std::mutex mutex;
 
   const std::lock_guard lock(mutex);
-  LLVMDisasmContextRef& context = contexts.at(static_cast<size_t>(processor));
-  if (context == nullptr) context = createContext(processor);
+  LLVMDisasmContextRef& context =
+      contexts.at(static_cast<size_t>(target.processor))[target.waveSize / 64];
+  if (context == nullptr) context = createContext(target);
   std::array<char, 256> text{};
   const size_t size =
       LLVMDisasmInstruction(context, bytes.data(), bytes.size(), 0, text.data(), text.size());

@@ -15,7 +15,7 @@ namespace hipshot::emulator::shader {
 namespace {
 
 constexpr U32 kLdsSize = 64 * 1024;
-constexpr U32 kMaxWavesPerWorkgroup = 16;
+constexpr U32 kMaxWavesPerWorkgroup = 32;
 // Instructions that a wave may execute before the next one has its turn.
 constexpr U64 kQuantum = 1024;
 
@@ -58,14 +58,15 @@ struct Workgroup {
 class WorkItemIds {
  public:
   // `dimensions` is how many of the three the kernel asks for.
-  const Lanes* of(const Extent& size, U32 dimensions) {
-    if (size != size_ || dimensions != dimensions_) {
+  const Lanes* of(const Extent& size, U32 dimensions, U32 waveSize) {
+    if (size != size_ || dimensions != dimensions_ || waveSize != waveSize_) {
+      waveSize_ = waveSize;
       size_ = size;
       dimensions_ = dimensions;
       for (U32 item = 0; item < size[0] * size[1] * size[2]; ++item) {
         const U32 row = item / size[0];
         const U32 packed = item % size[0] | row % size[1] << 10 | row / size[1] << 20;
-        ids_[item / kLanes][item % kLanes] = field(packed, 0, dimensions * 10);
+        ids_[item / waveSize][item % waveSize] = field(packed, 0, dimensions * 10);
       }
     }
     return ids_.data();
@@ -75,6 +76,7 @@ class WorkItemIds {
   std::array<Lanes, kMaxWavesPerWorkgroup> ids_{};
   Extent size_{};
   U32 dimensions_ = 0;
+  U32 waveSize_ = 0;
 };
 
 // The program that the emulator lives in may have told the host to flush subnormals, or to trap.
@@ -92,8 +94,8 @@ class DefaultFloatEnvironment {
 struct Cores::State {
   Machine& machine;
   const Processor processor;
-  // A launch keeps the code that it started with.
-  std::shared_ptr<Code> code = std::make_shared<Code>(processor);
+  // For waves of 32 and of 64. A launch keeps the code that it started with.
+  std::array<std::shared_ptr<Code>, 2> code;
   std::atomic<bool> codeIsStale = false;
   std::vector<std::unique_ptr<Workgroup>> idle;
   GridBarriers gridBarriers;
@@ -145,12 +147,13 @@ class Dispatch::Scheduler {
   };
 
   void prepare() {
-    if (cores_.codeIsStale && cores_.codeIsStale.exchange(false)) {
-      cores_.code = std::make_shared<Code>(cores_.processor);
-    }
-    if (code_ != cores_.code) code_ = cores_.code;
     std::memcpy(&kernel_, memory_.readable(launch_.descriptor, sizeof kernel_), sizeof kernel_);
     kernelAddress_ = launch_.descriptor + kernel_.entryOffset;
+    waveSize_ = isRdna(cores_.processor) ? waveSizeOf(kernel_.properties) : kLanes;
+    if (cores_.codeIsStale && cores_.codeIsStale.exchange(false)) cores_.code = {};
+    std::shared_ptr<Code>& code = cores_.code[waveSize_ / kLanes];
+    if (!code) code = std::make_shared<Code>(Target{cores_.processor, waveSize_});
+    if (code_ != code) code_ = code;
 
     U32 count = 0;
     const auto provide = [&](U32 property, const auto& value) {
@@ -198,13 +201,29 @@ class Dispatch::Scheduler {
 
   bool hasUnstarted() const { return U64{nextId_[2]} * launch_.workgroup[2] < launch_.grid[2]; }
 
+  // A division by a constant is a shift.
+  U32 wavesFor(U32 items) const {
+    return waveSize_ == kLanes ? divideUp(items, kLanes) : divideUp(items, kLanes / 2);
+  }
+
+  // A workgroup's waves are dealt to the four SIMDs of a compute unit on gfx9. On RDNA, they go to
+  // the four of a workgroup processor, or to one unit's two if the kernel asks for that. Each
+  // processor there is a shader array of its own.
+  U32 hardwareIdOf(U32 unit, U32 wave) const {
+    if (!isRdna(cores_.processor)) return wave / 4 | wave % 4 << 4 | unit << 8;
+    const bool spansProcessor = field(kernel_.resources1, 29) != 0;
+    const U32 slot = spansProcessor ? wave / 4 : wave / 2;
+    const U32 simd = spansProcessor ? wave % 4 : wave % 2 * 2 + unit % 2;
+    return slot | simd << 8 | unit / 2 << 16;
+  }
+
   // False if the last round only waited, and no workgroup could join.
   bool startRound() {
     const Round last = std::exchange(round_, {});
     turn_ = 0;
     if (!last.anyEnded) {
       const auto [x, y, z] = launch_.workgroup;
-      const U64 most = U64{kComputeUnits} * kWavesPerComputeUnit / divideUp(U64{x} * y * z, kLanes);
+      const U64 most = U64{kComputeUnits} * kWavesPerComputeUnit / wavesFor(x * y * z);
       wanted_ = std::min(wanted_ * 2, most);
     }
     const size_t before = resident_.size();
@@ -234,27 +253,30 @@ class Dispatch::Scheduler {
     const U64 stackSize = divideUp(launch_.privateSegmentSize, 16) * 16;
     const U64 stride = stackSize == 0 ? 0 : (divideUp(stackSize, 64) | 1) * 64;
     const U32 items = size[0] * size[1] * size[2];
-    group.reserve(divideUp(items, kLanes), stride * kLanes);
-    const Lanes* ids = ids_.of(size, std::min(field(kernel_.resources2, 11, 2) + 1, 3U));
+    group.reserve(wavesFor(items), stride * waveSize_);
+    const Lanes* ids = ids_.of(size, std::min(field(kernel_.resources2, 11, 2) + 1, 3U), waveSize_);
     const U32 unit = started_++ % kComputeUnits;
 
     for (U32 index = 0; index < group.waveCount; ++index) {
       Wave& wave = *group.waves[index];
       wave.pc = entry_;
       wave.state = Wave::State::kReady;
+      wave.size = waveSize_;
+      wave.allLanes = kAllLanes >> (kLanes - waveSize_);
       wave.mode = field(kernel_.resources1, 12, 8) | field(kernel_.resources1, 21) << 8 |
                   field(kernel_.resources1, 23) << 9;
-      wave.hardwareId = index / 4 | index % 4 << 4 | unit << 8;
+      wave.hardwareId = hardwareIdOf(unit, index);
       wave.code = code_.get();
       wave.memory = &memory_;
       wave.gridBarriers = &cores_.gridBarriers;
       wave.releasesOnArrival.reset();
       wave.polls.noteProgress();
       wave.lds = {kLdsAperture, ldsSize, group.lds.get()};
-      wave.scratch = {kScratchAperture, stackSize, group.scratch.get() + stride * kLanes * index};
+      wave.scratch = {kScratchAperture, stackSize,
+                      group.scratch.get() + stride * waveSize_ * index};
       wave.scratchStride = stride;
       wave.vectors[0] = ids[index];
-      wave.setScalar(kExec, kAllLanes >> (kLanes - std::min(kLanes, items - index * kLanes)));
+      wave.setScalar(kExec, kAllLanes >> (kLanes - std::min(waveSize_, items - index * waveSize_)));
 
       wave.setScalar(0, userScalars_);
       U32* system = &wave.scalars[field(kernel_.resources2, 1, 5)];
@@ -316,6 +338,7 @@ class Dispatch::Scheduler {
   KernelDescriptor kernel_{};
   std::array<U32, 16> userScalars_{};
   std::shared_ptr<Code> code_;
+  U32 waveSize_ = kLanes;
   U64 kernelAddress_ = 0;
   Instruction* entry_ = nullptr;  // null until the descriptor has been read
   const Instruction* current_ = nullptr;

@@ -15,7 +15,7 @@ inline constexpr uint64_t kScratchAperture = uint64_t{2} << 48;
 
 // The size of the GPU. Runtimes size cooperative grids and hostcall buffers by it, so a launch must
 // be able to have this many waves resident, and no more. ROCr sizes its copy grids, scratch and
-// save areas by it too, so a small GPU is cheap to emulate.
+// save areas by it too, so a small GPU is cheap to emulate. The waves can be of either size.
 inline constexpr uint32_t kComputeUnits = 4;
 inline constexpr uint32_t kWavesPerComputeUnit = 32;
 

@@ -63,7 +63,7 @@ T median(T a, T b, T c) {
 
 // The mask's bits are: signalling NaN, quiet NaN, and then the eight classes from -inf to +inf.
 template <class T>
-bool isInClass(T a, U32 mask) {
+bool isInClass(T a, std::conditional_t<sizeof(T) == 2, U16, U32> mask) {
   using F = Format<T>;
   const U32 rank = !F::isFinite(a) ? 3 : F::exponent(a) != 0 ? 2 : F::fraction(a) != 0;
   const U32 quiet = F::fraction(a) >> (F::kFractionBits - 1);
@@ -201,6 +201,8 @@ void defineForHalfAndFloat(VectorTable& table, const std::string& type) {
   table.define<[](T a, T b) { return subtract(b, a); }>("v_subrev_" + type);
   table.define<[](T a, T b, T c) { return minimum(minimum(a, b), c); }>("v_min3_" + type);
   table.define<[](T a, T b, T c) { return maximum(maximum(a, b), c); }>("v_max3_" + type);
+  table.define<[](T a, T b, T c) { return maximum(minimum(a, b), c); }>("v_minmax_" + type);
+  table.define<[](T a, T b, T c) { return minimum(maximum(a, b), c); }>("v_maxmin_" + type);
   table.define<median<T>>("v_med3_" + type);
   table.define<[](T a) { return static_cast<T>(std::exp2(float{a})); }>("v_exp_" + type);
   table.define<[](T a) { return static_cast<T>(std::log2(float{a})); }>("v_log_" + type);
@@ -219,16 +221,28 @@ T multiplyAdd(T a, T b, T c) {
   return flush(add(flush(multiply(flush(a), flush(b))), flush(c)));
 }
 
-float dotProductOfHalves(U32 a, U32 b, float c) {
+// Of two pairs of halves or of bfloats, plus `sum`.
+template <class T, class Sum>
+Sum dotProductOfPairs(U32 a, U32 b, Sum sum) {
   const auto product = [=](U32 bit) {
-    return float{fromBits<Half>(a >> bit)} * float{fromBits<Half>(b >> bit)};
+    return double{static_cast<float>(fromBits<T>(a >> bit))} *
+           static_cast<float>(fromBits<T>(b >> bit));
   };
-  return static_cast<float>(double{product(0)} + product(16) + c);
+  return static_cast<Sum>(product(0) + product(16) + sum);
+}
+
+void defineDotProducts(VectorTable& table) {
+  table.define<dotProductOfPairs<Half, float>>("v_dot2_f32_f16 v_dot2c_f32_f16");
+  table.define<dotProductOfPairs<Half, Half>>("v_dot2_f16_f16");
+  table.define<dotProductOfPairs<Bfloat, float>>("v_dot2_f32_bf16");
+  table.define<[](U32 a, U32 b, U16 c) {
+    return Bfloat::nearestTo(dotProductOfPairs<Bfloat>(a, b, static_cast<float>(Bfloat{c}))).bits;
+  }>("v_dot2_bf16_bf16");
 }
 
 void defineMultiplyAdds(VectorTable& table) {
-  table.define<dotProductOfHalves>("v_dot2_f32_f16 v_dot2c_f32_f16");
-  table.define<fusedMultiplyAdd<Half>>("v_fma_f16 v_fma_legacy_f16");
+  table.define<fusedMultiplyAdd<Half>>(
+      "v_fma_f16 v_fma_legacy_f16 v_fmac_f16 v_fmaak_f16 v_fmamk_f16");
   table.define<fusedMultiplyAdd<float>>(
       "v_fma_f32 v_fmac_f32 v_fma_mix_f32 v_fmaak_f32 v_fmamk_f32");
   table.define<fusedMultiplyAdd<double>>("v_fma_f64 v_fmac_f64");
@@ -237,6 +251,8 @@ void defineMultiplyAdds(VectorTable& table) {
   table.define<multiplyAdd<Half>>("v_mad_f16 v_mad_legacy_f16 v_mac_f16 v_madak_f16 v_madmk_f16");
   table.define<multiplyAdd<float>>("v_mad_f32 v_mac_f32 v_madak_f32 v_madmk_f32");
   table.define<[](float a, float b) { return a == 0 || b == 0 ? 0 : a * b; }>("v_mul_legacy_f32");
+  table.define<[](float a, float b, float c) { return a == 0 || b == 0 ? c : std::fma(a, b, c); }>(
+      "v_fma_legacy_f32 v_fmac_legacy_f32");
 }
 
 template <class To, class From>
@@ -299,6 +315,7 @@ void defineFloatOperations(VectorTable& table) {
   defineForEveryType<double>(table, "f64");
   defineForHalfAndFloat<Half>(table, "f16");
   defineForHalfAndFloat<float>(table, "f32");
+  defineDotProducts(table);
   defineMultiplyAdds(table);
   defineConversions(table);
   table.define<[](float a) { return 1 / a; }>("v_rcp_iflag_f32");

@@ -1,9 +1,13 @@
 // Loads and stores of texels, with which runtimes copy to and from arrays.
 //
 // Texels lie in rows of the descriptor's pitch, whatever tiling it names. Tiling only ever pads an
-// image, so they stay inside its allocation.
+// image, so they stay inside its allocation. RDNA's descriptors give a pitch only for images of one
+// layer in 1 or 2 dimensions; the rows of others are as long as their width.
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "code.hpp"
 #include "memory.hpp"
 #include "wave.hpp"
 
@@ -23,33 +27,45 @@ struct Format {
   U32 channelSize;  // in bytes
 };
 
-Format formatOf(U32 code) {
-  switch (code) {
-    case 1: return {1, 1};
-    case 2: return {1, 2};
-    case 3: return {2, 1};
-    case 4: return {1, 4};
-    case 5: return {2, 2};
-    case 10: return {4, 1};
-    case 11: return {2, 4};
-    case 12: return {4, 2};
-    case 14: return {4, 4};
-    default: unimplemented("data format", code);
-  }
+// The formats whose channels are unsigned integers, with gfx9's code for the channels' sizes and
+// RDNA's for those and the kind of number.
+struct NamedFormat {
+  Format format;
+  U32 gfx9Code;
+  U32 rdnaCode;
+};
+constexpr auto kFormats = std::to_array<NamedFormat>({{{1, 1}, 1, 5},
+                                                      {{1, 2}, 2, 11},
+                                                      {{2, 1}, 3, 18},
+                                                      {{1, 4}, 4, 20},
+                                                      {{2, 2}, 5, 27},
+                                                      {{4, 1}, 10, 46},
+                                                      {{2, 4}, 11, 48},
+                                                      {{4, 2}, 12, 55},
+                                                      {{4, 4}, 14, 61}});
+
+// `word` is the descriptor's second.
+Format formatOf(U32 word, bool isRdna) {
+  constexpr U32 kUnsigned = 4;
+  if (!isRdna && field(word, 26, 4) != kUnsigned)
+    unimplemented("number format", field(word, 26, 4));
+  const U32 code = field(word, 20, isRdna ? 8 : 6);
+  const auto* named =
+      std::ranges::find(kFormats, code, isRdna ? &NamedFormat::rdnaCode : &NamedFormat::gfx9Code);
+  if (named == kFormats.end()) unimplemented("data format", code);
+  return named->format;
 }
 
 // The image that an instruction's descriptor names. Runtimes copy through a view whose channels are
 // unsigned integers in their natural order, so no other kind is implemented.
 class Image {
  public:
-  Image(Wave& wave, const Instruction& instruction)
-      : memory_(*wave.memory), coordinates_(&wave.vectors[instruction.vectorAddress.index]) {
-    constexpr U32 kUnsigned = 4;
+  Image(Wave& wave, const Instruction& instruction) : memory_(*wave.memory) {
+    const bool isRdna = wave.code->isRdna();
     constexpr U32 kSelectsFirstChannel = 4;  // selectors 0 and 1 give those constants
     const auto words = wave.scalar<std::array<U32, 8>>(instruction.scalarAddress.index);
     base_ = (words[0] | U64{field(words[1], 0, 8)} << 32) << 8;
-    format_ = formatOf(field(words[1], 20, 6));
-    if (field(words[1], 26, 4) != kUnsigned) unimplemented("number format", field(words[1], 26, 4));
+    format_ = formatOf(words[1], isRdna);
     for (U32 channel = 0; channel < kChannels; ++channel) {
       const U32 selector = field(words[3], channel * 3, 3);
       const bool isStored = channel < format_.channels;
@@ -64,6 +80,10 @@ class Image {
     const U32 depth = field(words[4], 0, 13) + 1;
     size_ = {field(words[2], 0, 14) + 1, field(words[2], 14, 14) + 1, depth};
     pitch_ = field(words[4], 13, 16) + 1;
+    if (isRdna) {
+      size_[0] = (field(words[1], 30, 2) | field(words[2], 0, 12) << 2) + 1;
+      pitch_ = type == k1d || type == k2d ? field(words[4], 0, 14) + 1 : size_[0];
+    }
     switch (type) {
       case k1d: axes_ = 1; break;
       case k2d: axes_ = 2; break;
@@ -73,6 +93,14 @@ class Image {
       default: unimplemented("type", type);
     }
     if (type == k1dLayered) size_[1] = depth;
+
+    static constexpr Lanes kZeros{};
+    for (U32 axis = 0; axis < 3; ++axis) {
+      const Operand& coordinate = instruction.sources[1 + axis];
+      coordinates_[axis] = coordinate ? &wave.vectors[coordinate.index] : &kZeros;
+    }
+    // On RDNA the layer is the instruction's last coordinate, whatever the image's shape.
+    if (isRdna && type == k1dLayered && instruction.sources[3]) coordinates_[1] = coordinates_[2];
   }
 
   // Outside the image, a load gives zeros and a store does nothing.
@@ -98,7 +126,7 @@ class Image {
   std::byte* locate(U32 lane, bool write) const {
     std::array<U64, 3> position{};
     for (U32 axis = 0; axis < axes_; ++axis) {
-      position[axis] = coordinates_[axis][lane];
+      position[axis] = (*coordinates_[axis])[lane];
       if (position[axis] >= size_[axis]) return nullptr;
     }
     const auto [x, y, z] = position;
@@ -110,7 +138,7 @@ class Image {
   }
 
   AddressSpace& memory_;
-  const Lanes* coordinates_;
+  std::array<const Lanes*, 3> coordinates_{};
   U64 base_ = 0;
   Format format_{};
   Texel blank_{};  // what a load gives for the channels that the format lacks

@@ -15,16 +15,19 @@ struct LaneOperands;
 using Handler = void (*)(Wave&, const Instruction&);
 using LaneKernel = void (*)(const LaneOperands&);
 
-// Scalar registers by their operand code. SCC is kept at its code too, so it reads like the others.
+// Scalar registers by their operand code on gfx9. SCC is kept at its code too, so it reads like the
+// others.
 inline constexpr U16 kVcc = 106;
 inline constexpr U16 kM0 = 124;
 inline constexpr U16 kExec = 126;
 inline constexpr U16 kScc = 253;
+// Takes what RDNA writes to its null register, which can be 16 words.
+inline constexpr U16 kDiscard = 224;
 // The operand code of v0, and the place of a0 in the vector register file.
 inline constexpr U16 kFirstVectorCode = 256;
 inline constexpr U16 kFirstAccumulator = 256;
 
-// kFlag is one bit per lane, held in a pair of scalar registers.
+// kFlag is one bit per lane, held in one or two scalar registers.
 enum class Type : U8 { kNone, kFlag, kInt16, kInt32, kInt64, kHalf, kFloat, kDouble };
 
 constexpr bool isFloating(Type type) { return type >= Type::kHalf; }
@@ -81,6 +84,14 @@ struct Operand {
   }
 };
 
+// Which lane each lane reads, as DPP and the permutations of RDNA have it.
+struct LaneShuffle {
+  std::array<I8, kLanes> from{};  // negative where there is none
+  U64 enabled = kAllLanes;        // the lanes that may be written
+  bool readsInactive = false;     // otherwise an inactive lane counts as none
+  bool missingIsZero = false;     // otherwise a lane that has none to read is not written
+};
+
 // How a memory instruction forms each lane's address, before its offset is added.
 enum class Addressing : U8 {
   kFlat,     // a 64-bit vector
@@ -111,8 +122,8 @@ struct Instruction {
   bool writesExec = false;
   bool clamps = false;
   float scale = 1;
-  U32 dpp = 0;                        // the DPP word
-  std::unique_ptr<Instruction> high;  // the upper half of a packed operation
+  std::shared_ptr<const LaneShuffle> shuffle;  // of source 0
+  std::unique_ptr<Instruction> partner;  // the upper half of a packed operation, or a dual's second
 
   // Memory. The sources are data; the address is formed from these.
   Addressing addressing = Addressing::kFlat;
@@ -122,7 +133,7 @@ struct Instruction {
   std::array<I32, 4> offsets{};  // of the two accesses in LDS, or of each word in a buffer
   bool isNontemporal = false;    // it passes the caches by, but is no atomic or volatile access
 
-  // Images. The scalar address is the descriptor, and the vector address the first coordinate.
+  // Images. The scalar address is the descriptor, and the sources from 1 on are the coordinates.
   U8 channelMask = 0;
   bool namesLayer = false;
 };

@@ -1,17 +1,9 @@
 // What the vector unit's integer instructions compute in one lane.
-#include <limits>
-
 #include "arithmetic.hpp"
 #include "vector.hpp"
 
 namespace hipshot::emulator::shader {
 namespace {
-
-template <class T>
-T saturate(I64 exact) {
-  return static_cast<T>(
-      std::clamp<I64>(exact, std::numeric_limits<T>::min(), std::numeric_limits<T>::max()));
-}
 
 U32 low24(U32 a) { return field(a, 0, 24); }
 I32 signed24(U32 a) { return signExtend(a, 24); }
@@ -26,6 +18,10 @@ void defineOrdered(VectorTable& table, const std::string& type) {
   table.define<[](T a, T b, T c) { return greater(greater(a, b), c); }>("v_max3_" + type);
   table.define<[](T a, T b, T c) { return greater(lesser(a, b), lesser(greater(a, b), c)); }>(
       "v_med3_" + type);
+  if constexpr (sizeof(T) == 4) {
+    table.define<[](T a, T b, T c) { return greater(lesser(a, b), c); }>("v_minmax_" + type);
+    table.define<[](T a, T b, T c) { return lesser(greater(a, b), c); }>("v_maxmin_" + type);
+  }
   table.define<[](T a, T b) { return saturate<T>(I64{a} + b); }>("v_add_" + type + "_clamp");
   table.define<[](T a, T b) { return saturate<T>(I64{a} - b); }>("v_sub_" + type + "_clamp");
   table.define<[](T a, T b) { return saturate<T>(I64{b} - a); }>("v_subrev_" + type + "_clamp");
@@ -34,10 +30,11 @@ void defineOrdered(VectorTable& table, const std::string& type) {
 template <class T>
 void defineShifts(VectorTable& table) {
   using Signed = std::make_signed_t<T>;
+  using Count = std::conditional_t<sizeof(T) == 2, U16, U32>;
   const std::string size = std::to_string(kBitCount<T>);
-  table.define<[](U32 count, T a) { return shiftLeft(a, count); }>("v_lshlrev_b" + size);
-  table.define<[](U32 count, T a) { return shiftRight(a, count); }>("v_lshrrev_b" + size);
-  table.define<[](U32 count, Signed a) { return shiftRight(a, count); }>("v_ashrrev_i" + size);
+  table.define<[](Count count, T a) { return shiftLeft(a, count); }>("v_lshlrev_b" + size);
+  table.define<[](Count count, T a) { return shiftRight(a, count); }>("v_lshrrev_b" + size);
+  table.define<[](Count count, Signed a) { return shiftRight(a, count); }>("v_ashrrev_i" + size);
 }
 
 void defineSums(VectorTable& table) {
@@ -94,11 +91,13 @@ void defineProducts(VectorTable& table) {
   }>("v_mad_i64_i32");
 }
 
-// The exact dot product of the `kWidth`-bit parts of `a` and `b`, plus `sum`.
-template <class T, U32 kWidth>
-I64 dotProduct(T a, T b, I64 sum) {
+// The exact dot product of the `kWidth`-bit parts of `a` and `b`, plus `sum`. Bits 0 and 1 of
+// `signs` say whether the parts of `a` and of `b` are signed.
+template <U32 kWidth>
+I64 dotProduct(U32 a, U32 b, I64 sum, U32 signs) {
   for (U32 bit = 0; bit < 32; bit += kWidth) {
-    sum += I64{extractBits(a, bit, kWidth)} * extractBits(b, bit, kWidth);
+    sum += I64{extendPart(a, bit, kWidth, field(signs, 0) != 0)} *
+           extendPart(b, bit, kWidth, field(signs, 1) != 0);
   }
   return sum;
 }
@@ -108,10 +107,21 @@ void defineDotProduct(VectorTable& table) {
   const std::string sign = std::is_signed_v<T> ? "_i" : "_u";
   const std::string stem = "v_dot" + std::to_string(32 / kWidth);
   const std::string types = sign + "32" + sign + std::to_string(kWidth);
-  table.define<[](T a, T b, T c) { return static_cast<T>(dotProduct<T, kWidth>(a, b, c)); }>(
-      stem + types + " " + stem + "c" + types);
-  table.define<[](T a, T b, T c) { return saturate<T>(dotProduct<T, kWidth>(a, b, c)); }>(
+  constexpr U32 kSigns = std::is_signed_v<T> ? 0b11 : 0;
+  table.define<[](U32 a, U32 b, T c) {
+    return static_cast<T>(dotProduct<kWidth>(a, b, c, kSigns));
+  }>(stem + types + " " + stem + "c" + types);
+  table.define<[](U32 a, U32 b, T c) { return saturate<T>(dotProduct<kWidth>(a, b, c, kSigns)); }>(
       stem + types + "_clamp");
+  if constexpr (std::is_signed_v<T> && kWidth < 16) {
+    const std::string mixed = stem + "_i32_iu" + std::to_string(kWidth);
+    table.define<[](U32 a, U32 b, T c, U32 signs) {
+      return static_cast<T>(dotProduct<kWidth>(a, b, c, signs));
+    }>(mixed);
+    table.define<[](U32 a, U32 b, T c, U32 signs) {
+      return saturate<T>(dotProduct<kWidth>(a, b, c, signs));
+    }>(mixed + "_clamp");
+  }
 }
 
 template <class T>
@@ -144,14 +154,24 @@ U32 countLowerLanes(U32 mask, U32 start, LaneIndex lane) {
   return start + std::popcount(mask & lower);
 }
 
+template <class T>
+void defineLogic(VectorTable& table) {
+  const std::string size = std::to_string(kBitCount<T>);
+  table.define<identity<T>>("v_mov_b" + size);
+  table.define<[](T a, T b, bool second) { return second ? b : a; }>("v_cndmask_b" + size);
+  table.define<bitNot<T>>("v_not_b" + size);
+  table.define<bitAnd<T>>("v_and_b" + size);
+  table.define<bitOr<T>>("v_or_b" + size);
+  table.define<bitXor<T>>("v_xor_b" + size);
+}
+
 void defineBitOperations(VectorTable& table) {
-  table.define<identity<U32>>("v_mov_b32");
+  defineLogic<U16>(table);
+  defineLogic<U32>(table);
   table.define<identity<U64>>("v_mov_b64");
-  table.define<[](U32 a, U32 b, bool second) { return second ? b : a; }>("v_cndmask_b32");
-  table.define<bitNot<U32>>("v_not_b32");
-  table.define<bitAnd<U32>>("v_and_b32");
-  table.define<bitOr<U32>>("v_or_b32");
-  table.define<bitXor<U32>>("v_xor_b32");
+  table.define<[](U16 a) { return U32{a}; }>("v_cvt_u32_u16");
+  table.define<[](I16 a) { return I32{a}; }>("v_cvt_i32_i16");
+  table.define<[](U32 a, U32 b, U32 c) { return a ^ b ^ c; }>("v_xor3_b32");
   table.define<bitXnor<U32>>("v_xnor_b32");
   table.define<[](U32 a, U32 b, U32 c) { return a | b | c; }>("v_or3_b32");
   table.define<[](U32 a, U32 b, U32 c) { return (a & b) | c; }>("v_and_or_b32");

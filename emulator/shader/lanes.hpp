@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -43,6 +44,21 @@ constexpr I32 signExtend(U32 value, U32 width) {
   return static_cast<I32>(value << (32 - width)) >> (32 - width);
 }
 
+// The upper half of a float.
+struct Bfloat {
+  U16 bits;
+
+  explicit operator float() const { return fromBits<float>(U32{bits} << 16); }
+
+  static Bfloat nearestTo(float a) {
+    constexpr U32 kQuiet = 1U << 22;
+    const U32 word = bitsOf(a);
+    const U32 rounded = std::isnan(a) ? word | kQuiet : word + 0x7fff + field(word, 16);
+    return {static_cast<U16>(rounded >> 16)};
+  }
+};
+
+// A wave of 32 has registers of this width too. What lies in their upper lanes means nothing.
 inline constexpr U32 kLanes = 64;
 inline constexpr U64 kAllLanes = ~U64{0};
 
@@ -79,6 +95,11 @@ template <class T>
 
 // No lane's step may depend on another's. A lane may overwrite what it has read.
 #define FOR_ALL_LANES(lane) INDEPENDENT_STEPS for (size_t lane = 0; lane < kLanes; ++lane)
+
+// The same for the first 32 or 64 lanes, where the rest must be left alone.
+#define FOR_FIRST_LANES(count, lane)                   \
+  for (size_t first = 0; first < (count); first += 32) \
+  INDEPENDENT_STEPS for (size_t lane = first; lane < first + 32; ++lane)
 
 template <class Visit>
 [[gnu::always_inline]] inline void forLanesIn(U64 mask, Visit visit) {

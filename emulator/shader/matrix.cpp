@@ -10,13 +10,6 @@
 namespace hipshot::emulator::shader {
 namespace {
 
-// The upper half of a float.
-struct Bfloat {
-  U16 bits;
-
-  explicit operator float() const { return fromBits<float>(U32{bits} << 16); }
-};
-
 // Blocks of kSize x kDepth times kDepth x kSize.
 template <class Input, class Sum, U32 kSize, U32 kDepth, U32 kBlocks>
 struct Product {

@@ -11,7 +11,7 @@ struct MemoryOperation {
 };
 
 // LDS, scalar and image instructions are listed by mnemonic (without _rtn and st64), and the others
-// by what follows flat_, global_ or buffer_.
+// by what follows flat_, global_, scratch_ or buffer_.
 using MemoryTable = Table<MemoryOperation>;
 
 void defineMemoryOperations(MemoryTable& table);

@@ -6,9 +6,9 @@
 
 #include "arithmetic.hpp"
 #include "code.hpp"
+#include "lane_moves.hpp"
 #include "memory.hpp"
 #include "memory_targets.hpp"
-#include "vector.hpp"
 
 namespace hipshot::emulator::shader {
 namespace {
@@ -16,8 +16,8 @@ namespace {
 // One clone serves every access, which keeps the handlers small.
 Locate locateOnThisHost = nullptr;
 
-// Which part of a register a narrow access moves. A load into a half clears the other half, as on
-// every GPU with SRAM ECC. hipBLASLt relies on that.
+// Which part of a register a narrow access moves. A load into a half keeps the other half on RDNA,
+// and clears it on every GPU with SRAM ECC. hipBLASLt relies on that.
 enum class Part { kWhole, kLowHalf, kHighHalf };
 
 // Other processes and the host use the same memory meanwhile. A GPU moves a wave's part of a cache
@@ -57,6 +57,8 @@ struct Transfer {
         return widest<WordByWord::load>()(wave, instruction);
     }
     if (instruction.result || instruction.isNontemporal) giveWayIfPolling(wave, instruction);
+    const U32 lanes = wave.size;
+    const bool keepsRest = instruction.result.preservesRest;
     std::array<Targets, kAccesses> targets;
     for (U32 access = 0; access < kAccesses; ++access) {
       locateOnThisHost(wave, instruction, access, kSize, Access::kRead, targets[access]);
@@ -66,16 +68,16 @@ struct Transfer {
       if (const std::byte* run = targets[access].run) {
         alignas(Lanes) std::byte staged[kSize * kLanes];
         if (isStaged(instruction)) {
-          for (U32 end = sizeof staged; end != 0; end -= kPieceBytes) {
+          for (U32 end = kSize * lanes; end != 0; end -= kPieceBytes) {
             moveWhole<kPieceBytes>(staged + end - kPieceBytes, run + end - kPieceBytes);
           }
           run = staged;
         }
-        FOR_ALL_LANES(lane) {
+        FOR_FIRST_LANES(lanes, lane) {
           for (size_t index = 0; index < kCount; ++index) {
             T element;
             std::memcpy(&element, run + lane * kSize + index * sizeof(T), sizeof(T));
-            place(registers[index][lane], element);
+            place(registers[index][lane], element, keepsRest);
           }
         }
         continue;
@@ -83,7 +85,8 @@ struct Transfer {
       forLanesDownwardsIn(wave.exec(), [&](U32 lane) {
         T elements[kCount];
         moveWhole<kSize>(reinterpret_cast<std::byte*>(elements), targets[access].lanes[lane]);
-        for (U32 index = 0; index < kCount; ++index) place(registers[index][lane], elements[index]);
+        for (U32 index = 0; index < kCount; ++index)
+          place(registers[index][lane], elements[index], keepsRest);
       });
     }
   }
@@ -94,6 +97,7 @@ struct Transfer {
         return widest<WordByWord::store>()(wave, instruction);
     }
     wave.polls.noteProgress();
+    const U32 lanes = wave.size;
     for (U32 access = 0; access < kAccesses; ++access) {
       Targets targets;
       locateOnThisHost(wave, instruction, access, kSize, Access::kWrite, targets);
@@ -101,14 +105,14 @@ struct Transfer {
       if (targets.run) {
         alignas(Lanes) std::byte staged[kSize * kLanes];
         std::byte* run = isStaged(instruction) ? staged : targets.run;
-        FOR_ALL_LANES(lane) {
+        FOR_FIRST_LANES(lanes, lane) {
           for (size_t index = 0; index < kCount; ++index) {
             const T element = take(registers[index][lane]);
             std::memcpy(run + lane * kSize + index * sizeof(T), &element, sizeof(T));
           }
         }
         if (!isStaged(instruction)) continue;
-        for (U32 start = 0; start != sizeof staged; start += kPieceBytes) {
+        for (U32 start = 0; start != kSize * lanes; start += kPieceBytes) {
           moveWhole<kPieceBytes>(targets.run + start, staged + start);
         }
         continue;
@@ -126,11 +130,12 @@ struct Transfer {
   static bool isStaged(const Instruction& instruction) {
     return kCount > 1 && instruction.addressing != Addressing::kLds;
   }
-  static void place(U32& word, T element) {
+  static void place(U32& word, T element, bool keepsRest) {
+    const U32 rest = keepsRest ? word : 0;
     const auto extended = static_cast<U32>(I64{element});
     if constexpr (kPart == Part::kWhole) word = extended;
-    if constexpr (kPart == Part::kLowHalf) word = extended & 0xffff;
-    if constexpr (kPart == Part::kHighHalf) word = extended << 16;
+    if constexpr (kPart == Part::kLowHalf) word = (extended & 0xffff) | (rest & ~0xffffU);
+    if constexpr (kPart == Part::kHighHalf) word = extended << 16 | (rest & 0xffff);
   }
   static T take(U32 word) { return static_cast<T>(kPart == Part::kHighHalf ? word >> 16 : word); }
 };
@@ -147,31 +152,36 @@ void defineStore(MemoryTable& table, std::string_view names) {
 
 void defineTransfers(MemoryTable& table) {
   using enum Part;
-  defineLoad<Transfer<U8>>(table, "load_ubyte ds_read_u8");
-  defineLoad<Transfer<I8>>(table, "load_sbyte ds_read_i8");
-  defineLoad<Transfer<U16>>(table, "load_ushort ds_read_u16");
-  defineLoad<Transfer<I16>>(table, "load_sshort ds_read_i16");
-  defineLoad<Transfer<U32>>(table, "load_dword ds_read_b32");
-  defineLoad<Transfer<U32, 2>>(table, "load_dwordx2 ds_read_b64");
-  defineLoad<Transfer<U32, 3>>(table, "load_dwordx3 ds_read_b96");
-  defineLoad<Transfer<U32, 4>>(table, "load_dwordx4 ds_read_b128");
-  defineLoad<Transfer<U8, 1, kLowHalf>>(table, "load_ubyte_d16 ds_read_u8_d16");
-  defineLoad<Transfer<I8, 1, kLowHalf>>(table, "load_sbyte_d16 ds_read_i8_d16");
-  defineLoad<Transfer<U16, 1, kLowHalf>>(table, "load_short_d16 ds_read_u16_d16");
-  defineLoad<Transfer<U8, 1, kHighHalf>>(table, "load_ubyte_d16_hi ds_read_u8_d16_hi");
-  defineLoad<Transfer<I8, 1, kHighHalf>>(table, "load_sbyte_d16_hi ds_read_i8_d16_hi");
-  defineLoad<Transfer<U16, 1, kHighHalf>>(table, "load_short_d16_hi ds_read_u16_d16_hi");
+  defineLoad<Transfer<U8>>(table, "load_ubyte load_u8 ds_read_u8");
+  defineLoad<Transfer<I8>>(table, "load_sbyte load_i8 ds_read_i8");
+  defineLoad<Transfer<U16>>(table, "load_ushort load_u16 ds_read_u16");
+  defineLoad<Transfer<I16>>(table, "load_sshort load_i16 ds_read_i16");
+  defineLoad<Transfer<U32>>(table, "load_dword load_b32 ds_read_b32");
+  defineLoad<Transfer<U32, 2>>(table, "load_dwordx2 load_b64 ds_read_b64");
+  defineLoad<Transfer<U32, 3>>(table, "load_dwordx3 load_b96 ds_read_b96");
+  defineLoad<Transfer<U32, 4>>(table, "load_dwordx4 load_b128 ds_read_b128");
+  defineLoad<Transfer<U8, 1, kLowHalf>>(table, "load_ubyte_d16 load_d16_u8 ds_read_u8_d16");
+  defineLoad<Transfer<I8, 1, kLowHalf>>(table, "load_sbyte_d16 load_d16_i8 ds_read_i8_d16");
+  defineLoad<Transfer<U16, 1, kLowHalf>>(table, "load_short_d16 load_d16_b16 ds_read_u16_d16");
+  defineLoad<Transfer<U8, 1, kHighHalf>>(table,
+                                         "load_ubyte_d16_hi load_d16_hi_u8 ds_read_u8_d16_hi");
+  defineLoad<Transfer<I8, 1, kHighHalf>>(table,
+                                         "load_sbyte_d16_hi load_d16_hi_i8 ds_read_i8_d16_hi");
+  defineLoad<Transfer<U16, 1, kHighHalf>>(table,
+                                          "load_short_d16_hi load_d16_hi_b16 ds_read_u16_d16_hi");
   defineLoad<Transfer<U32, 1, kWhole, 2>>(table, "ds_read2_b32");
   defineLoad<Transfer<U32, 2, kWhole, 2>>(table, "ds_read2_b64");
 
-  defineStore<Transfer<U8>>(table, "store_byte ds_write_b8");
-  defineStore<Transfer<U16>>(table, "store_short ds_write_b16");
-  defineStore<Transfer<U32>>(table, "store_dword ds_write_b32");
-  defineStore<Transfer<U32, 2>>(table, "store_dwordx2 ds_write_b64");
-  defineStore<Transfer<U32, 3>>(table, "store_dwordx3 ds_write_b96");
-  defineStore<Transfer<U32, 4>>(table, "store_dwordx4 ds_write_b128");
-  defineStore<Transfer<U8, 1, kHighHalf>>(table, "store_byte_d16_hi ds_write_b8_d16_hi");
-  defineStore<Transfer<U16, 1, kHighHalf>>(table, "store_short_d16_hi ds_write_b16_d16_hi");
+  defineStore<Transfer<U8>>(table, "store_byte store_b8 ds_write_b8");
+  defineStore<Transfer<U16>>(table, "store_short store_b16 ds_write_b16");
+  defineStore<Transfer<U32>>(table, "store_dword store_b32 ds_write_b32");
+  defineStore<Transfer<U32, 2>>(table, "store_dwordx2 store_b64 ds_write_b64");
+  defineStore<Transfer<U32, 3>>(table, "store_dwordx3 store_b96 ds_write_b96");
+  defineStore<Transfer<U32, 4>>(table, "store_dwordx4 store_b128 ds_write_b128");
+  defineStore<Transfer<U8, 1, kHighHalf>>(table,
+                                          "store_byte_d16_hi store_d16_hi_b8 ds_write_b8_d16_hi");
+  defineStore<Transfer<U16, 1, kHighHalf>>(
+      table, "store_short_d16_hi store_d16_hi_b16 ds_write_b16_d16_hi");
   defineStore<Transfer<U32, 1, kWhole, 2>>(table, "ds_write2_b32");
   defineStore<Transfer<U32, 2, kWhole, 2>>(table, "ds_write2_b64");
 }
@@ -208,19 +218,22 @@ void atomic(Wave& wave, const Instruction& instruction) {
   });
 }
 
+// RDNA's name is that of LDS, unless it is given.
 template <class T, auto Update>
-void defineAtomic(MemoryTable& table, std::string_view name, std::string_view ldsName) {
+void defineAtomic(MemoryTable& table, std::string_view name, std::string_view ldsName,
+                  std::string_view rdnaName = {}) {
   const bool isPair = sizeof(T) == 8 && std::is_integral_v<T>;
-  table.insert(fmt::format("atomic_{}{} ds_{}{}", name, isPair ? "_x2" : "", ldsName, kBitCount<T>),
+  table.insert(fmt::format("atomic_{0}{1} ds_{2}{4} atomic_{3}{4}", name, isPair ? "_x2" : "",
+                           ldsName, rdnaName.empty() ? ldsName : rdnaName, kBitCount<T>),
                {atomic<T, Update>, sizeof(T)});
 }
 
 template <class T, class Float>
 void defineAtomics(MemoryTable& table) {
   using Signed = std::make_signed_t<T>;
-  defineAtomic<T, [](T /*old*/, T data) { return data; }>(table, "swap", "wrxchg_b");
+  defineAtomic<T, [](T /*old*/, T data) { return data; }>(table, "swap", "wrxchg_b", "swap_b");
   defineAtomic<T, [](T old, T data, T expected) { return old == expected ? data : old; }>(
-      table, "cmpswap", "cmpst_b");
+      table, "cmpswap", "cmpst_b", "cmpswap_b");
   defineAtomic<T, add<T>>(table, "add", "add_u");
   defineAtomic<T, subtract<T>>(table, "sub", "sub_u");
   defineAtomic<T, lesser<T>>(table, "umin", "min_u");
@@ -259,8 +272,10 @@ void gather(Wave& wave, const Instruction& instruction, const Lanes data, Source
   });
 }
 
+// On RDNA, the halves of a wave of 64 cannot reach each other.
 U32 addressedLane(const Wave& wave, const Instruction& instruction, U32 lane) {
-  return field(wave.vectors[instruction.vectorAddress.index][lane] + instruction.offsets[0], 2, 6);
+  const U32 address = wave.vectors[instruction.vectorAddress.index][lane] + instruction.offsets[0];
+  return wave.code->isRdna() ? (lane & 32) | field(address, 2, 5) : field(address, 2, 6);
 }
 
 void permuteBackward(Wave& wave, const Instruction& instruction) {
@@ -324,10 +339,8 @@ void loadScalars(Wave& wave, const Instruction& instruction) {
               wave.memory->readable(address & ~U64{3}, kWords * 4), kWords * 4);
 }
 
-// A wave that reads a clock is probably waiting for it, so it lets others run.
 void readClock(Wave& wave, const Instruction& instruction) {
-  wave.setScalar(instruction.result.index, wave.memory->machine().clock());
-  wave.state = Wave::State::kAsleep;
+  wave.setScalar(instruction.result.index, wave.readClock());
 }
 
 // Of all the orders that a GPU's fences can ask for, x86 lacks only a store before a later load.
@@ -354,13 +367,14 @@ void defineMemoryOperations(MemoryTable& table) {
   table.insert("ds_swizzle_b32", {swizzle});
   table.insert("ds_gws_init", {armGridBarrier});
   table.insert("ds_gws_barrier", {waitAtGridBarrier});
-  table.insert("s_load_dword", {loadScalars<1>});
-  table.insert("s_load_dwordx2", {loadScalars<2>});
-  table.insert("s_load_dwordx4", {loadScalars<4>});
-  table.insert("s_load_dwordx8", {loadScalars<8>});
-  table.insert("s_load_dwordx16", {loadScalars<16>});
+  table.insert("s_load_dword s_load_b32", {loadScalars<1>});
+  table.insert("s_load_dwordx2 s_load_b64", {loadScalars<2>});
+  table.insert("s_load_dwordx4 s_load_b128", {loadScalars<4>});
+  table.insert("s_load_dwordx8 s_load_b256", {loadScalars<8>});
+  table.insert("s_load_dwordx16 s_load_b512", {loadScalars<16>});
   table.insert("s_memrealtime s_memtime", {readClock});
   table.insert("inv wbinvl1 wbinvl1_vol invl2 s_dcache_inv s_dcache_inv_vol s_dcache_wb", {fence});
+  table.insert("gl0_inv gl1_inv s_gl1_inv", {fence});
   table.insert("wbl2", {releaseToSystem});
 }
 

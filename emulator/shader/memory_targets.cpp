@@ -1,6 +1,7 @@
 #include "memory_targets.hpp"
 
 #include <algorithm>
+#include <span>
 
 namespace hipshot::emulator::shader {
 namespace {
@@ -134,23 +135,25 @@ const MappedRange kLdsZeros{kLdsAperture + 0xf00000, zeros.size(), zeros.data()}
   if (wave.memory->machine().observer != nullptr) [[unlikely]] {
     report(wave, instruction, active, addresses, size, access);
   }
-  const U64 first = addresses[std::countr_zero(active)];
-  Window window = windowOf(wave, first, size, write);
+  const U64 start = addresses[std::countr_zero(active)];
+  Window window = windowOf(wave, start, size, write);
 
-  if (active == kAllLanes) {
+  if (active == wave.allLanes) {
+    const U64 lanes = wave.size;
     U64 gaps = window.laneStride;
-    for (U64 lane = 0, expected = first; lane < kLanes; ++lane, expected += size) {
+    for (U64 lane = 0, expected = start; lane < lanes; ++lane, expected += size) {
       gaps |= addresses[lane] ^ expected;
     }
-    if (gaps == 0 && contains(window.range, first, size * kLanes)) {
-      targets.run = window.host(first, 0);
+    if (gaps == 0 && contains(window.range, start, size * lanes)) {
+      targets.run = window.host(start, 0);
       return;
     }
     U64 farthest = 0;
-    for (const U64 address : addresses)
-      farthest = std::max(farthest, address - window.range.address);
+    for (U64 lane = 0; lane < lanes; ++lane) {
+      farthest = std::max(farthest, addresses[lane] - window.range.address);
+    }
     if (farthest <= window.range.size - size) {
-      FOR_ALL_LANES(lane) targets.lanes[lane] = window.host(addresses[lane], lane);
+      FOR_FIRST_LANES(lanes, lane) targets.lanes[lane] = window.host(addresses[lane], lane);
       return;
     }
   }
@@ -170,7 +173,7 @@ bool straddlesRawBufferEnd(const Wave& wave, const Instruction& instruction, U64
   formAddresses(wave, instruction, instruction.offsets[0], addresses);
   const U64 base = bufferBase(wave, instruction);
   const U32 bytes = bufferBytes(wave, instruction);
-  return std::ranges::any_of(addresses, [&](U64 address) {
+  return std::ranges::any_of(std::span(addresses).first(wave.size), [&](U64 address) {
     return address - base < bytes && address - base + size > bytes;
   });
 }

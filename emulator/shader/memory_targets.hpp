@@ -28,7 +28,8 @@ inline bool straddlesBufferEnd(const Wave& wave, const Instruction& instruction,
 
 // Where one access of each active lane lands on the host. Faults come before anything is changed.
 struct Targets {
-  std::byte* run;  // not null if all 64 lanes follow one another from here; else see `lanes`
+  std::byte*
+      run;  // not null if all lanes of the wave follow one another from here; else see `lanes`
   std::array<std::byte*, kLanes> lanes;
 };
 

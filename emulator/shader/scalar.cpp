@@ -46,10 +46,10 @@ void compute(Wave& wave, const Instruction& instruction) {
   }
 }
 
-template <auto Operation>
+template <class T, auto Operation>
 void saveExec(Wave& wave, const Instruction& instruction) {
-  const U64 before = wave.exec();
-  const U64 after = Operation(wave.read<U64>(instruction.sources[0]), before);
+  const T before = wave.scalar<T>(kExec);
+  const auto after = static_cast<T>(Operation(wave.read<T>(instruction.sources[0]), before));
   wave.setScalar(instruction.result.index, before);
   wave.setScalar(kExec, after);
   wave.scalars[kScc] = after != 0;
@@ -73,7 +73,8 @@ class ScalarTable : public Table<ScalarOperation> {
   void logic(const std::string& name) {
     define<[](U32 a, U32 b) -> U32 { return Operation(a, b); }, Scc::kNonZero>(name + "_b32");
     define<Operation, Scc::kNonZero>(name + "_b64");
-    control(name + "_saveexec_b64", saveExec<Operation>, Type::kInt64);
+    control(name + "_saveexec_b32", saveExec<U32, Operation>, Type::kInt32);
+    control(name + "_saveexec_b64", saveExec<U64, Operation>, Type::kInt64);
   }
 };
 
@@ -146,6 +147,8 @@ void defineArithmetic(ScalarTable& table) {
   table.logic<bitXnor<U64>>("s_xnor");
   table.logic<[](U64 a, U64 b) { return a & ~b; }>("s_andn2");
   table.logic<[](U64 a, U64 b) { return a | ~b; }>("s_orn2");
+  table.logic<[](U64 a, U64 b) { return ~a & b; }>("s_andn1");
+  table.logic<[](U64 a, U64 b) { return ~a | b; }>("s_orn1");
   table.logic<[](U64 a, U64 b) { return ~(a & b); }>("s_nand");
   table.logic<[](U64 a, U64 b) { return ~(a | b); }>("s_nor");
 
@@ -171,14 +174,16 @@ void defineArithmetic(ScalarTable& table) {
   table.define<[](U32 a, U32 b) { return (a & 0xffff) | b << 16; }>("s_pack_ll_b32_b16");
   table.define<[](U32 a, U32 b) { return (a & 0xffff) | (b & ~0xffffU); }>("s_pack_lh_b32_b16");
   table.define<[](U32 a, U32 b) { return a >> 16 | (b & ~0xffffU); }>("s_pack_hh_b32_b16");
+  table.define<[](U32 a, U32 b) { return a >> 16 | b << 16; }>("s_pack_hl_b32_b16");
   // The forms with a 16-bit immediate.
   table.define<[](U32 /*old*/, U32 a) { return a; }>("s_mov_i32");
   table.define<[](U32 old, U32 a, bool scc) { return scc ? a : old; }>("s_cmov_i32");
 }
 
-template <class T, U16 kRegister, bool kNonZero>
+template <U16 kRegister, bool kNonZero>
 void branchIf(Wave& wave, const Instruction& instruction) {
-  if ((wave.scalar<T>(kRegister) != 0) == kNonZero) wave.pc = instruction.target;
+  const U64 value = kRegister == kScc ? wave.scalars[kScc] : wave.laneMask(kRegister);
+  if ((value != 0) == kNonZero) wave.pc = instruction.target;
 }
 
 template <Wave::State kState>
@@ -201,13 +206,25 @@ void trap(Wave& /*wave*/, const Instruction& instruction) {
   if (id != kDebugTrap) raise(Fault::Kind::kTrap, fmt::format("trap {}", id));
 }
 
+[[noreturn]] void unimplementedMessage(U64 message) {
+  raise(Fault::Kind::kIllegalInstruction, fmt::format("unimplemented message {}", message));
+}
+
 void sendMessage(Wave& wave, const Instruction& instruction) {
   constexpr U32 kInterrupt = 1;
-  const U64 message = instruction.sources[1].constant & 0xf;
-  if (message != kInterrupt) {
-    raise(Fault::Kind::kIllegalInstruction, fmt::format("unimplemented message {}", message));
-  }
+  constexpr U32 kFreeVectorRegisters = 3;  // just before the wave ends
+  const U64 message = instruction.sources[1].constant & 0xff;
+  if (message == kFreeVectorRegisters && wave.code->isRdna()) return;
+  if (message != kInterrupt) unimplementedMessage(message);
   wave.memory->machine().interrupt(wave.scalars[kM0]);
+}
+
+template <class T>
+void askByMessage(Wave& wave, const Instruction& instruction) {
+  constexpr U32 kRealTime = 131;
+  const U64 message = instruction.sources[0].constant;
+  if (message != kRealTime) unimplementedMessage(message);
+  wave.setScalar(instruction.result.index, static_cast<T>(wave.readClock()));
 }
 
 // The bits of a hardware register that s_getreg and s_setreg name in their immediate.
@@ -215,6 +232,8 @@ struct RegisterBits {
   static constexpr U32 kMode = 1;
   static constexpr U32 kHardwareId = 4;
   static constexpr U32 kDie = 20;  // gfx942's XCC_ID
+  static constexpr U32 kRdnaHardwareId = 23;
+  static constexpr U32 kCycles = 29;  // RDNA's, of which it has 20 bits
 
   explicit RegisterBits(const Instruction& instruction) {
     const auto immediate = static_cast<U32>(instruction.sources[1].constant);
@@ -237,7 +256,9 @@ void getRegister(Wave& wave, const Instruction& instruction) {
   U32 value = 0;
   switch (bits.id) {
     case RegisterBits::kMode: value = wave.mode; break;
-    case RegisterBits::kHardwareId: value = wave.hardwareId; break;
+    case RegisterBits::kHardwareId:
+    case RegisterBits::kRdnaHardwareId: value = wave.hardwareId; break;
+    case RegisterBits::kCycles: value = field(wave.readClock(), 0, 20); break;
     case RegisterBits::kDie: break;
     default: bits.unimplemented();
   }
@@ -249,6 +270,12 @@ void setRegister(Wave& wave, const Instruction& instruction) {
   if (bits.id != RegisterBits::kMode) bits.unimplemented();
   const U32 value = wave.read<U32>(instruction.sources[0]) << bits.offset;
   wave.mode = (wave.mode & ~bits.mask) | (value & bits.mask);
+}
+
+template <U32 kFirstBit>
+void setFourModeBits(Wave& wave, const Instruction& instruction) {
+  const U32 bits = field(instruction.sources[1].constant, 0, 4);
+  wave.mode = (wave.mode & ~(0xfU << kFirstBit)) | bits << kFirstBit;
 }
 
 // M0 holds the index in bits 0-7, and in bits 12-15 the operands that it applies to.
@@ -274,19 +301,24 @@ void moveRelative(Wave& wave, const Instruction& instruction) {
 void defineControl(ScalarTable& table) {
   // Every access has finished before the next instruction starts, so there is nothing to wait for.
   table.control("s_nop s_waitcnt s_setprio s_icache_inv s_wakeup", doNothing);
+  table.control("s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_lgkmcnt s_waitcnt_expcnt", doNothing);
+  table.control("s_waitcnt_depctr s_wait_idle s_delay_alu s_clause", doNothing);
+  table.control("s_set_inst_prefetch_distance s_version", doNothing);
   table.control("s_endpgm", enter<Wave::State::kEnded>);
   table.control("s_barrier", enter<Wave::State::kAtBarrier>);
   table.control("s_sleep", enter<Wave::State::kAsleep>);
   table.control("s_trap", trap);
   table.control("s_sendmsg", sendMessage);
+  table.control("s_sendmsg_rtn_b32", askByMessage<U32>);
+  table.control("s_sendmsg_rtn_b64", askByMessage<U64>);
 
   table.control("s_branch", [](Wave& wave, const Instruction& self) { wave.pc = self.target; });
-  table.control("s_cbranch_scc0", branchIf<U32, kScc, false>);
-  table.control("s_cbranch_scc1", branchIf<U32, kScc, true>);
-  table.control("s_cbranch_vccz", branchIf<U64, kVcc, false>);
-  table.control("s_cbranch_vccnz", branchIf<U64, kVcc, true>);
-  table.control("s_cbranch_execz", branchIf<U64, kExec, false>);
-  table.control("s_cbranch_execnz", branchIf<U64, kExec, true>);
+  table.control("s_cbranch_scc0", branchIf<kScc, false>);
+  table.control("s_cbranch_scc1", branchIf<kScc, true>);
+  table.control("s_cbranch_vccz", branchIf<kVcc, false>);
+  table.control("s_cbranch_vccnz", branchIf<kVcc, true>);
+  table.control("s_cbranch_execz", branchIf<kExec, false>);
+  table.control("s_cbranch_execnz", branchIf<kExec, true>);
   table.control("s_getpc_b64", saveReturnAddress);
   table.control("s_setpc_b64", jump, Type::kInt64);
   table.control(
@@ -303,6 +335,8 @@ void defineControl(ScalarTable& table) {
 
   table.control("s_getreg_b32", getRegister);
   table.control("s_setreg_b32 s_setreg_imm32_b32", setRegister);
+  table.control("s_round_mode", setFourModeBits<0>);
+  table.control("s_denorm_mode", setFourModeBits<4>);
   table.control("s_movrels_b32", moveRelative<U32, true>, Type::kInt32);
   table.control("s_movrels_b64", moveRelative<U64, true>, Type::kInt64);
   table.control("s_movreld_b32", moveRelative<U32, false>, Type::kInt32);
@@ -333,17 +367,20 @@ void decodeScalar(Encoded& encoded, Instruction& instruction) {
   }
   const ScalarOperation& operation = permanent<ScalarTable, defineAll>().at(encoded);
   instruction.execute = operation.execute;
-  instruction.result = Operand::scalar(field(word, 16, 7));
+  instruction.result = Operand::scalar(encoded.scalarRegister(field(word, 16, 7)));
 
   auto& sources = instruction.sources;
   if (hasImmediate) {
-    sources[0] = encoded.name == "s_setreg_imm32_b32" ? Operand::immediate(encoded.second)
-                                                      : instruction.result;
+    sources[0] = encoded.name == "s_setreg_imm32_b32"
+                     ? Operand::immediate(encoded.second)
+                     : encoded.source(field(word, 16, 7), Type::kInt32);
     sources[1] = Operand::immediate(encoded.name.ends_with("_u32") ? field(word, 0, 16)
                                                                    : signExtend(word, 16));
     return;
   }
-  if (operation.sources[0] != Type::kNone) {
+  if (encoded.name.starts_with("s_sendmsg_rtn")) {
+    sources[0] = Operand::immediate(field(word, 0, 8));
+  } else if (operation.sources[0] != Type::kNone) {
     sources[0] = encoded.source(field(word, 0, 8), operation.sources[0]);
   }
   if (encoding == kOneSource) {

@@ -101,12 +101,4 @@ void defineSmallFloatOperations(VectorTable& table);
 
 // The handler for a fully decoded instruction that has a kernel.
 Handler vectorHandler(const Instruction& instruction);
-// The lane that `lane` reads under a DPP control; negative where there is none.
-I32 dppSourceLane(U32 control, I32 lane);
-
-void readFirstLane(Wave& wave, const Instruction& instruction);
-void readOneLane(Wave& wave, const Instruction& instruction);
-void writeOneLane(Wave& wave, const Instruction& instruction);
-void swapRegisters(Wave& wave, const Instruction& instruction);
-
 }  // namespace hipshot::emulator::shader

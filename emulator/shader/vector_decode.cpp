@@ -1,4 +1,5 @@
-// The encodings of vector arithmetic: 32-bit (with SDWA or DPP), 64-bit and packed.
+// The encodings of vector arithmetic: 32-bit (with SDWA), 64-bit, packed and dual, and DPP.
+#include "lane_moves.hpp"
 #include "vector.hpp"
 
 namespace hipshot::emulator::shader {
@@ -12,17 +13,17 @@ void defineAll(VectorTable& table) {
   defineSmallFloatOperations(table);
 }
 
-void defineLaneMoves(Table<Handler>& table) {
-  table.insert("v_nop", doNothing);
-  table.insert("v_readfirstlane_b32", readFirstLane);
-  table.insert("v_readlane_b32", readOneLane);
-  table.insert("v_writelane_b32", writeOneLane);
-  table.insert("v_swap_b32", swapRegisters);
-}
-
 void selectHalf(Operand& operand, U32 half) {
   operand.shift = half * 16;
   operand.width = 16;
+}
+
+// In RDNA's 32-bit encodings, the top bit of a 16-bit register's number picks a half.
+void selectHalfByNumber(Operand& operand) {
+  if (operand.kind != Operand::Kind::kVector || !isNarrow(operand.type)) return;
+  selectHalf(operand, operand.index / 128);
+  operand.index %= 128;
+  operand.preservesRest = true;
 }
 
 // SDWA numbers the four bytes, the two halves and then the whole word.
@@ -37,7 +38,9 @@ void selectPart(Operand& operand, U32 part) {
 
 void noteModifiers(Instruction& instruction) {
   for (Operand& source : instruction.sources) {
-    source.modified = source.width < 32 || source.absolute || source.negated;
+    // An operation takes the low half of a word by itself.
+    const bool isLowHalf = isNarrow(source.type) && source.width == 16 && source.shift == 0;
+    source.modified = (source.width < 32 && !isLowHalf) || source.absolute || source.negated;
   }
   instruction.result.modified =
       instruction.result.width < 32 || instruction.clamps || instruction.scale != 1;
@@ -61,12 +64,12 @@ class VectorDecoder {
       destination_ = field(first_, 17, 8);
     }
 
-    if (const Handler* move = permanent<Table<Handler>, defineLaneMoves>().find(encoded_.name)) {
-      instruction_.execute = *move;
-      instruction_.sources = {encoded_.source(codes_[0], Type::kInt32),
-                              encoded_.source(codes_[1], Type::kInt32)};
-      instruction_.result.index = destination_;
-      return;
+    if (const auto* move = permanent<Table<LaneMove>, defineLaneMoves>().find(encoded_.name)) {
+      return decodeLaneMove(*move, isLong);
+    }
+    if (isDppCode(codes_[0])) {
+      instruction_.shuffle = std::make_shared<LaneShuffle>(decodeDpp(encoded_, codes_[0]));
+      codes_[0] = kFirstVectorCode + field(encoded_.last, 0, 8);
     }
     if (encoded_.name.starts_with("v_accvgpr_")) {
       decodeAccumulatorMove();
@@ -74,18 +77,36 @@ class VectorDecoder {
       decodeMixed();
     } else if (encoded_.name.starts_with("v_pk_") && isLong) {
       decodePacked();
-    } else if (encoded_.name.starts_with("v_dot") && !accumulates()) {
+    } else if (encoded_.name.starts_with("v_dot") && isPackedEncoding()) {
       decodeDotProduct();
     } else if (isLong) {
       decodeLong();
     } else {
       decodeShort();
     }
+    // On RDNA, v_cmpx writes nothing but EXEC.
+    if (encoded_.isRdna() && std::exchange(instruction_.writesExec, false)) {
+      instruction_.flagResult.index = kExec;
+    }
     noteModifiers(instruction_);
     instruction_.execute = vectorHandler(instruction_);
   }
 
  private:
+  bool isPackedEncoding() const {
+    return encoded_.isRdna() ? first_ >> 24 == 0xcc : first_ >> 23 == 0x1a7;
+  }
+
+  void decodeLaneMove(const LaneMove& move, bool isLong) {
+    instruction_.execute = move.execute;
+    for (U32 index = 0; index < 3; ++index) {
+      instruction_.sources[index] = encoded_.source(codes_[index], Type::kInt32);
+    }
+    instruction_.sources[3] = Operand::immediate(isLong ? field(first_, 11, 4) : 0);
+    instruction_.result.index =
+        move.writesScalar ? encoded_.scalarRegister(destination_) : destination_;
+  }
+
   // v_fmac_f32, v_dot4c_i32_i8 and their like add to their destination.
   bool accumulates() const {
     const std::string& name = encoded_.name;
@@ -138,15 +159,16 @@ class VectorDecoder {
 
   void decodeShort() {
     constexpr U32 kSdwa = 0xf9;
-    constexpr U32 kDpp = 0xfa;
+    constexpr U32 kDppWithSigns = 0xfa;
     if (codes_[0] == kSdwa) return decodeSdwa();
-    if (codes_[0] != kDpp) return bind(false, destination_);
-
-    codes_[0] = kFirstVectorCode + field(second_, 0, 8);
     bind(false, destination_);
-    instruction_.dpp = second_ | 1;  // never zero; the low byte is not read again
-    setSignModifiers(instruction_.sources[0], 20);
-    setSignModifiers(instruction_.sources[1], 22);
+    if (field(first_, 0, 9) == kDppWithSigns) {
+      setSignModifiers(instruction_.sources[0], 20);
+      setSignModifiers(instruction_.sources[1], 22);
+    }
+    if (!encoded_.isRdna()) return;
+    for (Operand& source : instruction_.sources) selectHalfByNumber(source);
+    selectHalfByNumber(instruction_.result);
   }
 
   void decodeSdwa() {
@@ -172,7 +194,7 @@ class VectorDecoder {
   }
 
   void decodeLong() {
-    // Older 16-bit opcodes clear the upper half of their result; these can pick a half.
+    // gfx9's older 16-bit opcodes clear the upper half of their result; the rest can pick a half.
     constexpr U32 kFirstWithHalfSelection = 0x1f0;
     const U32 opcode = field(first_, 16, 10);
     bind(field(first_, 15) != 0, opcode);
@@ -181,7 +203,8 @@ class VectorDecoder {
     Operand& result = instruction_.result;
     // A carry's register takes the place of the absolute-value and half-selection bits.
     const bool carries = result && instruction_.flagResult;
-    instruction_.flagResult.index = carries ? field(first_, 8, 7) : destination_;
+    instruction_.flagResult.index =
+        encoded_.scalarRegister(carries ? field(first_, 8, 7) : destination_);
     for (U32 index = 0; index < 3; ++index) {
       Operand& source = instruction_.sources[index];
       source.negated = field(second_, 29 + index) != 0;
@@ -189,8 +212,9 @@ class VectorDecoder {
       if (isNarrow(source.type) && !carries && field(first_, 11 + index) != 0)
         selectHalf(source, 1);
     }
-    if (isNarrow(result.type) && opcode >= kFirstWithHalfSelection) {
+    if (isNarrow(result.type) && (encoded_.isRdna() || opcode >= kFirstWithHalfSelection)) {
       selectHalf(result, field(first_, 14));
+      if (accumulates()) selectHalf(instruction_.sources[2], field(first_, 14));
       result.preservesRest = true;
     }
     if (encoded_.name.starts_with("v_cvt_sr_")) selectPart(result, field(first_, 13, 2));
@@ -206,8 +230,9 @@ class VectorDecoder {
     const bool moves = encoded_.name == "v_pk_mov_b32";
     encoded_.strip("pk_");
     bind(field(first_, 15) != 0);
-    instruction_.high = std::make_unique<Instruction>();
-    Instruction& high = *instruction_.high;
+    instruction_.partner = std::make_unique<Instruction>();
+    Instruction& high = *instruction_.partner;
+    high.kernel = instruction_.kernel;
     high.sources = instruction_.sources;
     high.sourceCount = instruction_.sourceCount;
     high.result = instruction_.result;
@@ -238,7 +263,10 @@ class VectorDecoder {
   // The sources are taken as whole words, so their halves must be in the usual order.
   void decodeDotProduct() {
     const bool reorders = field(first_, 11, 3) != 0 || field(second_, 27, 2) != 0b11;
-    const bool negates = (field(first_, 8, 3) | field(second_, 29, 3)) != 0;
+    // In RDNA's integer products, the bits that would negate say which factors are signed.
+    const bool hasSigns = encoded_.name.find("_iu") != std::string::npos;
+    const bool negates = (field(first_, 8, 3) | field(second_, 29, 3) >> (hasSigns ? 2 : 0)) != 0;
+    codes_[3] = 128 + field(second_, 29, 2);
     if (reorders || negates) encoded_.unimplemented();
     bind(field(first_, 15) != 0);
   }
@@ -281,6 +309,24 @@ class VectorDecoder {
 
 void decodeVector(Encoded& encoded, Instruction& instruction) {
   VectorDecoder(encoded, instruction).decode();
+}
+
+// Two operations of the 32-bit encoding, whose destinations are one even and one odd register.
+void decodeDualIssue(const Encoded& encoded, Instruction& instruction) {
+  constexpr std::string_view kSeparator = " :: ";
+  const auto decodeOne = [&](size_t textStart, U32 sources, U32 destination, Instruction& decoded) {
+    Encoded single = encoded;
+    single.takeNameFrom(encoded.text.substr(textStart));
+    single.first = field(sources, 0, 17) | destination << 17;
+    decodeVector(single, decoded);
+  };
+  const U32 destination = field(encoded.second, 24, 8);
+  auto partner = std::make_unique<Instruction>();
+  decodeOne(0, encoded.first, destination, instruction);
+  decodeOne(encoded.text.find(kSeparator) + kSeparator.size(), encoded.second,
+            field(encoded.second, 17, 7) * 2 + (~destination & 1), *partner);
+  instruction.partner = std::move(partner);
+  instruction.execute = vectorHandler(instruction);
 }
 
 }  // namespace hipshot::emulator::shader

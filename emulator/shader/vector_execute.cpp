@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "lane_moves.hpp"
 #include "vector.hpp"
 #include "wave.hpp"
 
@@ -122,24 +123,7 @@ void scaleAndClamp(const Instruction& instruction, Pair& value) {
   }
 }
 
-// Moves source 0 between lanes, and returns the lanes that take part.
-U64 applyDpp(const Instruction& instruction, U64 exec, const Lanes* source, Pair& moved) {
-  const U32 dpp = instruction.dpp;
-  const bool missingIsZero = field(dpp, 19) != 0;
-  const bool wide = isWide(instruction.sources[0].type);
-  U64 active = 0;
-  for (I32 lane = 0; lane < I32{kLanes}; ++lane) {
-    const I32 from = dppSourceLane(field(dpp, 8, 9), lane);
-    const bool present = from >= 0 && (exec >> from & 1) != 0;
-    moved[0][lane] = present ? source[0][from] : 0;
-    moved[1][lane] = present && wide ? source[1][from] : 0;
-    const U32 enabled = field(dpp, 28 + lane / 16) & field(dpp, 24 + lane / 4 % 4);
-    if (present || missingIsZero) active |= U64{enabled} << lane;
-  }
-  return active & exec;
-}
-
-enum class Form { kPlain, kDpp, kPacked };
+enum class Form { kPlain, kDpp, kPaired };
 
 template <Form kForm>
 [[gnu::always_inline]] inline void execute(Wave& wave, const Instruction& instruction) {
@@ -155,30 +139,34 @@ template <Form kForm>
   U64 active = wave.exec();
   fetchAll(instruction);
 
-  if constexpr (kForm == Form::kPacked) {
-    // Both halves read their sources before either is stored.
-    Pair highValue;
+  if constexpr (kForm == Form::kPaired) {
+    // Both operations read their sources before either is stored.
+    Pair partnerValue;
     instruction.kernel(operands);
-    fetchAll(*instruction.high);
-    operands.result = highValue.data();
-    instruction.kernel(operands);
+    fetchAll(*instruction.partner);
+    operands.result = partnerValue.data();
+    instruction.partner->kernel(operands);
     store(wave, instruction, value, active);
-    store(wave, *instruction.high, highValue, active);
+    store(wave, *instruction.partner, partnerValue, active);
     return;
   }
   Pair moved;
   if constexpr (kForm == Form::kDpp) {
-    active = applyDpp(instruction, active, operands.sources[0], moved);
+    const U64 exec = active;
+    active = shuffleLanes(*instruction.shuffle, exec, operands.sources[0][0], moved[0]);
+    if (isWide(instruction.sources[0].type)) {
+      shuffleLanes(*instruction.shuffle, exec, operands.sources[0][1], moved[1]);
+    }
     operands.sources[0] = moved.data();
   }
 
-  const bool inPlace = active == kAllLanes && !instruction.result.modified;
+  const bool inPlace = active == wave.allLanes && !instruction.result.modified;
   if (inPlace) operands.result = &wave.vectors[instruction.result.index];
   instruction.kernel(operands);
   if (!inPlace && instruction.result) store(wave, instruction, value, active);
   if (instruction.flagResult) {
     const U64 mask = compress(flags) & active;
-    wave.setScalar(instruction.flagResult.index, mask);
+    wave.setLaneMask(instruction.flagResult.index, mask);
     if (instruction.writesExec) wave.setScalar(kExec, mask);
   }
 }
@@ -193,9 +181,9 @@ Instruction underMode(const Wave& wave, const Instruction& instruction) {
                    .writesExec = instruction.writesExec,
                    .clamps = instruction.clamps,
                    .scale = instruction.scale,
-                   .dpp = instruction.dpp};
-  if (instruction.high) {
-    copy.high = std::make_unique<Instruction>(underMode(wave, *instruction.high));
+                   .shuffle = instruction.shuffle};
+  if (instruction.partner) {
+    copy.partner = std::make_unique<Instruction>(underMode(wave, *instruction.partner));
   }
 
   const U32 m0 = (wave.mode & kModeIndexing) != 0 ? wave.scalars[kM0] : 0;
@@ -234,59 +222,12 @@ template <Form kForm, U32 kRelevant>
 
 Handler vectorHandler(const Instruction& instruction) {
   constexpr U32 kWholeMode = kModeIndexing | kModeRounding | kModeFloatSubnormals;
-  if (instruction.high) return widest<checkModeAndExecute<Form::kPacked, kWholeMode>>();
-  if (instruction.dpp != 0) return widest<checkModeAndExecute<Form::kDpp, kWholeMode>>();
+  if (instruction.partner) return widest<checkModeAndExecute<Form::kPaired, kWholeMode>>();
+  if (instruction.shuffle) return widest<checkModeAndExecute<Form::kDpp, kWholeMode>>();
   if (isFloating(instruction.sources[0].type) || isFloating(instruction.result.type)) {
     return widest<checkModeAndExecute<Form::kPlain, kWholeMode>>();
   }
   return widest<checkModeAndExecute<Form::kPlain, kModeIndexing>>();
-}
-
-I32 dppSourceLane(U32 control, I32 lane) {
-  constexpr I32 kNone = -1;
-  const I32 row = lane & ~15;
-  const I32 column = lane & 15;
-  const auto count = static_cast<I32>(control & 15);
-  if (control < 0x100) return (lane & ~3) + static_cast<I32>(field(control, lane % 4 * 2, 2));
-  switch (control & ~15U) {
-    case 0x100: return column + count < 16 ? lane + count : kNone;  // row_shl
-    case 0x110: return column >= count ? lane - count : kNone;      // row_shr
-    case 0x120: return row + ((column - count) & 15);               // row_ror
-    case 0x150: return row + count;                                 // row_newbcast
-    default: break;
-  }
-  switch (control) {
-    case 0x130: return lane < 63 ? lane + 1 : kNone;  // wave_shl
-    case 0x134: return (lane + 1) & 63;               // wave_rol
-    case 0x138: return lane - 1;                      // wave_shr
-    case 0x13c: return (lane - 1) & 63;               // wave_ror
-    case 0x140: return lane ^ 15;                     // row_mirror
-    case 0x141: return lane ^ 7;                      // row_half_mirror
-    case 0x142: return row - 1;                       // row_bcast:15
-    case 0x143: return lane >= 32 ? 31 : kNone;       // row_bcast:31
-    default: raise(Fault::Kind::kIllegalInstruction, "invalid DPP control");
-  }
-}
-
-void readFirstLane(Wave& wave, const Instruction& instruction) {
-  const U32 lane = wave.firstActiveLane();
-  wave.scalars[instruction.result.index] = wave.vectors[instruction.sources[0].index][lane];
-}
-
-void readOneLane(Wave& wave, const Instruction& instruction) {
-  const U32 lane = wave.read<U32>(instruction.sources[1]) % kLanes;
-  wave.scalars[instruction.result.index] = wave.vectors[instruction.sources[0].index][lane];
-}
-
-void writeOneLane(Wave& wave, const Instruction& instruction) {
-  const U32 lane = wave.read<U32>(instruction.sources[1]) % kLanes;
-  wave.vectors[instruction.result.index][lane] = wave.read<U32>(instruction.sources[0]);
-}
-
-void swapRegisters(Wave& wave, const Instruction& instruction) {
-  Lanes& first = wave.vectors[instruction.sources[0].index];
-  Lanes& second = wave.vectors[instruction.result.index];
-  forLanesIn(wave.exec(), [&](U32 lane) { std::swap(first[lane], second[lane]); });
 }
 
 }  // namespace hipshot::emulator::shader

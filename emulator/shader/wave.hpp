@@ -27,6 +27,8 @@ struct Wave {
   // While an instruction executes, this is already the one after it.
   Instruction* pc = nullptr;
   State state = State::kEnded;
+  U32 size = kLanes;
+  U64 allLanes = kAllLanes;
   U32 mode = 0;
   U32 hardwareId = 0;
 
@@ -58,7 +60,18 @@ struct Wave {
     return operand.kind == Operand::Kind::kScalar ? scalar<T>(operand.index)
                                                   : static_cast<T>(operand.constant);
   }
-  U64 exec() const { return scalar<U64>(kExec); }
+  // In a wave of 32, a mask is one register, and the next one is free for other uses.
+  U64 laneMask(U32 index) const { return scalar<U64>(index) & allLanes; }
+  void setLaneMask(U32 index, U64 mask) {
+    if (size == kLanes) return setScalar(index, mask);
+    scalars[index] = static_cast<U32>(mask);
+  }
+  U64 exec() const { return laneMask(kExec); }
+  // A wave that reads a clock is probably waiting for it, so it lets others run.
+  U64 readClock() {
+    state = State::kAsleep;
+    return memory->machine().clock();
+  }
   // Lane 0 if none is active.
   U32 firstActiveLane() const { return std::countr_zero(exec()) % kLanes; }
 };

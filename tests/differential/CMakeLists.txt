@@ -28,6 +28,11 @@ if(gpu MATCHES "^--emulate=")
   add_program_test(far_ahead ${gpu},gpus=4,slow=20,seed=1 HIPSHOT_RUN_AHEAD_KIB=64
                    --first 2000 --count 100)
   add_program_test(gfx942 ${gpu},gpus=4,gfx942,seed=2 "" --first 3000 --count 100)
+  add_program_test(gfx1100 ${gpu},gfx1100,seed=2 "" --first 3100 --count 100)
+  add_program_test(gfx1100_on_device ${gpu},gfx1100,apu,seed=3 HIPSHOT_PUBLISH=device
+                   --first 3200 --count 40)
+  add_program_test(gfx1100_stock "--stock;${HIPSHOT_TEST_GPU},gfx1100" DEBUG_HIP_FORCE_GRAPH_QUEUES=1
+                   --suit-stock --count 20)
   # The programs must go on reaching learnt schedules, ten at least here.
   add_test(NAME random_programs.reach_learning
            COMMAND sh -c "test $(\"$@\" 2>&1 | grep -c 'schedule that it has learnt') -ge 10" sh

@@ -263,7 +263,9 @@ TEST_CASE("a pageable upload is staged and returns, up to the size that is pinne
   skipOnStock(kOwnDemands);
   const size_t threshold = settingOf("GPU_PINNED_MIN_XFER_SIZE") == "4" ? 4 * kMiB : kMiB;
   const size_t bytes = threshold + GENERATE(0, 1);
-  const bool isStaged = bytes == threshold || settingOf("POSE_AS_APU") == "1";
+  int isApu = 0;
+  REQUIRE_OK(hipDeviceGetAttribute(&isApu, hipDeviceAttributeIntegrated, 0));
+  const bool isStaged = bytes == threshold || isApu != 0;
   CAPTURE(bytes);
   const Buffer to(Place::Gpu, Bytes(bytes));
   const Stream stream = makeStream();
