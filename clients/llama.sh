@@ -100,6 +100,9 @@ check_llama() {
     logits cpu seed=1 "${small[@]}" --ubatch-size 1 --flash-attn on
   expect 'llama.cpp logits: f16, the prompt in one batch' "$any" \
     logits cpu seed=1 --model f16.gguf --flash-attn off
+  expect "llama-bench: hipshot ab reads its table" '^tg32: .*' \
+    hipshot ab --emulate=skip-shaders --figure t/s -- llama-bench "${small[@]}" --n-gpu-layers 99 \
+    --threads 1 --n-prompt 32 --n-gen 32
   # Quantised activations round differently on the CPU, and stock too is past the tolerance.
   expect "llama.cpp logits: q8_0, against stock's" "$graphs" \
     logits stock seed=1 --model q8_0.gguf "${by_token[@]}"

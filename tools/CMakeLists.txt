@@ -30,7 +30,9 @@ target_link_libraries(hipshot_launcher PUBLIC fmt::fmt Threads::Threads
                       PRIVATE hipshot_common $<$<BOOL:${HIPSHOT_EMULATOR}>:emulator_options>)
 
 set(verbs
-  main.cpp ab/ab.cpp ab/report.cpp doctor/doctor.cpp
+  main.cpp doctor/doctor.cpp
+  ab/ab.cpp ab/figures.cpp ab/report_json.cpp ab/report_table.cpp ab/rows.cpp ab/run_watcher.cpp
+  ab/tally_file.cpp
   conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp
   explain/explain.cpp explain/graph.cpp explain/picture.cpp explain/table.cpp)
 list(TRANSFORM verbs PREPEND verbs/)
@@ -46,15 +48,16 @@ target_link_libraries(hipshot-feature-watch PRIVATE hip_headers ${CMAKE_DL_LIBS}
 # These two enter any program, so they bring no C++ library or sanitizer with them.
 add_library(hipshot-auditor MODULE injected/auditor.cpp injected/elf_library.cpp
             injected/library_names.cpp injected/own_rocr.cpp injected/static_tls.cpp)
-add_library(hipshot-call-timer MODULE injected/call_timer.cpp)
+add_library(hipshot-call-timer MODULE injected/call_lookup.cpp injected/call_timer.cpp)
 foreach(guest hipshot-auditor hipshot-call-timer)
-  target_include_directories(${guest} PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(${guest} PRIVATE . ${src} ${CMAKE_CURRENT_BINARY_DIR})
   target_compile_options(${guest} PRIVATE -fno-exceptions -fno-sanitize=all)
   target_link_options(${guest} PRIVATE -fno-sanitize=all LINKER:--as-needed)
 endforeach()
 # Where glibc still has a libpthread, a second one in the auditor's namespace would upset the first.
 target_link_libraries(hipshot-auditor PRIVATE -lc)
 target_link_libraries(hipshot-call-timer PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_options(hipshot-call-timer PRIVATE LINKER:-Bsymbolic-functions)
 
 # The timer wraps each of stock's exports that returns a hipError_t.
 include(${PROJECT_SOURCE_DIR}/cmake/Exports.cmake)

@@ -45,19 +45,24 @@ add_dependencies(loader_by_path nameless_runtime)
 target_link_libraries(loader_carrier PRIVATE carried_runtime)
 target_link_libraries(loader_other_abi PRIVATE other_runtime)
 
+add_executable(lookup_fixture lookup_fixture.cpp)
+target_compile_definitions(lookup_fixture PRIVATE RUNTIME_NAME="libamdhip64.so.${HIPSHOT_ABI}")
+target_link_libraries(lookup_fixture PRIVATE hip_headers ${CMAKE_DL_LIBS})
+
 find_package(nlohmann_json REQUIRED)
 add_executable(tools_tests
-  bench_test.cpp conform_test.cpp example_test.cpp explain_test.cpp loader_test.cpp
+  ab_test.cpp bench_test.cpp conform_test.cpp example_test.cpp explain_test.cpp loader_test.cpp
   run_test.cpp signals_test.cpp verbs_test.cpp)
 set_source_files_properties(loader_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "WHEEL_FOLDER=\"${wheel}\";OTHER_ABI=\"${other_abi}\"")
 target_compile_definitions(tools_tests PRIVATE
   HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
   HIPSHOT_STOCK_LIBRARY="${HIPSHOT_STOCK_LIBRARY}" HIPSHOT_VERSION="${PROJECT_VERSION}")
+target_include_directories(tools_tests PRIVATE ${PROJECT_BINARY_DIR}/tools)
 target_link_libraries(tools_tests PRIVATE perf_comparison hipshot_common Catch2::Catch2WithMain
                       nlohmann_json::nlohmann_json)
 add_dependencies(tools_tests conform_fixture hipshot branching_graph graph-bench graph-topology
                  branching_graph_linked missing_edge hipshot_emulator loader_carrier loader_fixture
                  loader_other_abi loader_by_path ${libraries} hip_caller
-                 explain_fixture jacobi_solver)
+                 explain_fixture jacobi_solver lookup_fixture)
 catch_discover_tests(tools_tests TEST_PREFIX "tools: " PROPERTIES TIMEOUT 300)

@@ -1,8 +1,7 @@
-// hipshot ab, hipshot doctor and the log.
+// What all verbs share, hipshot doctor and the log.
 
 #include <catch2/generators/catch_generators.hpp>
 #include <csignal>
-#include <nlohmann/json.hpp>
 
 #include "base/ignored_variables.hpp"
 #include "harness.hpp"
@@ -10,11 +9,6 @@
 
 namespace hipshot::tools::test {
 namespace {
-
-// A shell command that does one thing on stock and another on hipshot.
-std::string either(const std::string& onStock, const std::string& onHipshot) {
-  return "case $LD_PRELOAD in *libamdhip64.so.*) " + onStock + ";; *) " + onHipshot + ";; esac";
-}
 
 TEST_CASE_METHOD(Scratch, "every verb has help, which tells of --emulate") {
   const Completion help =
@@ -30,6 +24,10 @@ TEST_CASE_METHOD(Scratch, "a verb refuses bad values before anything runs") {
       {{"ab", "--runs", "--", "touch", "ran"}, "--runs"},
       {{"ab", "--timeout=soon", "touch", "ran"}, "--timeout"},
       {{"ab", "--emulate=fast", "touch", "ran"}, "fast"},
+      {{"ab", "--figure", "(tokens", "touch", "ran"}, "no regular expression"},
+      {{"ab", "--figure", "", "touch", "ran"}, "--figure"},
+      {{"ab", "--lower-is-better", "touch", "ran"}, "--figure"},
+      {{"ab", "--window=1", "--same-output", "touch", "ran"}, "--window"},
       {{"doctor", "--seconds", "-1"}, "--seconds"},
       {{"doctor", "--emulate=fast"}, "fast"},
   }));
@@ -42,56 +40,6 @@ TEST_CASE_METHOD(Scratch, "a verb refuses bad values before anything runs") {
 TEST_CASE_METHOD(Scratch, "a report that cannot be written is a failure") {
   requireExit(run({"sh", "-c", R"("$0" ab --runs 1 --json true >/dev/full)", program("hipshot")}),
               125);
-}
-
-TEST_CASE_METHOD(Scratch, "ab alternates between the runtimes") {
-  const Completion completion =
-      hipshot({"ab", "-n", "3", "sh", "-c", either("printf s", "printf h") + " >>order"});
-  requireExit(completion, 0);
-  CHECK(readFile(folder / "order") == "shshsh");
-  CHECK_THAT(completion.output, ContainsSubstring("3/3 hipshot") &&
-                                    ContainsSubstring("wall time") &&
-                                    ContainsSubstring("No HIP call was seen"));
-}
-
-TEST_CASE_METHOD(Scratch, "ab counts the calls of a program and its children") {
-  const std::string odd = "\"quoted\"\n\xff";
-  const Completion completion =
-      run({"sh", "-c", R"("$@" 2>/dev/null)", "sh", program("hipshot"), "ab", "--emulate",
-           "--runs=2", "--same-output", "--json", "--", "sh", "-c", R"("$0" check && "$0" check)",
-           program("branching_graph"), odd});
-  requireExit(completion, 0);
-  const auto json = nlohmann::json::parse(completion.output);
-  CHECK(json["ok"] == true);
-  CHECK(json["program"].back() == "\"quoted\"\n\uFFFD");
-  std::map<std::string, nlohmann::json> calls;
-  for (const auto& row : json["per_call"]) calls[row["name"]] = row;
-  for (const char* runtime : {"stock", "hipshot"}) {
-    CHECK(json["wall"][runtime]["runs_s"].size() == 2);
-    CHECK(calls["first call (start-up)"][runtime]["calls"] == 2);
-    CHECK(calls["hipGraphLaunch"][runtime]["calls"] == 6);
-    CHECK(calls["hipGraphAddKernelNode"][runtime]["calls"] == 66);
-    CHECK(calls["hipGraphLaunch"][runtime]["min_s"] > 0);
-  }
-}
-
-TEST_CASE_METHOD(Scratch, "ab gives no times for runs that disagree or fail") {
-  const auto [script, status, finding] = GENERATE(table<std::string, int, std::string>({
-      {either("true", "echo broken >&2; exit 7"), 1, "on hipshot:\nbroken"},
-      {either("true", "kill -TERM $$"), 1, "run 1 on hipshot gave signal 15"},
-      {"seq 400000; " + either("echo a", "echo b") + "; seq 400000", 1, "differs in line 400001"},
-      {"echo a; " + either("true", "echo more"), 1, "differs in line 2"},
-      {"echo >>runs; test $(wc -l <runs) != 3", 1, "run 2 on stock gave exit status 1"},
-      {"exit 4", 3, "fails on both runtimes: exit status 4"},
-  }));
-  const Completion completion = hipshot({"ab", "--same-output", "--", "sh", "-c", script});
-  requireExit(completion, status);
-  CHECK_THAT(completion.output, ContainsSubstring(finding) && !ContainsSubstring("wall time"));
-}
-
-TEST_CASE_METHOD(Scratch, "ab ends a run that is late, and tells a missing program") {
-  requireExit(hipshot({"ab", "--timeout", "0.05", "sleep", "100"}), 3);
-  requireExit(hipshot({"ab", "no-such-program"}), 127);
 }
 
 TEST_CASE_METHOD(Scratch, "doctor passes on a sound GPU, and keeps other variables to itself") {
@@ -146,21 +94,6 @@ TEST_CASE_METHOD(Scratch, "doctor lists the variables that are ignored, and thos
   for (const IgnoredVariable& variable : kIgnoredVariables) {
     CHECK_THAT(completion.output, ContainsSubstring(variable.name));
   }
-}
-
-TEST_CASE_METHOD(Scratch, "ab counts the calls of a library that the program opens") {
-  const Completion completion = hipshot({"ab", "--emulate", "--runs=1", program("loader_fixture"),
-                                         "-", program("wheel/libhip_caller.so")});
-  requireExit(completion, 0);
-  CHECK_THAT(completion.output, ContainsSubstring("hipGetDeviceCount"));
-}
-
-TEST_CASE_METHOD(Scratch, "ab runs a script that has no #! line") {
-  std::ofstream(folder / "script") << "echo >>runs\n";
-  fs::permissions(folder / "script", fs::perms::owner_all);
-  requireExit(hipshot({"ab", "--runs=1", "./script"}), 0);
-  requireExit(hipshot({"explain", "./script"}), 0);
-  CHECK(readFile(folder / "runs") == "\n\n\n");
 }
 
 TEST_CASE_METHOD(Scratch, "doctor outlives a probe that stops its queue") {

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,6 +14,7 @@
 #include <cstring>
 #include <future>
 #include <mutex>
+#include <utility>
 
 #include "exit_status.hpp"
 
@@ -75,13 +77,49 @@ sighandler_t takeOverChildSignal() {
   return inherited;
 }
 
-std::array<int, 2> makePipe() {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+// The two ends of a pipe or a terminal. Neither is passed on by exec.
+struct Pipe {
+  Pipe() = default;
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+  ~Pipe() {
+    closeEnd(reading);
+    closeEnd(writing);
   }
-  return ends;
-}
+
+  static void closeEnd(int& end) {
+    if (end >= 0) close(std::exchange(end, -1));
+  }
+
+  void open() {
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+      throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+    }
+    reading = ends[0];
+    writing = ends[1];
+  }
+
+  // The terminal is nobody's controlling one, and passes bytes on as they are.
+  void openAsTerminal() {
+    constexpr int kFlags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    std::array<char, 64> name{};
+    termios modes{};
+    reading = posix_openpt(kFlags);
+    if (reading >= 0 && unlockpt(reading) == 0 &&
+        ptsname_r(reading, name.data(), name.size()) == 0) {
+      writing = ::open(name.data(), kFlags);
+    }
+    if (writing < 0 || tcgetattr(writing, &modes) != 0) {
+      throw std::system_error(errno, std::generic_category(), "cannot make a terminal");
+    }
+    cfmakeraw(&modes);
+    tcsetattr(writing, TCSANOW, &modes);
+  }
+
+  int reading = -1;
+  int writing = -1;
+};
 
 // `prepare` runs in the child, so it must be safe after a fork; it returns false and sets errno if
 // it fails. posix_spawn would refuse a script without "#!", and cannot end the child with us.
@@ -92,7 +130,8 @@ pid_t spawn(const std::vector<std::string>& arguments, const Environment& enviro
   const std::vector<char*> argumentPointers = pointersTo(arguments);
   const std::vector<char*> entryPointers = pointersTo(entries);
   const sighandler_t onChildSignal = takeOverChildSignal();
-  const auto [failures, failure] = makePipe();
+  Pipe failure;
+  failure.open();
   const pid_t parent = getpid();
   const pid_t child = fork();
   int error = errno;
@@ -103,13 +142,11 @@ pid_t spawn(const std::vector<std::string>& arguments, const Environment& enviro
       execvpe(argumentPointers.front(), argumentPointers.data(), entryPointers.data());
     }
     error = errno;
-    std::ignore = write(failure, &error, sizeof error);
+    std::ignore = write(failure.writing, &error, sizeof error);
     _exit(kCannotExecute);
   }
-  close(failure);
-  const bool hasStarted = child > 0 && read(failures, &error, sizeof error) == 0;
-  close(failures);
-  if (hasStarted) return child;
+  Pipe::closeEnd(failure.writing);
+  if (child > 0 && read(failure.reading, &error, sizeof error) == 0) return child;
   if (child > 0) waitpid(child, nullptr, 0);
   throw CannotRun(error, arguments.front());
 }
@@ -118,13 +155,20 @@ bool openAs(int descriptor, const char* path, int flags) {
   return dup2(open(path, flags | O_CLOEXEC), descriptor) >= 0;
 }
 
-// Runs in the child. `output` is the pipe to this process.
-bool detach(const Command& command, int output) {
+// What a child writes to this process.
+struct Pipes {
+  Pipe kept;
+  Pipe watched;  // standard output, if there is a watcher
+};
+
+// Runs in the child.
+bool detach(const Command& command, const Pipes& pipes) {
+  const int output = command.watcher != nullptr ? pipes.watched.writing : pipes.kept.writing;
   return setpgid(0, 0) == 0 &&
-         (command.outputFile.empty()
+         (command.watcher != nullptr || command.outputFile.empty()
               ? dup2(output, STDOUT_FILENO) >= 0
               : openAs(STDOUT_FILENO, command.outputFile.c_str(), O_WRONLY | O_APPEND)) &&
-         (command.keepErrors ? dup2(output, STDERR_FILENO) >= 0
+         (command.keepErrors ? dup2(pipes.kept.writing, STDERR_FILENO) >= 0
                              : openAs(STDERR_FILENO, "/dev/null", O_WRONLY)) &&
          openAs(STDIN_FILENO, "/dev/null", O_RDONLY) &&
          (command.folder.empty() || chdir(command.folder.c_str()) == 0);
@@ -173,34 +217,94 @@ class BoundedText {
   std::string text_;
 };
 
-// Reads until the pipe closes or the deadline passes. A process that left the group can hold the
-// pipe open, so silence after the child has ended counts as closing.
-std::string drain(int pipe, size_t limit, Clock::time_point deadline,
-                  const std::future<void>& ended) {
-  constexpr int kSliceMilliseconds = 100;
-  BoundedText text(limit);
+// A running child and its process group. The child stays a zombie for as long as this lives, so
+// that its number cannot be reused before the last kill.
+class Group {
+ public:
+  explicit Group(pid_t leader) : leader_(leader) {
+    replaceLiveGroup(0, leader);
+    ended_ = std::async(std::launch::async, [this] {
+      siginfo_t info{};
+      waitid(P_PID, leader_, &info, WEXITED | WNOWAIT);
+      // A server under a shell may still have its summary to print.
+      if (!isStopping_) kill(-leader_, SIGKILL);
+    });
+  }
+  Group(const Group&) = delete;
+  Group& operator=(const Group&) = delete;
+
+  ~Group() {
+    kill(leader_, SIGKILL);  // It may have left its group.
+    kill(-leader_, SIGKILL);
+    ended_.wait();
+    replaceLiveGroup(leader_, 0);
+  }
+
+  bool endsWithin(Clock::duration time) const {
+    return ended_.wait_for(time) == std::future_status::ready;
+  }
+  bool isStopping() const { return isStopping_; }
+  void stop() {
+    isStopping_ = true;
+    kill(-leader_, SIGTERM);
+  }
+
+ private:
+  pid_t leader_;
+  std::atomic<bool> isStopping_ = false;
+  std::future<void> ended_;
+};
+
+// Reads until the child has ended and its pipes have closed, or its time is up. A process that left
+// the group can hold a pipe open, so silence after the child has ended counts as closing.
+Completion follow(const Command& command, pid_t child, const Pipes& pipes,
+                  Clock::time_point start) {
+  constexpr std::chrono::milliseconds kSlice(100);
+  constexpr std::chrono::seconds kTimeToStop(10);
+  auto deadline = start + std::chrono::duration_cast<Clock::duration>(command.timeLimit);
+  Group group(child);
+  BoundedText text(command.maxOutputBytes);
   std::array<char, 65536> buffer{};
+  std::array<pollfd, 2> ends = {{{pipes.kept.reading, POLLIN}, {pipes.watched.reading, POLLIN}}};
+  auto& [kept, watched] = ends;
   while (Clock::now() < deadline) {
-    const bool hadEnded = ended.wait_for(Seconds::zero()) == std::future_status::ready;
-    pollfd readable{.fd = pipe, .events = POLLIN};
-    if (poll(&readable, 1, kSliceMilliseconds) > 0) {
-      const ssize_t count = read(pipe, buffer.data(), buffer.size());
-      if (count <= 0) break;
-      text.append({buffer.data(), static_cast<size_t>(count)});
-    } else if (hadEnded) {
-      break;
+    const bool hadEnded = group.endsWithin({});
+    if (command.watcher && !hadEnded && !group.isStopping() && command.watcher->hasSeenEnough()) {
+      group.stop();
+      deadline = Clock::now() + kTimeToStop;
+    }
+    if (kept.fd < 0 && watched.fd < 0) {
+      if (group.endsWithin(kSlice)) break;
+      continue;
+    }
+    if (poll(ends.data(), ends.size(), kSlice.count()) <= 0) {
+      if (hadEnded && !group.isStopping()) break;
+      continue;
+    }
+    for (pollfd& end : ends) {
+      if (end.revents == 0) continue;
+      const ssize_t count = read(end.fd, buffer.data(), buffer.size());
+      if (count <= 0) end.fd = -1;
+      const std::string_view bytes(buffer.data(), std::max<ssize_t>(count, 0));
+      if (&end == &kept) text.append(bytes);
+      if (command.watcher)
+        command.watcher->hear(&end == &kept ? STDERR_FILENO : STDOUT_FILENO, bytes);
     }
   }
-  return text.take();
+  using enum Completion::Kind;
+  return {.kind = group.isStopping() ? Stopped : (group.endsWithin({}) ? Exited : TimedOut),
+          .output = text.take()};
 }
 
+// It leaves the kind of an end that this process has brought about.
 void reap(pid_t child, Clock::time_point start, Completion& completion) {
   int status = 0;
   if (waitpid(child, &status, 0) < 0) {
     throw std::system_error(errno, std::generic_category(), "cannot wait for a child process");
   }
   completion.elapsed = Clock::now() - start;
-  completion.kind = WIFSIGNALED(status) ? Completion::Kind::Signalled : Completion::Kind::Exited;
+  if (completion.kind != Completion::Kind::Exited) return;
+  if (WIFSIGNALED(status)) completion.kind = Completion::Kind::Signalled;
   completion.code = WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status);
 }
 
@@ -209,6 +313,7 @@ void reap(pid_t child, Clock::time_point start, Completion& completion) {
 std::string Completion::describe() const {
   if (kind == Kind::Exited) return fmt::format("exit status {}", code);
   if (kind == Kind::Signalled) return fmt::format("signal {} ({})", code, strsignal(code));
+  if (kind == Kind::Stopped) return "no end until it was stopped";
   return fmt::format("no end after {:.1f} s", elapsed.count());
 }
 
@@ -216,33 +321,18 @@ Completion runChild(const Command& command) {
   static std::once_flag once;
   std::call_once(once, catchInterrupts);
 
-  const std::array ends = makePipe();
-  const Clock::time_point start = Clock::now();
-  const auto deadline = start + std::chrono::duration_cast<Clock::duration>(command.timeLimit);
-  pid_t child = 0;
-  try {
-    child = spawn(command.arguments, command.environment, [&] { return detach(command, ends[1]); });
-  } catch (...) {
-    for (const int end : ends) close(end);
-    throw;
+  Pipes pipes;
+  pipes.kept.open();
+  if (command.watcher != nullptr) {
+    command.watcher->needsPromptOutput() ? pipes.watched.openAsTerminal() : pipes.watched.open();
   }
-  close(ends[1]);
-  replaceLiveGroup(0, child);
-
-  // The child stays a zombie until the last kill, so that its number cannot be reused before then.
-  const std::future<void> ended = std::async(std::launch::async, [child] {
-    siginfo_t info{};
-    waitid(P_PID, child, &info, WEXITED | WNOWAIT);
-    kill(-child, SIGKILL);
-  });
-  Completion completion{.output = drain(ends[0], command.maxOutputBytes, deadline, ended)};
-  const bool timedOut = ended.wait_until(deadline) == std::future_status::timeout;
-  if (timedOut) kill(child, SIGKILL);
-  ended.wait();
-  close(ends[0]);
-  replaceLiveGroup(child, 0);
+  const Clock::time_point start = Clock::now();
+  const pid_t child =
+      spawn(command.arguments, command.environment, [&] { return detach(command, pipes); });
+  Pipe::closeEnd(pipes.kept.writing);
+  Pipe::closeEnd(pipes.watched.writing);
+  Completion completion = follow(command, child, pipes, start);
   reap(child, start, completion);
-  if (timedOut) completion.kind = Completion::Kind::TimedOut;
   return completion;
 }
 

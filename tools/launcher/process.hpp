@@ -20,6 +20,20 @@ using Environment = std::map<std::string, std::string>;
 
 inline constexpr unsigned kMaxChildren = 256;
 
+// Follows a child's output as it comes, and may have the child stopped.
+class Watcher {
+ public:
+  virtual ~Watcher() = default;
+
+  // Programs hold their output back unless it goes to a terminal, so it then gets one.
+  virtual bool needsPromptOutput() const = 0;
+  // `stream` is STDOUT_FILENO or STDERR_FILENO.
+  virtual void hear(int stream, std::string_view bytes) = 0;
+  // It is asked ten times a second at least. At a yes the child's group gets SIGTERM, and ten
+  // seconds to end.
+  virtual bool hasSeenEnough() const = 0;
+};
+
 struct Command {
   std::vector<std::string> arguments;  // the first is looked up in PATH unless it has a slash
   Environment environment;
@@ -28,6 +42,7 @@ struct Command {
   bool keepErrors = true;            // standard error joins the output; otherwise it is dropped
   size_t maxOutputBytes = 1 << 20;   // beyond this, the middle of the output is left out
   std::filesystem::path outputFile;  // if given, it takes standard output, and is not kept
+  Watcher* watcher = nullptr;        // if given, it takes standard output instead, and hears errors
 };
 
 class CannotRun : public std::system_error {
@@ -37,7 +52,7 @@ class CannotRun : public std::system_error {
 };
 
 struct Completion {
-  enum class Kind { Exited, Signalled, TimedOut };
+  enum class Kind { Exited, Signalled, TimedOut, Stopped /* for its watcher */ };
 
   Kind kind = Kind::Exited;
   int code = 0;  // the exit status or the signal

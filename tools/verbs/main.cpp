@@ -62,8 +62,38 @@ void addAbOptions(CLI::App& verb, ab::Settings& settings) {
   verb.add_option("-n,--runs", settings.runs, "Runs on each runtime")
       ->option_text("N [5]")
       ->check(CLI::Range(1U, 10'000U));
+  const auto isText = [](const std::string& text) { return text.empty() ? "it is empty" : ""; };
+  CLI::Option* figure =
+      verb.add_option("--figure", settings.figure,
+                      "Compare the number that the program prints beside this text, such as "
+                      "tokens/s, below it in a table, or in the group of this regular expression")
+          ->option_text("PATTERN")
+          ->check(isText);
+  verb.add_flag("--lower-is-better", settings.isLowerBetter, "The figure is a cost, not a rate")
+      ->needs(figure);
+  verb.add_option("--warm-up-runs", settings.warmUpRuns, "Runs on each runtime to leave out first")
+      ->option_text("N")
+      ->check(CLI::Range(0U, 10'000U));
+  verb.add_option("--warm-up-until", settings.warmUp.until,
+                  "Leave out the start of each run, until it prints this")
+      ->option_text("PATTERN")
+      ->check(isText);
+  verb.add_option("--warm-up-figures", settings.warmUp.figures,
+                  "Leave out the start of each run, until it has printed so many figures")
+      ->option_text("N")
+      ->needs(figure);
+  verb.add_option("--warm-up", settings.warmUp.seconds,
+                  "Leave out the start of each run, or that much more of it")
+      ->option_text("SECONDS")
+      ->check(CLI::Range(0.0, 1e6));
+  CLI::Option* window =
+      verb.add_option("--window", settings.windowSeconds,
+                      "Stop the program so long after its warm-up, as for a server")
+          ->option_text("SECONDS")
+          ->check(CLI::Range(0.001, 1e6));
   verb.add_flag("--same-output", settings.comparesOutput,
-                "Also require the same standard output from every run");
+                "Also require the same standard output from every run")
+      ->excludes(window);
   verb.add_option("--timeout", settings.timeoutSeconds, "Time limit of one run")
       ->option_text("SECONDS")
       ->check(CLI::Range(0.001, 1e6));
@@ -117,8 +147,7 @@ int dispatch(Words words) {
   bool stock = false;
   runVerb.add_flag("--stock", stock, "Use AMD's libamdhip64 instead");
 
-  CLI::App& abVerb =
-      addProgramVerb(app, "ab", "Time a program on stock and on hipshot, side by side");
+  CLI::App& abVerb = addProgramVerb(app, "ab", "Compare a program's speed on stock and on hipshot");
   ab::Settings comparison;
   addAbOptions(abVerb, comparison);
 

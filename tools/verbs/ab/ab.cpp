@@ -8,28 +8,14 @@
 
 #include "injected/call_timer.hpp"
 #include "launcher/preparation.hpp"
-#include "launcher/scratch_file.hpp"
 #include "launcher/text.hpp"
 #include "report.hpp"
+#include "run_watcher.hpp"
 
 namespace hipshot::tools::ab {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::map<std::string, Calls> readCalls(const fs::path& file) {
-  Tallies tallies{};
-  std::ifstream(file, std::ios::binary)
-      .read(reinterpret_cast<char*>(tallies.data()), sizeof tallies);
-  std::map<std::string, Calls> calls;
-  for (size_t index = 0; index < tallies.size(); ++index) {
-    if (tallies[index].calls == 0) continue;
-    Calls& function = calls[withoutSignature(kTimedCalls[index])];
-    function.count += tallies[index].calls;
-    function.time += std::chrono::nanoseconds(tallies[index].nanoseconds);
-  }
-  return calls;
-}
 
 // The number of the first line that differs.
 std::optional<size_t> firstDifference(const fs::path& one, const fs::path& other) {
@@ -48,14 +34,21 @@ std::optional<size_t> firstDifference(const fs::path& one, const fs::path& other
 struct Attempt {
   std::string name;  // such as "run 2 on stock"
   Completion completion;
+  std::string failure;  // such as "exit status 3"; empty if it has succeeded
   ScratchFile output;
+  Run run;
 
-  bool endsLike(const Attempt& other) const {
-    return completion.kind == other.completion.kind && completion.code == other.completion.code;
+  std::string outcome() const {
+    return fmt::format("{} gave {}", name, failure.empty() ? completion.describe() : failure);
+  }
+
+  bool failsLike(const Attempt& other) const {
+    return !failure.empty() && !other.failure.empty() && completion.kind == other.completion.kind &&
+           completion.code == other.completion.code;
   }
 
   void showErrors() const {
-    if (completion.succeeded() || completion.output.empty()) return;
+    if (failure.empty() || completion.output.empty()) return;
     fmt::print(stderr, "Standard error of {}:\n{}\n", name, trimmed(completion.output));
   }
 };
@@ -69,79 +62,103 @@ class Comparer {
     }
   }
 
-  // Every run is held against the first, and the first surprise ends the comparison.
+  // A failure of stock costs only its own run. Any other surprise ends the comparison, since the
+  // times of a hipshot that fails or disagrees mean nothing.
   Comparison compare() && {
-    const Attempt first = attempt(0);
-    for (unsigned turn = 1; turn < settings_.runs * kRuntimes.size(); ++turn) {
-      const Attempt next = attempt(turn);
-      if (!judge(first, next)) {
-        first.showErrors();
-        next.showErrors();
-        return std::move(comparison_);
+    for (unsigned round = 0; round < settings_.warmUpRuns + settings_.runs; ++round) {
+      std::array attempts = {attempt(round, 0), attempt(round, 1)};
+      const auto& [stock, hipshot] = attempts;
+      stock.showErrors();
+      hipshot.showErrors();
+      if (round == 0 && hipshot.failsLike(stock)) {
+        return {.verdict = Verdict::AllFail,
+                .finding = fmt::format("The program fails on both runtimes: {}.", stock.failure)};
+      }
+      if (!hipshot.failure.empty()) {
+        return disagreement(fmt::format("{}, and {}", stock.outcome(), hipshot.outcome()));
+      }
+      if (!stock.failure.empty()) comparison_.failuresOfStock.push_back(stock.outcome());
+      for (size_t side = 0; side < attempts.size(); ++side) {
+        Attempt& next = attempts[side];
+        if (!next.failure.empty()) continue;
+        if (round >= settings_.warmUpRuns) comparison_.runs[side].push_back(std::move(next.run));
+        if (!first_) {
+          first_ = std::move(next);
+        } else if (const auto line = firstDifference(first_->output.path(), next.output.path())) {
+          return disagreement(fmt::format("the output of {} and of {} differs in line {}",
+                                          first_->name, next.name, *line));
+        }
       }
     }
-    comparison_.finding =
-        settings_.comparesOutput
-            ? "Every run succeeded, with the same output."
-            : "Every run succeeded; --same-output would compare their output too.";
+    conclude();
     return std::move(comparison_);
   }
 
  private:
-  Attempt attempt(unsigned turn) {
-    const size_t side = turn % kRuntimes.size();
-    const size_t round = turn / kRuntimes.size() + 1;
-    const ScratchFile tallies;
-    fs::resize_file(tallies.path(), sizeof(Tallies));
-    Attempt result{fmt::format("run {} on {}", round, nameOf(kRuntimes[side]))};
+  Comparison disagreement(const std::string& detail) {
+    return {.failuresOfStock = std::move(comparison_.failuresOfStock),
+            .verdict = Verdict::Disagree,
+            .finding = fmt::format("The runs disagree: {}.", detail)};
+  }
+
+  void conclude() {
+    const bool hasFailures = !comparison_.failuresOfStock.empty();
+    std::string& finding = comparison_.finding;
+    if (hasFailures) comparison_.verdict = Verdict::Disagree;
+    for (const std::string& failure : comparison_.failuresOfStock) {
+      finding += fmt::format("Left out: {}.\n", failure);
+    }
+    finding += hasFailures ? "Every other run succeeded" : "Every run succeeded";
+    finding += settings_.comparesOutput ? ", with the same output."
+               : RunWatcher::isNeededFor(settings_)
+                   ? "."
+                   : "; --same-output would compare their output too.";
+  }
+
+  Attempt attempt(unsigned round, size_t side) const {
+    const bool isWarmUp = round < settings_.warmUpRuns;
+    const unsigned number = round + 1 - (isWarmUp ? 0 : settings_.warmUpRuns);
+    const std::string_view kind = isWarmUp ? "warm-up " : "";
+    Attempt result{fmt::format("{}run {} on {}", kind, number, nameOf(kRuntimes[side]))};
+    const TallyFile tallies;
+    const fs::path output = settings_.comparesOutput ? result.output.path() : "/dev/null";
+    RunWatcher watcher(settings_, tallies, output);
     Command command{.arguments = settings_.program,
                     .environment = environments_[side],
                     .timeLimit = Seconds(settings_.timeoutSeconds),
                     .maxOutputBytes = 4096,
-                    .outputFile = settings_.comparesOutput ? result.output.path() : "/dev/null"};
+                    .outputFile = output,
+                    .watcher = RunWatcher::isNeededFor(settings_) ? &watcher : nullptr};
     command.environment[kTalliesVariable] = tallies.path();
 
-    fmt::print(stderr, "{}/{} {}: ", round, settings_.runs, nameOf(kRuntimes[side]));
+    fmt::print(stderr, "{}{}/{} {}: ", kind, number,
+               isWarmUp ? settings_.warmUpRuns : settings_.runs, nameOf(kRuntimes[side]));
     try {
       result.completion = runChild(command);
+      result.run.figures = watcher.takeFigures();
     } catch (...) {
       fmt::print(stderr, "\n");
       throw;
     }
-    fmt::print(stderr, "{}{}", formatTime(result.completion.elapsed), side == 0 ? "\t" : "\n");
-    comparison_.runs[side].push_back({result.completion.elapsed, readCalls(tallies.path())});
+    const std::optional<Seconds> measured = watcher.timeSinceWarmUp();
+    result.run.wallTime = measured.value_or(Seconds());
+    tallies.readInto(result.run);
+    if (!result.completion.succeeded() && result.completion.kind != Completion::Kind::Stopped) {
+      result.failure = result.completion.describe();
+    } else if (!measured) {
+      result.failure = "an end within the warm-up";
+    } else if (!settings_.figure.empty() && result.run.figures.empty()) {
+      result.failure = fmt::format("no number for '{}'", printable(settings_.figure));
+    }
+    fmt::print(stderr, "{}{}",
+               result.failure.empty() ? formatTime(result.completion.elapsed) : "failed",
+               side == 0 ? "\t" : "\n");
     return result;
-  }
-
-  // Returns whether to go on.
-  bool judge(const Attempt& first, const Attempt& next) {
-    const auto conclude = [this](Verdict verdict, std::string finding) {
-      if (comparison_.runs[0].size() > comparison_.runs[1].size()) fmt::print(stderr, "\n");
-      comparison_.verdict = verdict;
-      comparison_.finding = std::move(finding);
-      return false;
-    };
-    if (!next.endsLike(first)) {
-      return conclude(
-          Verdict::Disagree,
-          fmt::format("The runs disagree: {} gave {}, and {} gave {}.", first.name,
-                      first.completion.describe(), next.name, next.completion.describe()));
-    }
-    if (!first.completion.succeeded()) {
-      return conclude(Verdict::AllFail, fmt::format("The program fails on both runtimes: {}.",
-                                                    first.completion.describe()));
-    }
-    if (const auto line = firstDifference(first.output.path(), next.output.path())) {
-      return conclude(
-          Verdict::Disagree,
-          fmt::format("The runs disagree: the output of {} and of {} differs in line {}.",
-                      first.name, next.name, *line));
-    }
-    return true;
   }
 
   const Settings& settings_;
   std::array<Environment, kRuntimes.size()> environments_;
+  std::optional<Attempt> first_;  // that succeeded
   Comparison comparison_;
 };
 
