@@ -34,7 +34,8 @@ set(verbs
   ab/ab.cpp ab/figures.cpp ab/report_json.cpp ab/report_table.cpp ab/rows.cpp ab/run_watcher.cpp
   ab/tally_file.cpp
   conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp
-  explain/explain.cpp explain/graph.cpp explain/picture.cpp explain/table.cpp)
+  explain/explain.cpp explain/graph.cpp explain/layers.cpp explain/orderings.cpp
+  explain/outline.cpp explain/picture.cpp explain/repeats.cpp explain/table.cpp)
 list(TRANSFORM verbs PREPEND verbs/)
 add_executable(hipshot ${verbs})
 target_compile_definitions(hipshot PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}")

@@ -46,6 +46,9 @@ void CompiledGraph::launch(channel::Channel& channel) {
   const channel::Ticket end = publication_->launch(commands_, nextLaunch_, channel, launches_);
   launches_.add(channel, end);
   nextLaunch_ = {};
+  if (reportedLaunches_ != nullptr) [[unlikely]] {
+    ++*reportedLaunches_;
+  }
   if (isLearning_) learner_->afterLaunch(lastLaunch());
 }
 

@@ -69,7 +69,7 @@ class CompiledGraph {
   void launch(channel::Channel& channel);
 
   // For `hipshot explain`; in report.cpp.
-  void reportIfAsked() const;
+  void reportIfAsked();
 
  private:
   static constexpr size_t kMostPatchedInPlace = 16;
@@ -116,6 +116,7 @@ class CompiledGraph {
   bool needsNewSchedule_ = true;  // Until it has one, the batches and the commands mean nothing.
   channel::LaunchRequest nextLaunch_;
   std::unique_ptr<publication::Publication> publication_;
+  uint64_t* reportedLaunches_ = nullptr;  // in the file of `hipshot explain`
   channel::LaunchesInFlight launches_;
   channel::Commands commands_;
 

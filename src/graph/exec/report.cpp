@@ -3,13 +3,16 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <ranges>
 #include <unordered_map>
 
 #include "base/log.hpp"
+#include "base/rank.hpp"
 #include "base/utility.hpp"
 #include "graph/exec/compiled_graph.hpp"
 
@@ -57,19 +60,39 @@ std::string labelOf(const Topology& topology, Vertex vertex, const Task& task) {
   return topology.typeOf(vertex) == hipGraphNodeTypeGraph ? "child graph" : "empty";
 }
 
+void reportFailure(const char* path) {
+  reportOnce(fmt::format("cannot tell `hipshot explain` of a graph through {}", path));
+}
+
+// Null if the file lacks them.
+uint64_t* mapCounters(const char* path) {
+  const int file = open(path, O_RDWR | O_CLOEXEC);
+  if (file < 0) return nullptr;
+  void* counters =
+      lseek(file, 0, SEEK_END) >= off_t{kReportCounterBytes}
+          ? mmap(nullptr, kReportCounterBytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+          : MAP_FAILED;
+  close(file);
+  return counters != MAP_FAILED ? static_cast<uint64_t*>(counters) : nullptr;
+}
+
 void append(const char* path, std::string_view text) {
   const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text)) {
-    reportOnce(fmt::format("cannot tell `hipshot explain` of a graph through {}", path));
-  }
+  if (file < 0 || write(file, text.data(), text.size()) != std::ssize(text)) reportFailure(path);
   if (file >= 0) close(file);
 }
 
 }  // namespace
 
-void CompiledGraph::reportIfAsked() const {
+void CompiledGraph::reportIfAsked() {
   static const char* const path = secure_getenv(kReportVariable);
   if (path == nullptr) return;
+  static uint64_t* const counters = mapCounters(path);
+  const uint64_t counter = counters != nullptr ? ++std::atomic_ref(counters[0]) : kReportCounters;
+  if (counter >= kReportCounters) return reportFailure(path);
+  reportedLaunches_ = &counters[counter];
+  const std::string origin = fmt::format("origin {} {} {} {}\n", getpid(),
+                                         rankOfThisProcess().value_or(-1), home().ordinal, counter);
 
   const size_t hostBytes = tasks_.size() * (sizeof(Task) + sizeof(Placement) + sizeof(Vertex)) +
                            topology_.edgeCount() * sizeof(Vertex);
@@ -89,8 +112,9 @@ void CompiledGraph::reportIfAsked() const {
     const std::string label = labelOf(topology_, vertex, task);
     const bool isNode =
         vertex != topology_.root().entry && topology_.boundOf(vertex) == Topology::Bound::None;
-    fmt::format_to(out, "node {} {:d} {} {} {} {} {} {} {} {}\n",
-                   static_cast<int32_t>(placed.batch), isNode, task.argumentBytes(),
+    const bool isKernel = isNode && topology_.typeOf(vertex) == hipGraphNodeTypeKernel;
+    fmt::format_to(out, "node {} {:d} {:d} {} {} {} {} {} {} {} {}\n",
+                   static_cast<int32_t>(placed.batch), isNode, isKernel, task.argumentBytes(),
                    placed.signal + 1, waits.size(), fmt::join(waits, " "), dependencies.size(),
                    fmt::join(dependencies, " "), label.size(), label);
   }
@@ -108,7 +132,7 @@ void CompiledGraph::reportIfAsked() const {
                      fmt::join(packet.words, " "));
     }
   }
-  append(path, text + "end\n");
+  append(path, origin + text + "end\n");
 }
 
 }  // namespace hipshot::graph

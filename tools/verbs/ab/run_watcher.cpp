@@ -53,7 +53,10 @@ void RunWatcher::hear(int stream, std::string_view bytes) {
     // A progress bar ends its lines with a carriage return.
     if (byte == '\n' || byte == '\r') {
       finishLine(heard, heard.line.size());
-    } else if ((heard.line += byte).size() == kMostLineBytes) {
+      continue;
+    }
+    heard.line += byte;
+    if (heard.line.size() == kMostLineBytes) {
       const size_t gap = heard.line.rfind(", ");
       finishLine(heard, gap != std::string::npos ? gap + 1 : kMostLineBytes);
     }

@@ -51,7 +51,7 @@ void TallyFile::readInto(Run& run) const {
   std::ifstream file(path(), std::ios::binary);
   std::map<std::string, Histogram> histograms;
   std::map<int, CallsByName> unranked;  // by process id
-  const uint64_t processes = readAt<uint64_t>(file, offsetof(Ledger, processes));
+  const auto processes = readAt<uint64_t>(file, offsetof(Ledger, processes));
   for (uint64_t place = 0; place < processes; ++place) {
     const size_t start = sizeof(Ledger) + place * sizeof(Tallies);
     const int process = readAt<int>(file, start + offsetof(Tallies, process));

@@ -5,12 +5,14 @@
 #include <unistd.h>
 
 #include <fstream>
+#include <map>
 #include <set>
 
 #include "graph/exec/report.hpp"
 #include "launcher/preparation.hpp"
 #include "launcher/scratch_file.hpp"
 #include "launcher/text.hpp"
+#include "outline.hpp"
 #include "picture.hpp"
 #include "table.hpp"
 
@@ -70,11 +72,68 @@ std::string savePicture(const Picture& picture, fs::path file) {
 
 // Programs make the same graph again and again, with other arguments.
 std::string gistOf(const Graph& graph) {
-  std::string gist = formatTable(graph, false);
+  std::string gist = formatTotals(graph) + formatBatches(graph, false);
   for (const Vertex& vertex : graph.vertices) {
     gist += fmt::format("{} {}\n", fmt::join(vertex.dependencies, ","), vertex.label);
   }
   return gist;
+}
+
+// The instantiations of one graph, over all processes.
+struct Kind {
+  Graph first;
+  std::map<Origin, uint64_t> launches;
+};
+
+struct Census {
+  explicit Census(const fs::path& file) {
+    std::ifstream reports(file, std::ios::binary);
+    std::ifstream counters(file, std::ios::binary);
+    reports.seekg(graph::kReportCounterBytes);
+    std::map<std::string, size_t> indices;  // by gist
+    while (const std::optional<Graph> graph = readGraph(reports, counters)) {
+      const auto [known, isNew] = indices.try_emplace(gistOf(*graph), kinds.size());
+      instantiations += graph->isLearnt ? 0 : 1;
+      repeats += graph->isLearnt || isNew ? 0 : 1;
+      processes.insert(graph->origin.process);
+      if (isNew) kinds.push_back({*graph});
+      kinds[known->second].launches[graph->origin] += graph->launches;
+    }
+  }
+
+  // Such as "14 on GPU 1 in rank 1", for each origin.
+  std::vector<std::string> describeLaunches(const Kind& kind) const {
+    std::vector<std::string> lines;
+    for (const auto& [origin, launches] : kind.launches) {
+      lines.push_back(fmt::format("{} on GPU {}", launches, origin.device));
+      if (origin.rank != kNone) {
+        lines.back() += fmt::format(" in rank {}", origin.rank);
+      } else if (processes.size() > 1) {
+        lines.back() += fmt::format(" in process {}", origin.process);
+      }
+    }
+    return lines;
+  }
+
+  std::vector<Kind> kinds;
+  std::set<int> processes;
+  size_t instantiations = 0;
+  size_t repeats = 0;
+};
+
+std::vector<std::string> captionOf(const std::string& title, const Graph& graph,
+                                   const std::vector<std::string>& launches) {
+  constexpr size_t kMostOrigins = 8;
+  const size_t nodes = std::ranges::count(graph.vertices, true, &Vertex::isNode);
+  std::vector<std::string> lines = {title + ", of " + counted(nodes, "node", "nodes")};
+  for (const std::string& line :
+       std::span(launches).first(std::min(launches.size(), kMostOrigins))) {
+    lines.push_back("Launches: " + line);
+  }
+  if (launches.size() > kMostOrigins) {
+    lines.push_back(fmt::format("and in {} more places", launches.size() - kMostOrigins));
+  }
+  return lines;
 }
 
 fs::path numbered(fs::path file, size_t number) {
@@ -89,28 +148,27 @@ int run(const Settings& settings) {
   Environment environment = prepareRuntime(Runtime::Hipshot, settings.emulation);
   if (!settings.picture.empty()) checkPicture(settings.picture);
   const ScratchFile reportFile;
+  fs::resize_file(reportFile.path(), graph::kReportCounterBytes);
   environment[graph::kReportVariable] = reportFile.path();
   const Completion completion = runInForeground(settings.program, environment);
 
-  std::set<std::string> shown;
-  size_t instantiations = 0;
-  size_t repeats = 0;
-  std::ifstream reports(reportFile.path(), std::ios::binary);
-  while (const std::optional<Graph> graph = readGraph(reports)) {
-    const bool isNew = shown.insert(gistOf(*graph)).second;
-    instantiations += graph->isLearnt ? 0 : 1;
-    repeats += graph->isLearnt || isNew ? 0 : 1;
-    if (!isNew) continue;
-    const size_t number = shown.size();
-    fmt::print("\nGraph {}{}\n{}", number,
-               graph->isLearnt ? ": one above, with the schedule that it has learnt" : "",
-               formatTable(*graph, settings.listsPackets));
+  const Census census(reportFile.path());
+  for (size_t number = 1; number <= census.kinds.size(); ++number) {
+    const Graph& graph = census.kinds[number - 1].first;
+    const std::vector<std::string> launches = census.describeLaunches(census.kinds[number - 1]);
+    const std::string title = fmt::format("Graph {}", number);
+    fmt::print("\n{}{}\n  launches {}\n{}{}{}", title,
+               graph.isLearnt ? ": one above, with the schedule that it has learnt" : "",
+               fmt::join(launches, "\n           "), formatTotals(graph), formatOutline(graph),
+               formatBatches(graph, settings.listsPackets));
     if (settings.picture.empty()) continue;
-    fmt::print("\n  picture  {}\n", savePicture(draw(*graph), numbered(settings.picture, number)));
+    fmt::print("\n  picture  {}\n", savePicture(draw(graph, captionOf(title, graph, launches)),
+                                                numbered(settings.picture, number)));
   }
-  if (instantiations == 0) fmt::print("The program instantiated no graph.\n");
-  if (repeats != 0) {
-    fmt::print("\n{} of the {} instantiations repeated a graph above.\n", repeats, instantiations);
+  if (census.instantiations == 0) fmt::print("The program instantiated no graph.\n");
+  if (census.repeats != 0) {
+    fmt::print("\n{} of the {} instantiations repeated a graph above.\n", census.repeats,
+               census.instantiations);
   }
   if (!completion.succeeded()) fmt::print("\nThe program ended with {}.\n", completion.describe());
   constexpr int kSignalled = 128;  // as shells have it

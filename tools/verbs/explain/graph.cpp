@@ -30,7 +30,8 @@ std::vector<unsigned> readList(std::istream& reports) {
 Vertex readVertex(std::istream& reports) {
   Vertex vertex;
   expect(reports, "node");
-  reports >> vertex.batch >> vertex.isNode >> vertex.argumentBytes >> vertex.signal;
+  reports >> vertex.batch >> vertex.isNode >> vertex.isKernel >> vertex.argumentBytes >>
+      vertex.signal;
   vertex.waits = readList(reports);
   vertex.dependencies = readList(reports);
   std::string label(readNumber(reports), '\0');
@@ -44,15 +45,23 @@ Vertex readVertex(std::istream& reports) {
 std::string Graph::placeOf(const Batch& batch) const {
   if (batch.role == Role::HostStep) return "host";
   if (batch.role == Role::Branch) return "branch";
-  const std::string gpu = spansGpus ? fmt::format("GPU {} ", batch.device) : "";
+  const std::string gpu = gpuOf(batch);
   if (batch.role == Role::EngineCopy) return gpu + "engine";
   if (batch.lane == aql::Lane::kCooperative) return gpu + "coop";
   return fmt::format("{}queue {}", gpu, batch.lane);
 }
 
-std::optional<Graph> readGraph(std::istream& reports) {
+std::string Graph::gpuOf(const Batch& batch) const {
+  return spansGpus ? fmt::format("GPU {} ", batch.device) : "";
+}
+
+std::optional<Graph> readGraph(std::istream& reports, std::istream& counters) {
   if ((reports >> std::ws).eof()) return std::nullopt;
   Graph graph;
+  expect(reports, "origin");
+  reports >> graph.origin.process >> graph.origin.rank >> graph.origin.device;
+  counters.seekg(static_cast<std::streamoff>(readNumber(reports) * sizeof graph.launches))
+      .read(reinterpret_cast<char*>(&graph.launches), sizeof graph.launches);
   expect(reports, "graph");
   graph.vertices.resize(readNumber(reports));
   graph.batches.resize(readNumber(reports));

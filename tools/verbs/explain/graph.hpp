@@ -18,6 +18,7 @@ inline constexpr int kNone = -1;
 struct Vertex {
   int batch = kNone;
   bool isNode = false;
+  bool isKernel = false;
   size_t argumentBytes = 0;
   unsigned signal = 0;  // completed when it has finished; 0 for none
   std::vector<unsigned> waits;
@@ -39,9 +40,23 @@ struct Batch {
   std::vector<Packet> packets;
 
   bool isForGpu() const { return role != Role::HostStep && role != Role::Branch; }
+  bool isForOrdinaryQueue() const {
+    return isForGpu() && role != Role::EngineCopy && lane != aql::Lane::kCooperative;
+  }
+};
+
+// Where a graph was instantiated.
+struct Origin {
+  int rank = kNone;
+  int process = 0;
+  unsigned device = 0;  // on which the graph begins, as that process numbers them
+
+  auto operator<=>(const Origin&) const = default;
 };
 
 struct Graph {
+  Origin origin;
+  uint64_t launches = 0;
   std::vector<Vertex> vertices;
   std::vector<Batch> batches;  // in the order of publication
   size_t hostBytes = 0;
@@ -51,9 +66,12 @@ struct Graph {
 
   // Such as "queue 2", "GPU 1 queue 0" or "host".
   std::string placeOf(const Batch& batch) const;
+  // The start of that, which is empty unless the graph spans GPUs.
+  std::string gpuOf(const Batch& batch) const;
 };
 
-// Nothing at the end of the reports. Throws std::runtime_error if one is cut short.
-std::optional<Graph> readGraph(std::istream& reports);
+// Nothing at the end of the reports. `counters` reads the same file. Throws std::runtime_error if a
+// report is cut short.
+std::optional<Graph> readGraph(std::istream& reports, std::istream& counters);
 
 }  // namespace hipshot::tools::explain

@@ -1,36 +1,65 @@
+// Graphviz leads edges around nodes alone, so every word of the picture is inside a node.
+
 #include "picture.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
-#include <numeric>
-#include <set>
 
 #include "launcher/text.hpp"
+#include "layers.hpp"
+#include "orderings.hpp"
 
 namespace hipshot::tools::explain {
 namespace {
 
 constexpr size_t kMostVerticesUnfolded = 60;
-constexpr size_t kMostLabelBytes = 48;
-constexpr std::array kQueueColours = {"#dbeafe", "#dcfce7", "#fef9c3", "#f3e8ff"};
-constexpr const char* kHostColour = "#fed7aa";
+constexpr size_t kMostLabelBytes = 64;
+constexpr size_t kMostRowsInBox = 100;
 
+// Graphviz crashes if `pack` meets `newrank`.
 constexpr const char* kPreamble = R"(digraph schedule {
-  graph [fontname="Helvetica", fontsize=10, labeljust=l, nodesep=0.3, ranksep=0.28, newrank=true];
-  node [fontname="Helvetica", fontsize=10, shape=box, style=filled, fillcolor=white, height=0.26,
-        margin="0.08,0.06"];
+  graph [fontname="Helvetica", nodesep=0.3, ranksep=0.3, pad=0.1, pack=24, packmode="array_ut2"];
+  node [fontname="Helvetica", fontsize=10, shape=plain];
   edge [arrowsize=0.6];
 )";
 
-constexpr const char* kLegend = R"(  label=<<br align="left"/>
-Each box of colour is a batch: one copy into one queue.<br align="left"/>
-<font color="#dc2626"><b>Red:</b></font> a wait for a signal, which takes a barrier packet.<br align="left"/>
-<font color="#6b7280"><b>Grey:</b></font> an edge or a node that takes no packet.<br align="left"/>
-<font color="#2563eb"><b>Blue, dotted:</b></font> an order that only the shared queue imposes.<br align="left"/>>;
-}
-)";
+// Whatever is drawn has one of these, and the legend has each that is used.
+struct Look {
+  const char* colour;
+  const char* meaning;
+  const char* sample = nullptr;  // of an edge, in the legend
+  const char* attributes = "";   // of an edge
+};
+
+constexpr Look kLooks[] = {
+    {"#dbeafe", "runs on queue 0, the launching stream's own"},
+    {"#dcfce7", "runs on queue 1"},
+    {"#fef9c3", "runs on queue 2"},
+    {"#f3e8ff", "runs on queue 3"},
+    {"#cffafe", "runs on several queues, or where the box says"},
+    {"#fed7aa", "the host does it, or tests a condition"},
+    {"#ffffff", "takes no packet"},
+    {"#f1f5f9", "a frame holds one round of a repeat"},
+    // By Ordering::Kind.
+    {"#dc2626", "a wait for a signal, which takes a barrier packet", "───", "penwidth=1.6"},
+    {"#000000", "an edge that the order of one queue keeps", "───", "weight=8"},
+    {"#9ca3af", "an edge that needs no wait of its own", "───", "weight=2"},
+    {"#2563eb", "an order that only a shared queue imposes", "· · · ·",
+     "style=dotted, penwidth=1.4"},
+    {"#4b5563", "any of these, from one round into a later one", "- - -",
+     "style=dashed, constraint=false"},
+};
+enum LookIndex : size_t {
+  kQueueColours = 4,
+  kElsewhere = kQueueColours,
+  kHost,
+  kNoPacket,
+  kFrame,
+  kFirstEdge,
+  kNextRound = std::size(kLooks) - 1,
+};
 
 // For an HTML-like label, in which Graphviz still expands backslashes.
 std::string asText(const std::string& label) {
@@ -40,165 +69,212 @@ std::string asText(const std::string& label) {
   return xmlEscaped(escaped(label.substr(0, end), "\\")) + "...";
 }
 
+std::string faint(std::string_view text) {
+  return fmt::format(R"(<font point-size="8" color="#4b5563">{}</font>)", text);
+}
+
 class Painter {
  public:
   explicit Painter(const Graph& graph)
-      : graph_(graph), fences_(size()), boxOf_(size()), folded_(size(), 1) {
+      : graph_(graph),
+        isFolded_(size() > kMostVerticesUnfolded),
+        layers_(graph, isFolded_),
+        standIns_(size()) {
+    for (unsigned vertex = 0; vertex < size(); ++vertex) ++standInOf(vertex).vertices;
     for (const Batch& batch : graph.batches) {
       for (const auto& [bytes, vertex] : batch.packets) {
-        if (vertex != kNone) fences_[vertex] = bytes.fences();
+        if (vertex == kNone) continue;
+        standInOf(vertex).systemAcquires += bytes.fences().acquire == aql::Scope::System ? 1 : 0;
+        standInOf(vertex).systemReleases += bytes.fences().release == aql::Scope::System ? 1 : 0;
       }
     }
-    std::iota(boxOf_.begin(), boxOf_.end(), 0);
-    if (size() > kMostVerticesUnfolded) foldChains();
+    gatherEdges();
   }
 
-  Picture paint() && {
-    addBoxes();
+  Picture paint(const std::vector<std::string>& caption) && {
+    addParts(layers_.parts());
     addEdges();
-    picture_.dot += kLegend;
+    addLegend(caption);
     return std::move(picture_);
   }
 
  private:
+  // What a vertex shows, for itself and its counterparts in other rounds.
+  struct StandIn {
+    size_t vertices = 0;
+    size_t systemAcquires = 0;
+    size_t systemReleases = 0;
+    size_t edgesIn = 0;  // as drawn, and so are those out
+    size_t edgesOut = 0;
+    unsigned box = 0;  // by its first vertex
+  };
+
+  struct Edge {
+    Ordering::Kind kind;
+    bool leadsIntoLaterRound;
+  };
+
   size_t size() const { return graph_.vertices.size(); }
-  const Vertex& at(size_t vertex) const { return graph_.vertices[vertex]; }
+  StandIn& standInOf(unsigned vertex) { return standIns_[layers_.standInOf(vertex)]; }
+  unsigned vertexOf(const Part& part) const { return layers_.vertexAt(part.first); }
 
   template <class... Values>
   void add(fmt::format_string<Values...> format, Values&&... values) {
     fmt::format_to(std::back_inserter(picture_.dot), format, std::forward<Values>(values)...);
   }
 
-  // A dispatch joins the box before it in its batch, if it follows that alone and both are plain.
-  void foldChains() {
-    std::vector<unsigned> dependents(size());
-    for (const Vertex& vertex : graph_.vertices) {
-      for (const unsigned dependency : vertex.dependencies) ++dependents[dependency];
-    }
-    const auto isPlain = [&](int vertex) {
-      return vertex != kNone && at(vertex).dependencies.size() == 1 && dependents[vertex] == 1 &&
-             at(vertex).waits.empty() && at(vertex).signal == 0 &&
-             fences_[vertex].acquire != aql::Scope::System &&
-             fences_[vertex].release != aql::Scope::System;
-    };
-    for (const Batch& batch : graph_.batches) {
-      int before = kNone;
-      for (const Packet& packet : batch.packets) {
-        if (isPlain(before) && isPlain(packet.vertex) &&
-            static_cast<int>(at(packet.vertex).dependencies.front()) == before) {
-          ++folded_[boxOf_[packet.vertex] = boxOf_[before]];
-        }
-        before = packet.vertex;
-      }
+  const Look& use(size_t look) {
+    usedLooks_.insert(look);
+    return kLooks[look];
+  }
+
+  // Of the orderings between two stand-ins, the most telling one is drawn.
+  void gatherEdges() {
+    for (const auto& [from, to, kind] : orderingsOf(graph_)) {
+      const std::pair ends(layers_.standInOf(from), layers_.standInOf(to));
+      if (ends.first == ends.second) continue;
+      const Edge edge = {kind, layers_.areInDifferentRounds(from, to)};
+      const auto [known, isNew] = edges_.try_emplace(ends, edge);
+      known->second = {std::min(known->second.kind, kind),
+                       known->second.leadsIntoLaterRound && edge.leadsIntoLaterRound};
+      standIns_[ends.first].edgesOut += isNew ? 1 : 0;
+      standIns_[ends.second].edgesIn += isNew ? 1 : 0;
     }
   }
 
-  void addBox(size_t vertex) {
+  std::string placeOf(unsigned vertex) const {
+    const std::set<int>& batches = layers_.batchesOf(vertex);
+    if (isFolded_ || batches.empty()) return layers_.placesOf(vertex);
+    return fmt::format("batch {}, {}", *batches.begin() + 1, layers_.placesOf(vertex));
+  }
+
+  size_t lookOf(unsigned vertex) const {
+    const std::set<int>& batches = layers_.batchesOf(vertex);
+    if (batches.empty()) return kNoPacket;
+    const Batch& first = graph_.batches[*batches.begin()];
+    if (!first.isForGpu()) return kHost;
+    const bool hasOwnColour = first.isForOrdinaryQueue() && first.lane < kQueueColours &&
+                              layers_.placesOf(vertex) == graph_.placeOf(first);
+    return hasOwnColour ? first.lane : size_t{kElsewhere};
+  }
+
+  // A plain chain shares one box, with a row for each part.
+  bool continuesBox(const Part& above, const Part& part) const {
+    const auto isRow = [this](const Part& one) {
+      return one.period == 1 && (one.rounds == 1 || !layers_.isSideBySide(one));
+    };
+    const auto edge = edges_.find({vertexOf(above), vertexOf(part)});
+    return isRow(above) && isRow(part) && edge != edges_.end() &&
+           edge->second.kind == Ordering::Kind::InQueue &&
+           standIns_[vertexOf(above)].edgesOut == 1 && standIns_[vertexOf(part)].edgesIn == 1 &&
+           placeOf(vertexOf(above)) == placeOf(vertexOf(part));
+  }
+
+  void addParts(std::span<const Part> parts) {
+    for (size_t length = 1; !parts.empty(); parts = parts.subspan(std::exchange(length, 1))) {
+      if (parts.front().period > 1) {
+        addFrame(parts.front());
+        continue;
+      }
+      while (length < std::min(parts.size(), kMostRowsInBox) &&
+             continuesBox(parts[length - 1], parts[length])) {
+        ++length;
+      }
+      addBox(parts.first(length));
+    }
+  }
+
+  void addFrame(const Part& repeat) {
+    const size_t frame = ++frames_;
+    add("  subgraph cluster_{} {{\n  style=\"filled,rounded\"; color=\"#64748b\"; "
+        "fillcolor=\"{}\";\n",
+        frame, use(kFrame).colour);
+    addParts(repeat.body);
+    add("  rounds{} [shape=none, margin=0.08, label=<<b>{}</b><br/>{}>];\n  }}\n", frame,
+        layers_.describeRounds(repeat), faint(fmt::format("{} nodes each", repeat.period)));
+  }
+
+  void addBox(std::span<const Part> rows) {
     ++picture_.boxes;
-    std::string label = asText(at(vertex).label);
-    const auto addNote = [&](std::string_view note) {
-      label += fmt::format(R"(<br/><font point-size="8">{}</font>)", note);
+    const unsigned box = vertexOf(rows.front());
+    add(R"(  v{} [label=<<table border="1" cellborder="0" cellspacing="0" cellpadding="1" color="#475569" bgcolor="{}">)",
+        box, use(lookOf(box)).colour);
+    const auto addRow = [this](std::string_view number, std::string_view text) {
+      add("\n    "
+          R"(<tr><td align="right">{}</td><td align="left">{} </td></tr>)",
+          number, text);
     };
-    if (folded_[vertex] > 1) addNote(fmt::format("and {} more in a chain", folded_[vertex] - 1));
-    if (fences_[vertex].acquire == aql::Scope::System) addNote("system acquire");
-    if (fences_[vertex].release == aql::Scope::System) addNote("system release");
-    const char* look = at(vertex).isNode ? "" : R"(, style="filled,rounded")";
-    if (folded_[vertex] > 1) look = ", shape=box3d";
-    if (at(vertex).batch == kNone)
-      look = R"(, style=rounded, color="#9ca3af", fontcolor="#6b7280")";
-    add("    v{} [label=<{}>{}];\n", vertex, label, look);
-  }
-
-  void addBoxes() {
-    std::map<int, std::vector<size_t>> byBatch;
-    for (size_t vertex = 0; vertex < size(); ++vertex) {
-      if (boxOf_[vertex] == vertex) byBatch[at(vertex).batch].push_back(vertex);
-    }
-    for (const auto& [index, vertices] : byBatch) {
-      if (index == kNone) {
-        add("  {{\n");
-      } else {
-        const Batch& batch = graph_.batches[index];
-        add("  subgraph cluster_{} {{\n"
-            "    label=\"batch {}\\l{}\\l\"; fontsize=8; style=\"filled,rounded\"; color=\"{}\";\n",
-            index, index + 1, graph_.placeOf(batch),
-            batch.isForGpu() ? kQueueColours[batch.lane % kQueueColours.size()] : kHostColour);
-      }
-      for (const size_t vertex : vertices) addBox(vertex);
-      add("  }}\n");
-    }
-  }
-
-  // The first look that a pair of boxes gets is the one that it keeps.
-  void addEdge(size_t from, size_t to, std::string_view look) {
-    if (boxOf_[from] == boxOf_[to] || !edges_.emplace(boxOf_[from], boxOf_[to]).second) return;
-    add("  v{} -> v{} [{}];\n", boxOf_[from], boxOf_[to], look);
-  }
-
-  bool shareQueue(const Vertex& one, const Vertex& other) const {
-    if (one.batch == kNone || other.batch == kNone) return false;
-    return graph_.placeOf(graph_.batches[one.batch]) == graph_.placeOf(graph_.batches[other.batch]);
-  }
-
-  // `earlier` is the dispatch just before `later` in their queue, so no path between the two leads
-  // through another of its dispatches, or through an earlier stage. A long search counts as a yes.
-  bool mayDependOn(size_t later, size_t earlier) const {
-    constexpr size_t kMostLookedAt = 256;
-    const unsigned stage = graph_.batches[at(earlier).batch].stage;
-    std::set<size_t> seen;
-    for (std::vector<size_t> open = {later}; !open.empty();) {
-      const Vertex& vertex = at(open.back());
-      open.pop_back();
-      for (const unsigned dependency : vertex.dependencies) {
-        if (dependency == earlier || seen.size() > kMostLookedAt) return true;
-        const Vertex& other = at(dependency);
-        const bool isTooEarly =
-            other.batch != kNone && (graph_.batches[other.batch].stage < stage ||
-                                     (other.argumentBytes != 0 && shareQueue(other, at(later))));
-        if (!isTooEarly && seen.insert(dependency).second) open.push_back(dependency);
+    for (const Part& row : rows) {
+      const unsigned vertex = vertexOf(row);
+      StandIn& standIn = standIns_[vertex];
+      standIn.box = box;
+      const std::string rounds =
+          row.rounds > 1 ? fmt::format("<b>{}:</b> ", layers_.describeRounds(row)) : "";
+      addRow(faint(fmt::format(" {}", vertex)), rounds + asText(graph_.vertices[vertex].label));
+      for (const auto& [fence, count] : {std::pair("acquire", standIn.systemAcquires),
+                                         std::pair("release", standIn.systemReleases)}) {
+        if (count == 0) continue;
+        const std::string share =
+            count < standIn.vertices ? fmt::format(" in {} of {}", count, standIn.vertices) : "";
+        addRow("", faint(fmt::format("with a system {}{}", fence, share)));
       }
     }
-    return false;
+    if (const std::string place = placeOf(box); !place.empty()) {
+      addRow("", faint(fmt::format("<i>{}</i>", place)));
+    }
+    add("</table>>];\n");
   }
 
   void addEdges() {
-    std::map<unsigned, size_t> completers;
-    for (size_t vertex = 0; vertex < size(); ++vertex) completers[at(vertex).signal] = vertex;
-    for (size_t vertex = 0; vertex < size(); ++vertex) {
-      for (const unsigned signal : at(vertex).waits) {
-        const auto completer = completers.find(signal);  // An event's is outside the graph.
-        if (completer != completers.end())
-          addEdge(completer->second, vertex, R"(color="#dc2626", penwidth=1.6)");
-      }
-      for (const unsigned dependency : at(vertex).dependencies) {
-        addEdge(dependency, vertex,
-                shareQueue(at(dependency), at(vertex)) ? "weight=8" : R"(color="#9ca3af")");
-      }
-    }
-    std::map<std::string, int> lastOn;
-    for (const Batch& batch : graph_.batches) {
-      if (batch.role == Role::Branch) lastOn.clear();
-      for (const Packet& packet : batch.packets) {
-        if (packet.vertex == kNone) continue;
-        const auto [last, isFirst] = lastOn.try_emplace(graph_.placeOf(batch), packet.vertex);
-        const int before = std::exchange(last->second, packet.vertex);
-        if (!isFirst && !mayDependOn(packet.vertex, before)) {
-          addEdge(before, packet.vertex, R"(color="#2563eb", style=dotted, penwidth=1.4)");
-        }
-      }
+    for (const auto& [ends, edge] : edges_) {
+      const unsigned from = standIns_[ends.first].box;
+      const unsigned to = standIns_[ends.second].box;
+      if (from == to) continue;
+      const Look& look = use(kFirstEdge + static_cast<size_t>(edge.kind));
+      add("  v{} -> v{} [color=\"{}\", {}];\n", from, to, look.colour,
+          (edge.leadsIntoLaterRound ? use(kNextRound) : look).attributes);
     }
   }
 
+  // No edge leads to it, so Graphviz lays it out apart, and packs it to the right of the graph.
+  void addLegend(const std::vector<std::string>& caption) {
+    add(R"(  legend [fontsize=9, sortv=1, label=<<table border="0" cellspacing="1" cellpadding="1">)");
+    const auto addLine = [this](std::string_view text) {
+      add("\n    "
+          R"(<tr><td colspan="2" align="left">{}</td></tr>)",
+          text);
+    };
+    for (const std::string& line : caption) addLine(fmt::format("<b>{}</b>", xmlEscaped(line)));
+    addLine("A box is a chain of numbered nodes, from the top down.");
+    if (!isFolded_) addLine("A batch is one copy of packets into one queue.");
+    for (const size_t index : usedLooks_) {
+      const Look& look = kLooks[index];
+      add("\n    <tr>{}<td align=\"left\"> {}</td></tr>",
+          look.sample != nullptr
+              ? fmt::format(R"(<td><font color="{}"><b>{}</b></font></td>)", look.colour,
+                            look.sample)
+              : fmt::format(
+                    R"(<td border="1" width="30" height="13" fixedsize="true" color="#475569" bgcolor="{}"></td>)",
+                    look.colour),
+          look.meaning);
+    }
+    add("</table>>];\n}}\n");
+  }
+
   const Graph& graph_;
-  std::vector<aql::Fences> fences_;  // of each vertex's dispatch
-  std::vector<size_t> boxOf_;        // the vertex that stands for each
-  std::vector<size_t> folded_;       // how many each stands for
-  std::set<std::pair<size_t, size_t>> edges_;
+  bool isFolded_;
+  Layers layers_;
+  std::vector<StandIn> standIns_;  // by vertex
+  std::map<std::pair<unsigned, unsigned>, Edge> edges_;
+  std::set<size_t> usedLooks_;
+  size_t frames_ = 0;
   Picture picture_{kPreamble};
 };
 
 }  // namespace
 
-Picture draw(const Graph& graph) { return Painter(graph).paint(); }
+Picture draw(const Graph& graph, const std::vector<std::string>& caption) {
+  return Painter(graph).paint(caption);
+}
 
 }  // namespace hipshot::tools::explain

@@ -9,7 +9,8 @@ struct Picture {
   size_t boxes = 0;
 };
 
-// The graph with its schedule drawn on it. In a large one, each long plain chain is one box.
-Picture draw(const Graph& graph);
+// The graph with its schedule drawn on it, and beside it the lines of `caption` and a legend. In a
+// large graph, repeated layers are drawn once.
+Picture draw(const Graph& graph, const std::vector<std::string>& caption);
 
 }  // namespace hipshot::tools::explain

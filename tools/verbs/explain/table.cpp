@@ -8,6 +8,7 @@
 #include <set>
 
 #include "aql/packet_text.hpp"
+#include "repeats.hpp"
 
 namespace hipshot::tools::explain {
 namespace {
@@ -30,10 +31,6 @@ struct Counts {
   std::map<std::string, size_t> formats;
   std::map<aql::Scope, size_t> fences;
 };
-
-std::string counted(size_t count, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
 
 std::string whyItStarts(const Graph& graph, size_t index) {
   const Batch& batch = graph.batches[index];
@@ -60,6 +57,22 @@ std::string whyItStarts(const Graph& graph, size_t index) {
   if (before.role == Role::EngineCopy) return "a copy engine has its work";
   return before.stage == 1 ? "the first stage is kept short, to start the GPU early"
                            : "a batch of the stage before is full";
+}
+
+std::string formatPackets(const Graph& graph, const Batch& batch) {
+  std::string text;
+  for (const auto& [bytes, vertex] : batch.packets) {
+    const std::string owner =
+        vertex != kNone ? fmt::format("node {}, {}: ", vertex, graph.vertices[vertex].label) : "";
+    text += fmt::format("          {}{}\n", owner, aql::describe(bytes));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string counted(size_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
 }
 
 std::string formatTotals(const Graph& graph) {
@@ -99,29 +112,44 @@ std::string formatTotals(const Graph& graph) {
       graph.gpuPublishes ? "a kernel copies" : "the host copies");
 }
 
-}  // namespace
-
-std::string formatTable(const Graph& graph, bool listsPackets) {
-  std::string text = formatTotals(graph) + '\n';
-  const auto addRow = [&](auto number, auto stage, std::string_view place, auto dispatches,
-                          auto barriers, auto fences, std::string_view reason) {
-    text += fmt::format("  {:>5} {:>5}  {:{}} {:>10} {:>8} {:>13}  {}\n", number, stage, place,
-                        graph.spansGpus ? 14 : 7, dispatches, barriers, fences, reason);
+std::string formatBatches(const Graph& graph, bool listsPackets) {
+  const auto describe = [&](std::string_view place, auto dispatches, auto barriers, auto fences,
+                            std::string_view reason) {
+    return fmt::format("{:{}} {:>10} {:>8} {:>13}  {}\n", place, graph.spansGpus ? 14 : 7,
+                       dispatches, barriers, fences, reason);
   };
-  addRow("batch", "stage", "on", "dispatches", "barriers", "system fences", "why a new batch");
+  std::vector<std::string> descriptions;
+  std::vector<uint64_t> tokens;
   for (size_t index = 0; index < graph.batches.size(); ++index) {
     const Batch& batch = graph.batches[index];
     Counts counts;
     counts.add(batch);
-    addRow(index + 1, batch.stage, graph.placeOf(batch), counts.dispatches, counts.barriers,
-           counts.fences[aql::Scope::System], whyItStarts(graph, index));
-    if (!listsPackets) continue;
-    for (const auto& [bytes, vertex] : batch.packets) {
-      text += fmt::format("          {}{}\n",
-                          vertex != kNone ? graph.vertices[vertex].label + ": " : "",
-                          aql::describe(bytes));
-    }
+    descriptions.push_back(describe(graph.placeOf(batch), counts.dispatches, counts.barriers,
+                                    counts.fences[aql::Scope::System], whyItStarts(graph, index)));
+    tokens.push_back(listsPackets ? index : std::hash<std::string>()(descriptions.back()));
   }
+
+  std::string text = "\n  batch stage  " +
+                     describe("on", "dispatches", "barriers", "system fences", "why a new batch");
+  const std::function<void(const Part&)> addPart = [&](const Part& part) {
+    // To fold two lines would save none.
+    if (part.end() - part.first > 2) {
+      std::ranges::for_each(part.body, addPart);
+      text += fmt::format(
+          "{:15}{} as in {}, up to batch {}\n", "",
+          counted(part.rounds - 1, "more round", "more rounds"),
+          part.period == 1 ? fmt::format("batch {}", part.first + 1)
+                           : fmt::format("batches {}-{}", part.first + 1, part.first + part.period),
+          part.end());
+      return;
+    }
+    for (size_t index = part.first; index < part.end(); ++index) {
+      const Batch& batch = graph.batches[index];
+      text += fmt::format("  {:>5} {:>5}  {}", index + 1, batch.stage, descriptions[index]);
+      if (listsPackets) text += formatPackets(graph, batch);
+    }
+  };
+  std::ranges::for_each(foldRepeats(tokens), addPart);
   return text;
 }
 
