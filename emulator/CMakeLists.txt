@@ -17,8 +17,9 @@ target_link_options(emulator_headers INTERFACE
 # The GPU itself, which the preloaded library loads from its own folder when a process needs it.
 add_library(hipshot_emulator_gpu MODULE
   driver/driver.cpp driver/exit_reports.cpp driver/system_files.cpp driver/topology.cpp
-  engines/aql_queue.cpp engines/command_processor.cpp engines/hostile_queue.cpp engines/idler.cpp
-  engines/packets.cpp engines/queue.cpp engines/scheduler.cpp engines/sdma_queue.cpp
+  engines/aql_queue.cpp engines/command_buffer.cpp engines/command_processor.cpp
+  engines/hostile_queue.cpp engines/idler.cpp engines/packets.cpp engines/queue.cpp
+  engines/scheduler.cpp engines/sdma_queue.cpp
   machine/events.cpp machine/kernels.cpp machine/memory.cpp machine/product.cpp machine/svm.cpp
   strict/accesses.cpp strict/copy_watch.cpp strict/findings.cpp strict/ordering.cpp
   strict/signals.cpp)

@@ -13,7 +13,7 @@ struct HipshotEmulatorCounters {
   std::uint64_t format3Dispatches;
   std::uint64_t format4Dispatches;
   std::uint64_t barriers;      // barrier-AND, barrier-OR and barrier-value packets
-  std::uint64_t otherPackets;  // PM4 indirect buffers
+  std::uint64_t otherPackets;  // PM4 buffers that dispatch nothing
   std::uint64_t agentAcquires;
   std::uint64_t agentReleases;
   std::uint64_t systemAcquires;
@@ -28,7 +28,11 @@ struct HipshotEmulatorCounters {
   std::uint64_t mappings;        // calls to the driver that map memory to GPUs
   std::uint64_t interrupts;      // AQL packets whose completion signal interrupted the host
   std::uint64_t sdmaBytes;
-  std::uint64_t unorderedDispatches;  // those without the barrier bit
+  std::uint64_t unorderedDispatches;  // packets without the barrier bit
+  std::uint64_t pm4Buffers;           // that dispatch kernels
+  std::uint64_t pm4Words;             // in those
+  std::uint64_t pm4Dispatches;
+  std::uint64_t pm4Waits;  // for all earlier dispatches of a buffer
 
   // What the process holds now. These also fall.
   std::uint64_t liveAqlQueues;

@@ -11,6 +11,8 @@ add_library(perf_workload STATIC kernels.hip workload.cpp)
 target_include_directories(perf_workload PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(perf_workload PUBLIC perf_shapes hip_headers ${CMAKE_DL_LIBS})
 
+also_compile_for(gfx1100 perf_workload)
+
 add_executable(graph-topology topology.cpp)
 target_link_libraries(graph-topology PRIVATE perf_workload CLI11::CLI11)
 

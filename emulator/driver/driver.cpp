@@ -410,6 +410,7 @@ class EmulatedDriver final : public Driver {
     if ((arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_COHERENT) == 0) {
       buffer->coherence = isVram ? Coherence::CoarseDevice : Coherence::CoarseHost;
     }
+    buffer->isExecutable = (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_EXECUTABLE) != 0;
     arguments.handle = arguments.mmap_offset = buffer->fileOffset;
   }
 

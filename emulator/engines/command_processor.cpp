@@ -62,7 +62,7 @@ bool CommandProcessor::tryToGetScratch(const Command& command, uint64_t index) {
   const bool reclaims = (descriptor_.caps & kRocrReclaimsScratch) != 0;
   const auto word = [&](uint64_t offset) { return require<uint64_t>(descriptorAddress_ + offset); };
   const Kernel* kernel = gpu_.kernels.find(command.dispatch.kernel_object);
-  const uint32_t lanes = kernel ? kernel->waveSize : 64;
+  const uint32_t lanes = kernel ? shader::waveSizeOf(kernel->descriptor.properties) : 64;
   awaitingScratch_ = command.dispatch.private_segment_size * lanes >
                          descriptor_.scratch_wave64_lane_byte_size * 64 ||
                      (reclaims && index > loadAcquire(*word(kLastIndexAllowedScratch)));
@@ -138,13 +138,16 @@ shader::Progress CommandProcessor::runKernel(Pipe& pipe, uint64_t instructions) 
 
 void CommandProcessor::finish(const Command& command) {
   HipshotEmulatorCounters& counters = gpu_.system.counters;
-  ++(counters.*command.counter);
+  if (command.counter != nullptr) ++(counters.*command.counter);
+  if (command.counter == &HipshotEmulatorCounters::pm4Buffers)
+    counters.pm4Words += command.buffer.words;
   counters.agentAcquires += command.acquire == HSA_FENCE_SCOPE_AGENT;
-  counters.agentReleases += command.release == HSA_FENCE_SCOPE_AGENT;
+  counters.agentReleases += command.release == HSA_FENCE_SCOPE_AGENT && !command.isInBuffer;
   counters.systemAcquires += command.acquire == HSA_FENCE_SCOPE_SYSTEM;
   counters.systemReleases += command.release == HSA_FENCE_SCOPE_SYSTEM;
   counters.signals += command.completionSignal != 0;
-  counters.unorderedDispatches += command.isDispatch() && !command.hasBarrierBit;
+  counters.unorderedDispatches +=
+      command.isDispatch() && !command.hasBarrierBit && !command.isInBuffer;
   if (command.isDispatch() && !std::exchange(hasDispatched_, true)) ++counters.dispatchQueues;
 
   if (command.usesScratch() && hasProperty(AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE)) {

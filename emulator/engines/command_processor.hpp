@@ -16,6 +16,9 @@ namespace hipshot::emulator {
 
 class CommandProcessor : public Queue {
  protected:
+  // Of the dispatches of one queue.
+  static constexpr size_t kMostRunning = 4;
+
   // Holds one packet from its start to its completion.
   struct Pipe {
     explicit Pipe(Gpu& gpu);

@@ -6,11 +6,13 @@
 #include <cstring>
 #include <string_view>
 
+#include "engines/command_buffer.hpp"
+
 namespace hipshot::emulator {
 namespace {
 
-constexpr size_t kMaxLanes = 4;
-constexpr uint64_t kKernelDescriptorBytes = 64;
+// A ring of PM4 buffers can stand for millions of steps.
+constexpr size_t kMostWaiting = 1 << 17;
 constexpr uint64_t kLaunchDescriptorBytes = 52;
 // As a body, this has reserved bits set, impossible sizes and addresses that are never mapped.
 constexpr int kPoison = 0xdb;
@@ -63,7 +65,12 @@ void HostileQueue::watch() {
   covered_ = loadWriteIndex();  // first, so that all it covers must be found below
   while (published_ - consumed_ < slotCount() &&
          packetType(loadAcquire(slot(published_).header)) != HSA_PACKET_TYPE_INVALID) {
+    if (waiting_.size() > kMostWaiting) {
+      covered_ = std::min(covered_, published_);
+      break;
+    }
     admit(unconsumed_.emplace_back(slot(published_)));
+    ++published_;
   }
   watchDoorbell();
   watchWriteIndex();
@@ -104,18 +111,26 @@ void HostileQueue::watchDoorbell() {
 
 void HostileQueue::admit(const Packet& packet) {
   if (waiting_.empty()) obeysDoorbell_ = oneIn(2);
-  Published& entry = waiting_.emplace_back();
-  entry.index = published_++;
-  entry.hostKnowledge = checker_.ordering.host();
-  entry.user.site = siteOf("a barrier", entry.index);
-  entry.user.queueId = id();
-  Command& command = entry.command;
+  Command command{};
   try {
     decode(packet, gpu_, command);
+    if (command.action == Command::Action::RunBuffer) {
+      CommandBuffer buffer(command);
+      while (buffer.readStep(gpu_, command)) admit(command).endsPacket = false;
+    }
+    admit(command);
   } catch (const QueueError&) {
-    entry.error = std::current_exception();
-    return;
+    admit(Command{}).error = std::current_exception();
   }
+}
+
+HostileQueue::Published& HostileQueue::admit(const Command& command) {
+  Published& entry = waiting_.emplace_back();
+  entry.command = command;
+  entry.index = published_;
+  entry.hostKnowledge = checker_.ordering.host();
+  entry.user.site = siteOf(command.buffer.words != 0 ? "a PM4 buffer" : "a barrier", entry.index);
+  entry.user.queueId = id();
 
   if (command.isDispatch()) {
     const hsa_kernel_dispatch_packet_t& dispatch = command.dispatch;
@@ -123,13 +138,16 @@ void HostileQueue::admit(const Packet& packet) {
     hasProgramsKernels_ |= !kernel.isRocrs;
     entry.user.site.name = checker_.findings.keep(kernel.name);
     entry.frozen = {{
-        {"arguments", reinterpret_cast<uint64_t>(dispatch.kernarg_address), kernel.kernargSize},
-        {"kernel descriptor", dispatch.kernel_object, kKernelDescriptorBytes},
+        {"arguments", reinterpret_cast<uint64_t>(dispatch.kernarg_address),
+         kernel.descriptor.kernargSize},
+        {"kernel descriptor", dispatch.kernel_object, sizeof(KernelDescriptor)},
         {"launch descriptor", command.launchDescriptor,
          command.launchDescriptor != 0 ? kLaunchDescriptorBytes : 0},
     }};
-    for (Frozen& frozen : entry.frozen) frozen.hash = hashOf(frozen);
+  } else {
+    entry.frozen[0] = {"words", command.buffer.address, command.buffer.words * sizeof(uint32_t)};
   }
+  for (Frozen& frozen : entry.frozen) frozen.hash = hashOf(frozen);
 
   // Before the packet joins them: a signal may have been armed for this very packet.
   for (const uint64_t signal : command.condition.handles()) lookAt(signal);
@@ -137,6 +155,7 @@ void HostileQueue::admit(const Packet& packet) {
   entry.user.condition = command.condition;
   entry.user.completion = command.completionSignal;
   checker_.signals.add(entry.user);
+  return entry;
 }
 
 void HostileQueue::lookAt(uint64_t signal) {
@@ -165,13 +184,15 @@ void HostileQueue::checkFrozen(const Published& packet) {
 Activity HostileQueue::advance(Turn turn) {
   Activity activity = Activity::Idle;
   for (unsigned step = 0; step < turn.packets; ++step) {
-    const uint64_t before = begun_;
-    while (begun_ - before < kMaxLanes && tryToBegin() && !oneIn(4)) {
+    size_t begun = 0;
+    while (begun < kMostRunning && tryToBegin()) {
+      ++begun;
+      if (oneIn(4)) break;
     }
-    if (begun_ != before) activity = Activity::Drained;
+    if (begun != 0) activity = Activity::Drained;
     if (oneIn(4)) consumeBegunSlots();  // before those packets have finished, or long after
     Lane* lane = pickBusyLane();
-    if (lane == nullptr && begun_ == before) {
+    if (lane == nullptr && begun == 0) {
       consumeBegunSlots();
       return activity;
     }
@@ -192,7 +213,7 @@ bool HostileQueue::tryToBegin() {
   if (!isIdle && (command.hasBarrierBit || packet.error || command.usesScratch())) return false;
   if (packet.error) std::rethrow_exception(packet.error);
   const size_t laneIndex =
-      command.hasBarrierBit || lanes_.empty() ? 0 : (latestLane_ + 1) % kMaxLanes;
+      command.hasBarrierBit || lanes_.empty() ? 0 : (latestLane_ + 1) % kMostRunning;
   Lane& lane = laneAt(laneIndex);
   if (!lane.running.empty() || !isReady(packet)) return false;
 
@@ -206,7 +227,7 @@ bool HostileQueue::tryToBegin() {
     }
   }
   checker_.signals.pass(packet.user, lane.strand);
-  ordering.acquire(lane.strand, command.acquire);
+  ordering.acquire(lane.strand, command.acquire, !command.sparesScalarCache);
   atLatestStart_ = knowledge;
 
   checkFrozen(packet);
@@ -214,7 +235,8 @@ bool HostileQueue::tryToBegin() {
   lane.actor = ordering.begin(lane.strand, packet.user.site);
   lane.running.splice(lane.running.end(), waiting_, waiting_.begin());
   lane.pipe.command = command;
-  begin(lane.pipe, begun_++);
+  begin(lane.pipe, begun_);
+  if (packet.endsPacket) ++begun_;
   if (command.isDispatch()) return true;
   retire(lane);  // nothing starts until a barrier packet has completed
   atLatestStart_ = knowledge;

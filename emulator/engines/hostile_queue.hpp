@@ -17,7 +17,8 @@ namespace hipshot::emulator {
 // Takes every liberty that its packets allow, and tells the checker what they do guarantee.
 //
 // A packet is published, then begun, and then, in either order, finished and consumed. Publishing,
-// beginning and consuming go in ring order.
+// beginning and consuming go in ring order. A packet that starts a PM4 buffer is published as all
+// of its steps, and has begun when the last has.
 class HostileQueue final : public CommandProcessor {
  public:
   HostileQueue(Gpu& gpu, const kfd_ioctl_create_queue_args& arguments);
@@ -38,6 +39,7 @@ class HostileQueue final : public CommandProcessor {
   struct Published {
     Command command{};
     uint64_t index = 0;
+    bool endsPacket = true;
     std::exception_ptr error;  // it is invalid, which stops the queue in its turn
     std::shared_ptr<const strict::Knowledge> hostKnowledge;
     std::array<Frozen, 3> frozen;
@@ -62,6 +64,7 @@ class HostileQueue final : public CommandProcessor {
   void watchDoorbell();
   void watchWriteIndex();
   void admit(const Packet& packet);
+  Published& admit(const Command& command);
   bool tryToBegin();
   bool isReady(const Published& packet);
   Lane& laneAt(size_t index);

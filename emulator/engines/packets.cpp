@@ -4,9 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
-
-#include "engines/queue.hpp"
 
 namespace hipshot::emulator {
 namespace {
@@ -31,6 +28,17 @@ struct BarrierValuePacket {
   int64_t mask;
   uint32_t condition;
   std::array<uint8_t, 20> reserved1;
+  uint64_t completionSignal;
+};
+
+struct BufferPacket {
+  uint16_t header;
+  uint16_t format;
+  uint32_t command;  // INDIRECT_BUFFER, whose operands follow
+  uint64_t address;
+  uint32_t size;
+  uint32_t wordsLeft;
+  std::array<uint32_t, 8> reserved;
   uint64_t completionSignal;
 };
 
@@ -68,13 +76,6 @@ struct LaunchDescriptor {
 };
 static_assert(sizeof(LaunchDescriptor) == 52);
 
-template <class... Values>
-[[noreturn, gnu::cold, gnu::noinline]] void reject(QueueError::Code code,
-                                                   fmt::format_string<Values...> cause,
-                                                   Values... values) {
-  throw QueueError(code, fmt::format(cause, std::move(values)...));
-}
-
 hsa_fence_scope_t fenceScope(uint16_t header, unsigned shift) {
   const unsigned scope = (header >> shift) & 3;
   if (scope > HSA_FENCE_SCOPE_SYSTEM) reject(QueueError::kPacket, "3 is not a fence scope");
@@ -105,36 +106,6 @@ void checkGeometry(const hsa_kernel_dispatch_packet_t& dispatch) {
   if (const uint64_t size = workgroup[0] * workgroup[1] * workgroup[2]; size > kMaxWorkgroupSize) {
     reject(QueueError::kWorkgroupSize, "a workgroup of {} exceeds {}", size, kMaxWorkgroupSize);
   }
-}
-
-// The checks that all three dispatch formats share, made on `command.dispatch`.
-void finishDispatch(Gpu& gpu, Command& command) {
-  const hsa_kernel_dispatch_packet_t& dispatch = command.dispatch;
-  checkGeometry(dispatch);
-  const Kernel* kernel = gpu.kernels.find(dispatch.kernel_object);
-  if (!kernel) {
-    reject(QueueError::kCode, "the kernel descriptor at {:#x} is unmapped or misaligned",
-           dispatch.kernel_object);
-  }
-  if (dispatch.group_segment_size < kernel->groupSegmentSize ||
-      dispatch.group_segment_size > kLdsBytes) {
-    reject(QueueError::kGroupSegment, "kernel {} is given {} bytes of LDS, outside {} to {}",
-           kernel->name, dispatch.group_segment_size, kernel->groupSegmentSize, kLdsBytes);
-  }
-  const uint32_t maxPrivateBytes = gpu.product.maxScratchPerWave / kernel->waveSize;
-  if (dispatch.private_segment_size < kernel->privateSegmentSize ||
-      dispatch.private_segment_size > maxPrivateBytes) {
-    reject(QueueError::kPacket, "kernel {} is given {} bytes of scratch, outside {} to {}",
-           kernel->name, dispatch.private_segment_size, kernel->privateSegmentSize,
-           maxPrivateBytes);
-  }
-  const auto kernarg = reinterpret_cast<uint64_t>(dispatch.kernarg_address);
-  if (kernel->kernargSize != 0 && (kernarg % kKernargAlignment != 0 ||
-                                   !gpu.memory.locate<std::byte>(kernarg, kernel->kernargSize))) {
-    reject(QueueError::kPacket, "the arguments of kernel {} at {:#x} are unmapped or misaligned",
-           kernel->name, kernarg);
-  }
-  command.action = kernel->runs ? Command::Action::RunKernel : Command::Action::SkipKernel;
 }
 
 void decodeBaseDispatch(const Packet& packet, Gpu& gpu, Command& command) {
@@ -240,13 +211,30 @@ void decodeBarrierValue(const Packet& packet, Gpu& gpu, Command& command) {
   addSignal(command.condition, gpu, barrier.signal);
 }
 
+void decodeBuffer(const Packet& packet, Gpu& gpu, Command& command) {
+  if (!gpu.product.isRdna()) {
+    // ROCr sends these to invalidate the instruction cache; the buffer itself is not read.
+    command.counter = &HipshotEmulatorCounters::otherPackets;
+    command.action = Command::Action::InvalidateCode;
+    return;
+  }
+  constexpr uint32_t kIndirectBuffer = 0xc002'3f00;
+  constexpr uint32_t kSizeMask = 0xf'ffff;
+  constexpr uint32_t kValid = 1U << 23;
+  const auto start = std::bit_cast<BufferPacket>(packet);
+  if (start.format != kPm4IndirectBuffer || start.command != kIndirectBuffer ||
+      start.address % 4 != 0 || start.address >> 48 != 0 || (start.size & ~kSizeMask) != kValid ||
+      start.size == kValid || start.wordsLeft != 10 ||
+      start.reserved != decltype(start.reserved){}) {
+    reject(QueueError::kVendorPacket, "the packet that starts a PM4 buffer is malformed");
+  }
+  command.action = Command::Action::RunBuffer;
+  command.buffer = {start.address, start.size & kSizeMask};
+}
+
 void decodeVendorPacket(const Packet& packet, Gpu& gpu, Command& command) {
   switch (packet.vendorFormat) {
-    case kPm4IndirectBuffer:
-      // ROCr sends these to invalidate the instruction cache; the buffer itself is not read.
-      command.counter = &HipshotEmulatorCounters::otherPackets;
-      command.action = Command::Action::InvalidateCode;
-      return;
+    case kPm4IndirectBuffer: return decodeBuffer(packet, gpu, command);
     case kBarrierValue: return decodeBarrierValue(packet, gpu, command);
     case kExtDispatch:
     case kExtDispatchWithDescriptor: return decodeExtDispatch(packet, gpu, command);
@@ -255,6 +243,36 @@ void decodeVendorPacket(const Packet& packet, Gpu& gpu, Command& command) {
 }
 
 }  // namespace
+
+void finishDispatch(Gpu& gpu, Command& command) {
+  const hsa_kernel_dispatch_packet_t& dispatch = command.dispatch;
+  checkGeometry(dispatch);
+  const Kernel* kernel = gpu.kernels.find(dispatch.kernel_object);
+  if (!kernel) {
+    reject(QueueError::kCode, "the kernel descriptor at {:#x} is unmapped or misaligned",
+           dispatch.kernel_object);
+  }
+  const KernelDescriptor& needs = kernel->descriptor;
+  if (dispatch.group_segment_size < needs.groupSegmentSize ||
+      dispatch.group_segment_size > kLdsBytes) {
+    reject(QueueError::kGroupSegment, "kernel {} is given {} bytes of LDS, outside {} to {}",
+           kernel->name, dispatch.group_segment_size, needs.groupSegmentSize, kLdsBytes);
+  }
+  const uint32_t maxPrivateBytes =
+      gpu.product.maxScratchPerWave / shader::waveSizeOf(needs.properties);
+  if (dispatch.private_segment_size < needs.privateSegmentSize ||
+      dispatch.private_segment_size > maxPrivateBytes) {
+    reject(QueueError::kPacket, "kernel {} is given {} bytes of scratch, outside {} to {}",
+           kernel->name, dispatch.private_segment_size, needs.privateSegmentSize, maxPrivateBytes);
+  }
+  const auto kernarg = reinterpret_cast<uint64_t>(dispatch.kernarg_address);
+  if (needs.kernargSize != 0 && (kernarg % kKernargAlignment != 0 ||
+                                 !gpu.memory.locate<std::byte>(kernarg, needs.kernargSize))) {
+    reject(QueueError::kPacket, "the arguments of kernel {} at {:#x} are unmapped or misaligned",
+           kernel->name, kernarg);
+  }
+  command.action = kernel->runs ? Command::Action::RunKernel : Command::Action::SkipKernel;
+}
 
 amd_signal_t& signalAt(Gpu& gpu, uint64_t handle) {
   auto* signal = gpu.memory.locate<amd_signal_t>(handle);
@@ -282,6 +300,8 @@ void decode(const Packet& packet, Gpu& gpu, Command& command) {
   if (packet.completionSignal != 0) signalAt(gpu, packet.completionSignal);
   command.action = Command::Action::Nothing;
   command.launchDescriptor = 0;
+  command.buffer = {};
+  command.isInBuffer = command.sparesScalarCache = false;
   command.condition.rule = Condition::Rule::AllZero;
   command.condition.count = 0;
 

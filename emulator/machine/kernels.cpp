@@ -17,12 +17,9 @@ namespace {
 constexpr uint64_t kPageSize = 4096;
 constexpr std::string_view kDescriptorSuffix = ".kd";
 
-struct alignas(64) Descriptor {
-  uint32_t groupSegmentSize;
-  uint32_t privateSegmentSize;
-  uint32_t kernargSize;
-  std::array<uint32_t, 11> unused;
-  uint16_t properties;
+struct Symbol {
+  uint64_t descriptor = 0;
+  std::string name;
 };
 
 // ROCr loads a code object whole and page-aligned, with its ELF header and dynamic symbols first.
@@ -31,7 +28,9 @@ class LoadedImage {
  public:
   LoadedImage(AddressSpace& memory, uint64_t base) : memory_(memory), base_(base) {}
 
-  std::string symbolAt(uint64_t address) const {
+  // The first kernel whose descriptor's address is `wanted`.
+  template <class Wanted>
+  Symbol kernelWhere(Wanted wanted) const {
     // Nothing states the number of symbols: they end where the next table starts.
     const uint64_t symbols = dynamicValue(DT_SYMTAB);
     const uint64_t strings = dynamicValue(DT_STRTAB);
@@ -41,11 +40,12 @@ class LoadedImage {
     }
     const auto text = array<char>(strings, dynamicValue(DT_STRSZ));
     for (const Elf64_Sym& symbol : array<Elf64_Sym>(symbols, (end - symbols) / sizeof(Elf64_Sym))) {
-      if (base_ + symbol.st_value != address || symbol.st_name >= text.size()) continue;
+      if (!wanted(base_ + symbol.st_value) || symbol.st_name >= text.size()) continue;
       const auto rest = text.subspan(symbol.st_name);
       const std::string_view name(rest.data(), strnlen(rest.data(), rest.size()));
       if (name.ends_with(kDescriptorSuffix)) {
-        return std::string(name.substr(0, name.size() - kDescriptorSuffix.size()));
+        return {base_ + symbol.st_value,
+                std::string(name.substr(0, name.size() - kDescriptorSuffix.size()))};
       }
     }
     return {};
@@ -74,13 +74,15 @@ class LoadedImage {
   uint64_t base_;
 };
 
-// Empty for ROCr's own kernels, which are in no code object.
-std::string symbolOf(AddressSpace& memory, uint64_t descriptor) {
-  const uint64_t lowest = memory.find(descriptor).address;
-  for (uint64_t page = descriptor & ~(kPageSize - 1); page >= lowest; page -= kPageSize) {
+// Looks in the code object around an address. ROCr's own kernels are in none.
+template <class Wanted>
+Symbol kernelNear(AddressSpace& memory, uint64_t address, Wanted wanted) {
+  const uint64_t lowest = memory.find(address).address;
+  if (lowest == 0) return {};
+  for (uint64_t page = address & ~(kPageSize - 1); page >= lowest; page -= kPageSize) {
     const auto* header = memory.locate<Elf64_Ehdr>(page);
     if (header && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0) {
-      return LoadedImage(memory, page).symbolAt(descriptor);
+      return LoadedImage(memory, page).kernelWhere(wanted);
     }
   }
   return {};
@@ -101,10 +103,11 @@ std::string readableName(const std::string& symbol) {
 
 const Kernel* KernelCache::find(uint64_t descriptor) {
   if (const auto known = kernels_.find(descriptor); known != kernels_.end()) return &known->second;
-  const auto* sizes = memory_.locate<Descriptor>(descriptor);
-  if (!sizes || descriptor % alignof(Descriptor) != 0) return nullptr;
+  const auto* fields = memory_.locate<KernelDescriptor>(descriptor);
+  if (!fields || descriptor % sizeof(KernelDescriptor) != 0) return nullptr;
 
-  const std::string symbol = symbolOf(memory_, descriptor);
+  const std::string symbol =
+      kernelNear(memory_, descriptor, [&](uint64_t other) { return other == descriptor; }).name;
   // ROCr uploads code with its own kernels, so they always run.
   if (symbol.empty())
     return &(kernels_[descriptor] = {.name = "(built into ROCr)", .isRocrs = true});
@@ -113,9 +116,17 @@ const Kernel* KernelCache::find(uint64_t descriptor) {
   const bool wanted = std::ranges::any_of(options_.runPrefixes, [&](const std::string& prefix) {
     return symbol.starts_with(prefix) || name.starts_with(prefix);
   });
-  return &(kernels_[descriptor] = {name, wanted || !options_.skipShaders, sizes->groupSegmentSize,
-                                   sizes->privateSegmentSize, sizes->kernargSize,
-                                   shader::waveSizeOf(sizes->properties)});
+  return &(kernels_[descriptor] = {name, wanted || !options_.skipShaders, *fields});
+}
+
+uint64_t KernelCache::descriptorOfEntry(uint64_t entry) {
+  uint64_t& descriptor = descriptors_[entry];
+  if (descriptor != 0) return descriptor;
+  const auto leadsThere = [&](uint64_t address) {
+    const auto* fields = memory_.locate<KernelDescriptor>(address);
+    return fields && address % sizeof *fields == 0 && address + fields->entryOffset == entry;
+  };
+  return descriptor = kernelNear(memory_, entry, leadsThere).descriptor;
 }
 
 bool KernelCache::hasKernelIn(const MappedRange& range) const {

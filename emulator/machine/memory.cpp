@@ -169,6 +169,11 @@ Coherence AddressSpace::coherenceAt(uint64_t address) const {
   return mapping && mapping->buffer ? mapping->buffer->coherence : Coherence::Coherent;
 }
 
+bool AddressSpace::isExecutable(uint64_t address) const {
+  const Mapping* mapping = mappingAt(address);
+  return mapping && mapping->buffer && mapping->buffer->isExecutable;
+}
+
 const AddressSpace::Mapping* AddressSpace::mappingAt(uint64_t address) const {
   const auto above = mappings_.upper_bound(address);
   if (above == mappings_.begin()) return nullptr;

@@ -29,6 +29,7 @@ struct Buffer {
   bool isPinned = false;
   int imported = -1;  // for a share of some memory file: the share's descriptor
   bool isShared = false;
+  bool isExecutable = false;
   Coherence coherence = Coherence::Coherent;
 };
 
@@ -103,6 +104,7 @@ class AddressSpace {
 
   // Shared virtual memory counts as coherent.
   Coherence coherenceAt(uint64_t address) const;
+  bool isExecutable(uint64_t address) const;
 
   // Where the host reaches `count` objects at a GPU address; null unless one mapping holds them
   // all.

@@ -35,8 +35,8 @@ struct MappedRange {
 
 // An atomic store is a plain one in machine code, and a volatile load an atomic one. An atomic
 // operation that returns the old value is both an atomic read and an atomic write. What a
-// nontemporal read amounts to depends on the memory.
-enum class Access { kRead, kWrite, kAtomicRead, kAtomicWrite, kNontemporalRead };
+// nontemporal read amounts to depends on the memory. A scalar read is plain, but has its own cache.
+enum class Access { kRead, kWrite, kAtomicRead, kAtomicWrite, kNontemporalRead, kScalarRead };
 
 // Is told what waves do to global memory, before they do it.
 class Observer {

@@ -334,7 +334,7 @@ template <size_t kWords>
 void loadScalars(Wave& wave, const Instruction& instruction) {
   const U64 address = wave.read<U64>(instruction.scalarAddress) +
                       wave.read<U32>(instruction.scalarOffset) + instruction.offsets[0];
-  wave.memory->report(address & ~U64{3}, kWords * 4, Access::kRead);
+  wave.memory->report(address & ~U64{3}, kWords * 4, Access::kScalarRead);
   std::memcpy(&wave.scalars[instruction.result.index],
               wave.memory->readable(address & ~U64{3}, kWords * 4), kWords * 4);
 }

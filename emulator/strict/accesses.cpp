@@ -31,6 +31,7 @@ void forEachPage(uint64_t address, uint64_t size, Visit visit) {
 // Collectives use nontemporal loads both to stream through a program's data and to poll flags. Only
 // in coherent memory can such a load count on seeing what running work writes.
 Access resolve(Access access, Coherence coherence) {
+  if (access == Access::kScalarRead) return Access::kRead;
   if (access != Access::kNontemporalRead) return access;
   return coherence == Coherence::Coherent ? Access::kAtomicRead : Access::kRead;
 }
@@ -50,6 +51,7 @@ void Accesses::observe(uint64_t address, uint64_t size, Access access) {
     Touch* touch = touchAt(first);
     if (touch == nullptr) return;  // the access faults
     touch->bytes(resolve(access, touch->coherence)).add(first % kPageBytes, count);
+    if (access == Access::kScalarRead) touch->scalarReads.add(first % kPageBytes, count);
   });
 }
 
@@ -74,6 +76,7 @@ Accesses::Touch& Accesses::addTouch(Page& page, uint64_t address, const std::byt
   fresh.page = &page;
   fresh.coherence = memory_->coherenceAt(address);
   for (ByteSet& bytes : fresh.byAccess) bytes.clear();
+  fresh.scalarReads.clear();
   const bool needsOldValues = fresh.coherence == Coherence::CoarseHost ||
                               std::ranges::any_of(page.history, [&](const Record& record) {
                                 return record.access == Access::kWrite && !isOrdered(record.actor);
@@ -136,13 +139,29 @@ void Accesses::checkReads(Touch& touch) {
   for (const Record& record : touch.page->history) {
     if (record.access == Access::kRead) continue;
     const auto byte = record.bytes.firstShared(read);
-    if (!byte || isVisible(record.actor)) continue;
-    if (isOrdered(record.actor)) {
+    if (!byte) continue;
+    if (isVisible(record.actor)) {
+      checkScalarReads(touch, record);
+    } else if (isOrdered(record.actor)) {
       reportStaleRead(touch.address + *byte, record.actor);
     } else if (record.access == Access::kWrite) {
       reportRace("reads", touch.address + *byte, record);
     }
   }
+}
+
+// Scalar loads have a cache of their own, beside that of vector loads.
+void Accesses::checkScalarReads(const Touch& touch, const Record& write) {
+  const Actor& writer = write.actor;
+  const auto byte = write.bytes.firstShared(touch.scalarReads);
+  if (!byte || (writer.strand == actor_.strand && writer.number == actor_.number)) return;
+  const Progress& progress = ordering_.knowledgeOf(actor_.strand).of(writer.strand);
+  if (writer.number <= progress.inScalarCacheOf[ordering_.cacheOf(actor_.strand)]) return;
+  findings_.report(kStaleRead, actor_.site,
+                   fmt::format("reads {:#x}, which {} wrote, through a scalar cache that was not "
+                               "emptied between them",
+                               touch.address + *byte, writer.site.describe()),
+                   writer.site);
 }
 
 // Two writes of the same value give the same result in either order, so they are let pass.

@@ -70,6 +70,7 @@ class Accesses final : public shader::Observer {
     Page* page;
     Coherence coherence;
     std::array<ByteSet, 4> byAccess;
+    ByteSet scalarReads;            // among the plain ones
     std::vector<std::byte> before;  // the page as the slice found it, if a check needs that
   };
 
@@ -86,6 +87,7 @@ class Accesses final : public shader::Observer {
   bool isVisible(const Actor& writer) const;
   void synchronize(Touch& touch);
   void checkReads(Touch& touch);
+  void checkScalarReads(const Touch& touch, const Record& write);
   void checkWrites(Touch& touch);
   void checkWriteBacks(Touch& touch);
   void checkCached(Touch& touch);

@@ -18,7 +18,10 @@ void Knowledge::join(const Knowledge& other) {
     raise(mine.finished, theirs.finished);
     raise(mine.releasedToAgent, theirs.releasedToAgent);
     raise(mine.releasedToSystem, theirs.releasedToSystem);
-    for (unsigned gpu = 0; gpu < kMaxGpus; ++gpu) raise(mine.visibleOn[gpu], theirs.visibleOn[gpu]);
+    for (unsigned gpu = 0; gpu < kMaxGpus; ++gpu) {
+      raise(mine.visibleOn[gpu], theirs.visibleOn[gpu]);
+      raise(mine.inScalarCacheOf[gpu], theirs.inScalarCacheOf[gpu]);
+    }
   }
 }
 
@@ -38,7 +41,7 @@ unsigned Ordering::addStrand(uint32_t cache) {
 }
 
 // A fence acts on all of a GPU's caches, so it serves every strand of that GPU.
-void Ordering::acquire(unsigned strand, hsa_fence_scope_t scope) {
+void Ordering::acquire(unsigned strand, hsa_fence_scope_t scope, bool emptiesScalarCache) {
   const uint32_t cache = cacheOf(strand);
   if (scope == HSA_FENCE_SCOPE_NONE || cache == kNoGpu) return;
   systemAcquires_[cache] += scope == HSA_FENCE_SCOPE_SYSTEM;
@@ -48,6 +51,7 @@ void Ordering::acquire(unsigned strand, hsa_fence_scope_t scope) {
     if (cacheOf(other) == cache) raise(progress.visibleOn[cache], progress.releasedToAgent);
     if (scope == HSA_FENCE_SCOPE_SYSTEM)
       raise(progress.visibleOn[cache], progress.releasedToSystem);
+    if (emptiesScalarCache) progress.inScalarCacheOf[cache] = progress.visibleOn[cache];
   }
 }
 
@@ -69,7 +73,8 @@ void Ordering::synchronize(unsigned strand, const Actor& writer) {
   raise(learnt.edit(writer.strand).finished, writer.number);
   for (Progress& progress : learnt.strands_) {
     progress.releasedToAgent = progress.releasedToSystem = progress.finished;
-    progress.visibleOn[cacheOf(strand)] = progress.finished;
+    progress.visibleOn[cacheOf(strand)] = progress.inScalarCacheOf[cacheOf(strand)] =
+        progress.finished;
   }
   knowledgeOf(strand).join(learnt);
 }

@@ -22,7 +22,8 @@ struct Progress {
   uint64_t finished = 0;
   uint64_t releasedToAgent = 0;
   uint64_t releasedToSystem = 0;
-  std::array<uint64_t, kMaxGpus> visibleOn{};  // released, and then acquired by that GPU
+  std::array<uint64_t, kMaxGpus> visibleOn{};        // released, and then acquired by that GPU
+  std::array<uint64_t, kMaxGpus> inScalarCacheOf{};  // likewise, with that cache emptied too
 };
 
 class Knowledge {
@@ -62,7 +63,8 @@ class Ordering {
   Actor begin(unsigned strand, const Site& site) {
     return {site, strand, ++strands_[strand].begun};
   }
-  void acquire(unsigned strand, hsa_fence_scope_t scope);
+  // An AQL packet empties all caches in front of L2, but a PM4 buffer can leave the scalar one.
+  void acquire(unsigned strand, hsa_fence_scope_t scope, bool emptiesScalarCache = true);
   // The strand's latest work counts as finished, and then releases.
   void release(unsigned strand, hsa_fence_scope_t scope);
   // `strand` has synchronised with `writer` through memory, while it or both may be running.

@@ -32,7 +32,8 @@ std::string failureOf(const Completion& completion) {
 // The slow GPU takes 2 µs for each dispatch, which is about what a real one needs for an empty one.
 tools::Emulation emulationOf(const Method& method, bool isSlow = false) {
   if (!method.emulated) return std::nullopt;
-  return fmt::format("skip-shaders,run=hipshotPublish{}", isSlow ? ",slow=2" : "");
+  return fmt::format("skip-shaders,run=hipshotPublish{}{}", method.pm4 ? ",gfx1100" : "",
+                     isSlow ? ",slow=2" : "");
 }
 
 }  // namespace
@@ -123,8 +124,9 @@ void Comparer::runRound(tools::Runtime runtime, const Shape& shape,
     // Start-up ends with the first kernel, and so must have no other work before it.
     const std::string spec = pending.front()->row->row == Row::StartUp ? "chain:1" : shape.name;
     const bool isSlow = pending.front()->row->has(RowInfo::kSlowGpu);
-    const tools::Environment environment =
+    tools::Environment environment =
         tools::runtimeEnvironment(runtime, emulationOf(method_, isSlow));
+    if (method_.pm4) environment["HIPSHOT_PUBLISH"] = "pm4";
     const std::chrono::nanoseconds now = Clock::now().time_since_epoch();
     tools::Command command{
         .arguments = {tools::executableFolder() / "graph-measure", spec,

@@ -15,6 +15,7 @@ namespace hipshot::perf {
 
 struct Method {
   bool emulated = false;
+  bool pm4 = false;  // hipshot has HIPSHOT_PUBLISH=pm4, and an emulated GPU is a gfx1100
   unsigned rounds = 3;
   unsigned budgetMilliseconds = 30;  // of sampling, for one row in one round
   unsigned limitSeconds = 20;        // for the same, with its set-up

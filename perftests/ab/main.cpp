@@ -111,6 +111,7 @@ int run(int argc, char** argv) {
   Method& method = settings.method;
   CLI::App app("Times the same HIP calls on stock and on hipshot.", "graph-bench");
   app.add_flag("--emulate", method.emulated, "Use the emulated GPU, skipping shader code");
+  app.add_flag("--pm4", method.pm4, "Set HIPSHOT_PUBLISH=pm4; an emulated GPU is then a gfx1100");
   app.add_option("--row", settings.rows, "Only these rows")->delimiter(',');
   app.add_option("--shape", settings.shapes,
                  "These graphs: straight, parallel, hexagon, mixed, decode, or NAME:NODES[:SEED] "

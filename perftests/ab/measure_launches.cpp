@@ -64,7 +64,8 @@ Reading countedLaunch(Bench& bench) {
   };
   return {.value = time,
           .packets = perLaunch(&Counters::barriers, &Counters::baseDispatches,
-                               &Counters::format3Dispatches, &Counters::format4Dispatches),
+                               &Counters::format3Dispatches, &Counters::format4Dispatches,
+                               &Counters::pm4Buffers),
           .barriers = perLaunch(&Counters::barriers),
           // The stream's own queue has been in use since the warm-up.
           .queues = static_cast<double>(1 + after.dispatchQueues - start->dispatchQueues)};

@@ -67,8 +67,9 @@ std::string formatChart(const Method& method, std::span<const Comparison> compar
            fmt::format("Host time of one hipGraphLaunch, against stock HIP {} (shorter is better)",
                        method.stockVersion));
   body += text(kMargin, 50, R"(fill="#59636e")",
-               fmt::format("{}The floor only copies ready packets into a queue and rings.",
-                           method.emulated ? "Emulated GPU, shader code skipped. " : ""));
+               fmt::format("{}{}The floor only copies ready packets into a queue and rings.",
+                           method.emulated ? "Emulated GPU, shader code skipped. " : "",
+                           method.pm4 ? "PM4. " : ""));
   int top = kHeaderHeight;
   for (const Comparison* comparison : shown) {
     body += text(kMargin, top + 20, R"(font-size="14" font-weight="600")", comparison->shape);

@@ -30,6 +30,7 @@ Json toJson(const Series& series) {
 std::string formatJson(const Method& method, std::span<const Comparison> comparisons) {
   Json json{{"stock_version", method.stockVersion},
             {"emulated", method.emulated},
+            {"pm4", method.pm4},
             {"rounds", method.rounds},
             {"budget_ms", method.budgetMilliseconds},
             {"limit_s", method.limitSeconds}};

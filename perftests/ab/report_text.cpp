@@ -86,10 +86,10 @@ std::string figure(double value) {
 
 std::string formatMethod(const Method& method) {
   return fmt::format(
-      "Stock is HIP {}. Host microseconds{}.\n"
+      "Stock is HIP {}{}. Host microseconds{}.\n"
       "Lowest median of {} interleaved rounds; the spread is that of the ratio within a round.\n",
-      method.stockVersion, method.emulated ? ", on an emulated GPU that skips shader code" : "",
-      method.rounds);
+      method.stockVersion, method.pm4 ? ", and hipshot has HIPSHOT_PUBLISH=pm4" : "",
+      method.emulated ? ", on an emulated GPU that skips shader code" : "", method.rounds);
 }
 
 std::string formatTable(std::span<const Comparison> comparisons) {

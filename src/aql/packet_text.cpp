@@ -22,6 +22,10 @@ constexpr auto u16 = fieldAt<uint16_t>;
 constexpr auto u32 = fieldAt<uint32_t>;
 constexpr auto u64 = fieldAt<uint64_t>;
 
+bool startsPm4Buffer(const Packet& packet) {
+  return packet.type() == PacketType::Vendor && u8(packet, 2) == 1;
+}
+
 bool isDispatch(const Packet& packet) {
   const auto format = static_cast<DispatchFormat>(u8(packet, 2));
   return packet.type() == PacketType::Dispatch ||
@@ -60,7 +64,8 @@ std::string kindOf(const Packet& packet) {
   switch (packet.type()) {
     case PacketType::Dispatch: return "base";
     case PacketType::BarrierAnd: return "barrier";
-    case PacketType::Vendor: return fmt::format("format {}", u8(packet, 2));
+    case PacketType::Vendor:
+      return startsPm4Buffer(packet) ? "PM4 buffer" : fmt::format("format {}", u8(packet, 2));
     default: return fmt::format("type {}", u8(packet, 0));
   }
 }
@@ -68,6 +73,9 @@ std::string kindOf(const Packet& packet) {
 std::string describe(const Packet& packet) {
   std::string text = kindOf(packet);
   if (isDispatch(packet)) text += describeDispatch(packet);
+  if (startsPm4Buffer(packet)) {
+    text += fmt::format(" of {} words at {:#x}", u32(packet, 16) & 0xf'ffff, u64(packet, 8));
+  }
   if (packet.type() == PacketType::BarrierAnd) text += describeWaits(packet);
   if ((u16(packet, 0) >> Packet::kBarrierShift & 1) == 0) text += ", unordered";
   const Fences fences = packet.fences();

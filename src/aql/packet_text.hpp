@@ -11,7 +11,7 @@ namespace hipshot::aql {
 
 std::string_view nameOf(Scope scope);
 
-// "barrier", or a dispatch's format: "base", "format 3" or "format 4".
+// "barrier", "PM4 buffer", or a dispatch's format: "base", "format 3" or "format 4".
 std::string kindOf(const Packet& packet);
 
 // Every field that is in use, on one line.

@@ -80,6 +80,17 @@ struct Commands {
   bool hasBranches() const { return subjects && !subjects->branches.empty(); }
   bool hasStretches() const { return subjects && subjects->stretches; }
 
+  void copyAllButBatchesOf(const Commands& other) {
+    home = other.home;
+    signalCount = other.signalCount;
+    namesQueues = other.namesQueues;
+    pageableCopies = other.pageableCopies;
+    subjects = other.subjects;
+    sideLanes = other.sideLanes;
+    otherDevices = other.otherDevices;
+    events = other.events;
+  }
+
   device::Device* home = nullptr;
   aql::BatchList batches;
   uint32_t signalCount = kFirstOwnSignal;

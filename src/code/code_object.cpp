@@ -29,16 +29,6 @@ HostcallLayout hostcallLayoutOf(Bytes elf) {
                                                                      : HostcallLayout::Stacks;
 }
 
-// Where the loader keeps the host's copy of loaded code: relocated, and as no kernel has changed
-// it.
-const std::byte* hostCopyOf(uint64_t address) {
-  const void* copy = nullptr;
-  check(device::loader().hsa_ven_amd_loader_query_host_address(
-            reinterpret_cast<const void*>(address), &copy),
-        "read loaded code");
-  return static_cast<const std::byte*>(copy);
-}
-
 void checkLoading(hsa_status_t status) {
   if (status == HSA_STATUS_SUCCESS || status == HSA_STATUS_ERROR_OUT_OF_RESOURCES) {
     return check(status, "load a code object");
@@ -93,8 +83,9 @@ void CodeObject::resetAllOn(device::Device& device) {
 void CodeObject::restoreVariables() const {
   for (const DataSegment& segment : dataSegmentsOf(file_.elf())) {
     std::byte* place = loaded_.base + segment.offset;
-    check(hsa_memory_copy(place, hostCopyOf(reinterpret_cast<uint64_t>(place)), segment.size),
-          "restore device variables");
+    check(
+        hsa_memory_copy(place, device::hostCopyOf(reinterpret_cast<uint64_t>(place)), segment.size),
+        "restore device variables");
   }
   for (const BoundManaged& variable : managed_) variable.bind();
 }
@@ -195,7 +186,7 @@ CodeObject::Descriptor CodeObject::descriptorOf(const std::string& symbol) const
     fail(hipErrorInvalidImage, fmt::format("the code object lacks the descriptor {}", symbol));
   }
   const auto address = symbolInfo<uint64_t>(*found, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT);
-  return {address, {hostCopyOf(address), kDescriptorBytes}};
+  return {address, {device::hostCopyOf(address), kDescriptorBytes}};
 }
 
 size_t CodeObject::variableBytes() const {

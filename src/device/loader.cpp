@@ -12,6 +12,14 @@ const hsa_ven_amd_loader_1_01_pfn_t& loader() {
   return functions;
 }
 
+const std::byte* hostCopyOf(uint64_t address) {
+  const void* copy = nullptr;
+  check(
+      loader().hsa_ven_amd_loader_query_host_address(reinterpret_cast<const void*>(address), &copy),
+      "read loaded code");
+  return static_cast<const std::byte*>(copy);
+}
+
 std::vector<hsa_executable_symbol_t> symbolsOf(hsa_executable_t executable, hsa_agent_t agent) {
   std::vector<hsa_executable_symbol_t> symbols;
   const auto append = [](hsa_executable_t, hsa_agent_t, hsa_executable_symbol_t symbol, void* to) {

@@ -13,6 +13,10 @@ namespace hipshot::device {
 
 const hsa_ven_amd_loader_1_01_pfn_t& loader();
 
+// Where the loader keeps the host's copy of loaded code: relocated, and as no kernel has changed
+// it.
+const std::byte* hostCopyOf(uint64_t address);
+
 std::vector<hsa_executable_symbol_t> symbolsOf(hsa_executable_t executable, hsa_agent_t agent);
 
 template <class T>

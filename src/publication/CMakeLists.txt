@@ -2,6 +2,8 @@ target_sources(hipshot_core PRIVATE
   choice.cpp
   device_publication.cpp
   device_publisher.cpp
+  pm4_batch.cpp
+  pm4_publication.cpp
 )
 
 hipshot_device_bundle(hipshot_core publisher_kernel.hip device_publisher.cpp publisherKernel

@@ -4,6 +4,12 @@
 
 namespace hipshot::publication {
 
+struct Pm4Totals {
+  size_t buffers = 0;
+  size_t dispatches = 0;
+  size_t words = 0;
+};
+
 // A way by which one compiled graph's commands reach the GPU. One that keeps a form of its own is
 // told of each change, and retires what it replaces to `launches`.
 //
@@ -13,7 +19,7 @@ class Publication {
  public:
   virtual ~Publication() = default;
 
-  // The batch at that position has changed, or all may have.
+  // The batch at that position has changed. Or all may have, or the code that they name.
   virtual void outdate(size_t /*position*/) noexcept {}
   virtual void outdateAll() noexcept {}
   // It comes after changes, and before the next launch.
@@ -29,6 +35,7 @@ class Publication {
                                  channel::LaunchesInFlight& launches) = 0;
 
   virtual bool isByGpu() const { return false; }
+  virtual Pm4Totals pm4Totals() const { return {}; }
   // What it holds, as running ahead counts it.
   virtual size_t bytes() const { return 0; }
 };

@@ -31,6 +31,9 @@ if(gpu MATCHES "^--emulate=")
   add_program_test(gfx1100 ${gpu},gfx1100,seed=2 "" --first 3100 --count 100)
   add_program_test(gfx1100_on_device ${gpu},gfx1100,apu,seed=3 HIPSHOT_PUBLISH=device
                    --first 3200 --count 40)
+  add_program_test(pm4 ${gpu},gfx1100,seed=2 HIPSHOT_PUBLISH=pm4 --first 6000 --count 200)
+  add_program_test(pm4_far_ahead ${gpu},gfx1100,slow=20,seed=1
+                   "HIPSHOT_PUBLISH=pm4;HIPSHOT_RUN_AHEAD_KIB=64;GPU_MAX_HW_QUEUES=1" --first 6200 --count 60)
   add_program_test(gfx1100_stock "--stock;${HIPSHOT_TEST_GPU},gfx1100" DEBUG_HIP_FORCE_GRAPH_QUEUES=1
                    --suit-stock --count 20)
   # The programs must go on reaching learnt schedules, ten at least here.

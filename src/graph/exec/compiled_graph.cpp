@@ -16,7 +16,7 @@ using work::Route;
 using work::Work;
 
 CompiledGraph::CompiledGraph(const Topology& topology, device::Device& home)
-    : publication_(publication::chosen()), commands_{.home = &home}, topology_(topology) {}
+    : publication_(publication::chosen(home)), commands_{.home = &home}, topology_(topology) {}
 
 void CompiledGraph::compile(std::span<const Node* const> nodes, Ref<const Work> prologue,
                             GraphVector<int8_t> ranks) {

@@ -9,7 +9,7 @@ using work::Route;
 
 void CompiledGraph::apply(std::span<Change> changes) {
   launches_.reclaim();
-  code_.tidy(tasks_, lastLaunch());
+  if (code_.tidy(tasks_, lastLaunch())) publication_->outdateAll();
   const FreeArgumentsAtExit<std::span<Change>, &Change::task> freeUnused(changes);
   {
     TaskSlabs slabs;

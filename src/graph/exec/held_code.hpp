@@ -21,9 +21,11 @@ class HeldCode {
   void markTidy() { tidyAbove_ = 2 * objects_.size() + kSlack; }
 
   // Once edits have brought in enough others, lets go of the code that `tasks` no longer use, as
-  // soon as `lastUse` is reached.
-  void tidy(std::span<const Task> tasks, const channel::Point& lastUse) {
-    if (objects_.size() > tidyAbove_) keepOnly(tasks, lastUse);
+  // soon as `lastUse` is reached. Returns whether it has: other code may then get those addresses.
+  bool tidy(std::span<const Task> tasks, const channel::Point& lastUse) {
+    if (objects_.size() <= tidyAbove_) return false;
+    keepOnly(tasks, lastUse);
+    return true;
   }
 
  private:

@@ -96,9 +96,11 @@ void CompiledGraph::reportIfAsked() {
 
   const size_t hostBytes = tasks_.size() * (sizeof(Task) + sizeof(Placement) + sizeof(Vertex)) +
                            topology_.edgeCount() * sizeof(Vertex);
+  const publication::Pm4Totals pm4 = publication_->pm4Totals();
   std::string text =
-      fmt::format("graph {} {} {} {:d} {:d}\n", tasks_.size(), batches_.size(), hostBytes,
-                  publication_->isByGpu(), learner_ && learner_->hasLesson());
+      fmt::format("graph {} {} {} {:d} {:d} {} {} {}\n", tasks_.size(), batches_.size(), hostBytes,
+                  publication_->isByGpu(), learner_ && learner_->hasLesson(), pm4.buffers,
+                  pm4.dispatches, pm4.words);
   const auto out = std::back_inserter(text);
   std::unordered_map<uint64_t, Vertex> byArguments;
   for (Vertex vertex = 0; vertex < tasks_.size(); ++vertex) {

@@ -4,7 +4,7 @@
 // learnt a schedule. Signals are numbered from 1.
 //
 //   origin PROCESS RANK DEVICE COUNTER
-//   graph VERTICES BATCHES HOST_BYTES GPU_PUBLISHES IS_LEARNT
+//   graph VERTICES BATCHES HOST_BYTES GPU_PUBLISHES IS_LEARNT PM4_BUFFERS PM4_DISPATCHES PM4_WORDS
 //   node BATCH IS_NODE IS_KERNEL ARGUMENT_BYTES SIGNAL N WAIT... N DEPENDENCY... N LABEL
 //   batch ROLE DEVICE LANE ENDS_STAGE VERTEX PACKETS                                for each batch
 //   packet VERTEX WORD...                                                          after its batch

@@ -1,11 +1,11 @@
-foreach(gpu gfx90a gfx942)
+foreach(gpu gfx90a gfx942 gfx1100)
   list(APPEND kernels ${CMAKE_CURRENT_BINARY_DIR}/${gpu}.hsaco)
   add_custom_command(OUTPUT ${gpu}.hsaco DEPENDS kernels.cl VERBATIM
     COMMAND ${HIPSHOT_DEVICE_COMPILER} --target=amdgcn-amd-amdhsa -mcpu=${gpu} -nogpulib -O2
             -cl-std=CL2.0 -x cl ${CMAKE_CURRENT_SOURCE_DIR}/kernels.cl -o ${gpu}.hsaco)
 endforeach()
 
-add_executable(emulator_test emulator_test.cpp machine_test.cpp small_floats_test.cpp
+add_executable(emulator_test emulator_test.cpp machine_test.cpp pm4_test.cpp small_floats_test.cpp
   strict_copy_test.cpp strict_test.cpp time_test.cpp ${kernels})
 target_compile_definitions(emulator_test PRIVATE KERNELS_FOLDER="${CMAKE_CURRENT_BINARY_DIR}/")
 target_link_libraries(emulator_test PRIVATE
@@ -29,6 +29,8 @@ add_emulator_test(slow-strict [slow] slow=2000,strict)
 add_emulator_test(gfx90a [gfx90a] gfx90a)
 add_emulator_test(gfx942 [gfx942],[xgmi],[scratch] gfx942,gpus=2,xgmi)
 add_emulator_test(gfx942-strict [nontemporal] gfx942,strict)
+add_emulator_test(pm4 [pm4] gfx1100)
+add_emulator_test(pm4-strict [pm4],[pm4-strict] gfx1100,gpus=2,strict,seed=1)
 add_emulator_test(skip-shaders [skip-shaders] skip-shaders,run=sto)
 
 add_emulator_test(stats [gfx90a] gfx90a,stats)

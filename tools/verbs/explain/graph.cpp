@@ -66,6 +66,7 @@ std::optional<Graph> readGraph(std::istream& reports, std::istream& counters) {
   graph.vertices.resize(readNumber(reports));
   graph.batches.resize(readNumber(reports));
   reports >> graph.hostBytes >> graph.gpuPublishes >> graph.isLearnt;
+  reports >> graph.pm4Buffers >> graph.pm4Dispatches >> graph.pm4Words;
   for (Vertex& vertex : graph.vertices) vertex = readVertex(reports);
 
   unsigned stage = 1;

@@ -63,6 +63,10 @@ struct Graph {
   bool gpuPublishes = false;
   bool isLearnt = false;  // It is the schedule that an exec has learnt from its launches.
   bool spansGpus = false;
+  // A launch has one packet for each buffer, in place of those dispatches.
+  size_t pm4Buffers = 0;
+  size_t pm4Dispatches = 0;
+  size_t pm4Words = 0;
 
   // Such as "queue 2", "GPU 1 queue 0" or "host".
   std::string placeOf(const Batch& batch) const;

@@ -59,6 +59,15 @@ std::string whyItStarts(const Graph& graph, size_t index) {
                            : "a batch of the stage before is full";
 }
 
+std::string howItLaunches(const Graph& graph, size_t packets) {
+  if (graph.gpuPublishes) return "a kernel copies the packets into the queues";
+  if (graph.pm4Buffers == 0) return "the host copies the packets into the queues";
+  return fmt::format("the host copies {}, since {} dispatches lie in {} of {} words in all",
+                     counted(packets - graph.pm4Dispatches + graph.pm4Buffers, "packet", "packets"),
+                     graph.pm4Dispatches, counted(graph.pm4Buffers, "PM4 buffer", "PM4 buffers"),
+                     graph.pm4Words);
+}
+
 std::string formatPackets(const Graph& graph, const Batch& batch) {
   std::string text;
   for (const auto& [bytes, vertex] : batch.packets) {
@@ -103,13 +112,13 @@ std::string formatTotals(const Graph& graph) {
       "  packets  {}; {} a signal\n"
       "  fences   {} of agent scope, {} of system scope\n"
       "  bytes    {} of packets, {} of arguments, about {} of bookkeeping\n"
-      "  launch   {} the packets into the queues\n",
+      "  launch   {}\n",
       std::ranges::count(graph.vertices, true, &Vertex::isNode), queues.size(), batches,
       counted(hostSteps, "step", "steps"), fmt::join(packets, ", "),
       counted(counts.signals, "completes", "complete"), counts.fences[aql::Scope::Agent],
       counts.fences[aql::Scope::System],
       (counts.dispatches + counts.barriers) * sizeof(aql::Packet), argumentBytes, graph.hostBytes,
-      graph.gpuPublishes ? "a kernel copies" : "the host copies");
+      howItLaunches(graph, counts.dispatches + counts.barriers));
 }
 
 std::string formatBatches(const Graph& graph, bool listsPackets) {

@@ -1,0 +1,3 @@
+target_sources(hipshot_core PRIVATE
+  program.cpp
+)
