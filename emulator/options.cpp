@@ -36,6 +36,13 @@ std::uint64_t parseNumber(std::string_view word, std::string_view digits, std::u
   return number;
 }
 
+size_t parseWay(std::string_view word, std::string_view name) {
+  constexpr std::array kNames{"host", "device", "pm4"};  // in the order of Way
+  const auto* way = std::ranges::find(kNames, name);
+  if (way == kNames.end()) refuse(word, "needs one of host, device and pm4");
+  return way - kNames.begin();
+}
+
 void apply(std::string_view word, Options& options) {
   const size_t equals = word.find('=');
   const std::string_view name = trim(word.substr(0, equals));
@@ -48,6 +55,12 @@ void apply(std::string_view word, Options& options) {
     options.seed = parseNumber(word, value, 0, std::numeric_limits<std::uint64_t>::max());
   } else if (name == "slow") {
     options.slowMicroseconds = parseNumber(word, value, 0, 10'000'000);
+  } else if (name == "slow-way") {
+    options.slowWays.set(parseWay(word, value));
+  } else if (name == "wrong-way") {
+    options.wrongWays.set(parseWay(word, value));
+  } else if (name == "hung-way") {
+    options.hungWays.set(parseWay(word, value));
   } else if (name == "run") {
     if (value.empty()) refuse(word, "needs the start of a kernel's name, as in run=PREFIX");
     options.runPrefixes.emplace_back(value);
@@ -71,7 +84,7 @@ void apply(std::string_view word, Options& options) {
   } else {
     std::string known =
         "apu, gpus=N, index-last, run=PREFIX, seed=N, skip-shaders, slow=MICROSECONDS, small-bar, "
-        "stats, strict, xgmi";
+        "stats, strict, xgmi, slow-way=WAY, wrong-way=WAY, hung-way=WAY";
     for (const char* other : kProfileNames) known.append(", ").append(other);
     refuse(word, "is unknown; the options are " + known);
   }

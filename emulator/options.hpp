@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -26,6 +27,11 @@ enum class Profile {
 // The option that chooses it.
 const char* nameOf(Profile profile);
 
+// How a dispatch has reached the GPU: in a packet that the host or a kernel wrote, or in a PM4
+// buffer.
+enum class Way { Host, Device, Pm4 };
+using Ways = std::bitset<3>;
+
 struct Options {
   Profile profile = Profile::Gfx90aExt;
   unsigned gpus = 1;
@@ -35,6 +41,9 @@ struct Options {
   bool strict = false;                   // implies a seed
   bool indexLast = false;                // implies `strict`, and also checks for torn fetches
   std::uint64_t slowMicroseconds = 0;    // the least that a dispatch or a copy takes
+  Ways slowWays;                         // engines/defects.hpp has these three
+  Ways wrongWays;
+  Ways hungWays;
   bool stats = false;
   bool apu = false;       // device memory is a share of the host's
   bool smallBar = false;  // the host cannot address device memory
@@ -42,7 +51,7 @@ struct Options {
 };
 
 // Parses a comma-separated list such as "gpus=2,skip-shaders", which may be empty. Where an option
-// repeats, the last one counts, except that `run=` adds up.
+// repeats, the last one counts, except that `run=` and the ways add up.
 // Throws std::invalid_argument with a message that names the offending word.
 Options parseOptions(std::string_view text);
 

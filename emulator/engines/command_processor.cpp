@@ -42,12 +42,14 @@ CommandProcessor::CommandProcessor(Gpu& gpu, const kfd_ioctl_create_queue_args& 
     : Queue(gpu, firstIndex - 1, gpu.system.counters.liveAqlQueues),
       descriptorAddress_(arguments.read_pointer_address - offsetof(amd_queue_t, read_dispatch_id)),
       descriptor_(*require<amd_queue_t>(descriptorAddress_)),
+      ringAddress_(arguments.ring_base_address),
       ring_(require<Packet>(arguments.ring_base_address, arguments.ring_size / sizeof(Packet)),
             arguments.ring_size / sizeof(Packet)),
       publishedReadIndex_(firstIndex) {
   storeRelease(descriptor_.write_dispatch_id, firstIndex);
   storeRelease(descriptor_.read_dispatch_id, firstIndex);
   if (gpu.product.hasScratchReclaim) descriptor_.caps |= kFirmwareReclaimsScratch;
+  if (gpu.defects.areAny()) gpu.defects.noteRing(ringAddress_, arguments.ring_size);
 }
 
 // The cores bring their own scratch memory. The queue still waits for ROCr to allocate it, because
@@ -82,6 +84,7 @@ void CommandProcessor::begin(Pipe& pipe, uint64_t index) {
   if (pipe.isTimed) pipe.startTime = gpu_.clock();
   pipe.longestTime = UINT64_MAX;
   pipe.hasRun = false;
+  if (gpu_.defects.areAny()) applyDefects(pipe);
   if (command.isDispatch()) pipe.due = pace_.schedule(pipe.isTimed);
   if (command.action == Command::Action::InvalidateCode) gpu_.invalidateCode();
   if (command.action != Command::Action::RunKernel) return;
@@ -99,12 +102,21 @@ void CommandProcessor::begin(Pipe& pipe, uint64_t index) {
   });
 }
 
+void CommandProcessor::applyDefects(Pipe& pipe) {
+  pipe.startTick = gpu_.defects.ticks();
+  if (!pipe.command.isDispatch()) return;
+  const Defects::Fate fate = gpu_.defects.fateOf(
+      pipe.command.isInBuffer ? Way::Pm4 : gpu_.defects.wayOfRing(ringAddress_));
+  pipe.hangs = fate == Defects::Fate::Hangs;
+  if (fate == Defects::Fate::IsDropped) pipe.command.action = Command::Action::SkipKernel;
+}
+
 // Timestamps must not show what only the emulator does: waiting for a turn, decoding code, or
 // losing its core. So a dispatch starts with its first slice, and a short one needs no other. Since
 // nothing else runs during a slice, a dispatch that had only one can be timed by its instructions
 // without hiding any overlap. On a slow GPU, the delay is the dispatch's own time.
 std::optional<Activity> CommandProcessor::runDispatch(Pipe& pipe, uint64_t instructions) {
-  if (!isDue(pipe.due)) return Activity::Delayed;
+  if (pipe.hangs || !isDue(pipe.due)) return Activity::Delayed;
   const bool startsNow = !std::exchange(pipe.hasRun, true) && pipe.isTimed && pipe.due == 0;
   if (startsNow) {
     pipe.startTime = gpu_.clock();
@@ -158,7 +170,10 @@ void CommandProcessor::finish(const Command& command) {
 
 int64_t CommandProcessor::signalCompletion(const Pipe& pipe) {
   amd_signal_t& signal = signalAt(gpu_, pipe.command.completionSignal);
-  if (pipe.isTimed) {
+  if (pipe.isTimed && gpu_.defects.areAny()) {
+    signal.start_ts = pipe.startTick;
+    signal.end_ts = gpu_.defects.ticks();
+  } else if (pipe.isTimed) {
     const uint64_t now = gpu_.clock();
     signal.start_ts = now - std::min(now - pipe.startTime, pipe.longestTime);
     signal.end_ts = now;

@@ -32,7 +32,9 @@ class CommandProcessor : public Queue {
     uint64_t due = 0;      // from the queue's pace
     bool isTimed = false;  // its completion signal gets timestamps
     bool hasRun = false;   // it has had a time slice
+    bool hangs = false;
     uint64_t startTime = 0;
+    uint64_t startTick = 0;    // by the clock of a GPU with defects
     uint64_t longestTime = 0;  // in ticks: the most that its timestamps may be apart
   };
 
@@ -68,6 +70,7 @@ class CommandProcessor : public Queue {
 
  private:
   void deliver(QueueError::Code code) override { interruptRocr(code); }
+  void applyDefects(Pipe& pipe);
   // Never returns kFaulted: it throws.
   shader::Progress runKernel(Pipe& pipe, uint64_t instructions);
   void interruptRocr(int64_t reason);
@@ -77,6 +80,7 @@ class CommandProcessor : public Queue {
 
   const uint64_t descriptorAddress_;
   amd_queue_t& descriptor_;
+  const uint64_t ringAddress_;
   const std::span<Packet> ring_;
 
   uint64_t publishedReadIndex_;

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "counters.h"
+#include "engines/defects.hpp"
 #include "machine/clock.hpp"
 #include "machine/events.hpp"
 #include "machine/kernels.hpp"
@@ -60,7 +61,10 @@ struct Gpu final : shader::Machine {
     if (system.checker) system.checker->accesses.forget(range);
   }
 
-  MappedRange translate(uint64_t address) override { return memory.find(address); }
+  MappedRange translate(uint64_t address) override {
+    if (defects.areAny()) defects.noteKernelAccess(address);
+    return memory.find(address);
+  }
   uint64_t clock() override { return nanosecondsNow() / kNanosecondsPerTick; }
   void interrupt(uint32_t partialEventId) override {
     system.round.kernelCalledHost = true;
@@ -73,6 +77,7 @@ struct Gpu final : shader::Machine {
   const std::shared_ptr<Buffer> doorbells;
   std::bitset<kDoorbellsPerGpu> doorbellsInUse;
   uint64_t vramInUse = 0;
+  Defects defects{system.options, clock()};
   AddressSpace memory{system.svm, index};
   KernelCache kernels{memory, system.options};
   shader::Cores cores{*this, product.processor};
