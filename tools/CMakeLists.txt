@@ -12,7 +12,9 @@ set(HIPSHOT_CXX_LIBRARY "" CACHE FILEPATH
 set(src ${PROJECT_SOURCE_DIR}/src)
 add_library(hipshot_common STATIC
   ${src}/aql/packet_text.cpp ${src}/base/log.cpp ${src}/base/settings.cpp
-  ${src}/device/format_cache.cpp)
+  ${src}/device/format_cache.cpp ${src}/publication/tuning.cpp)
+set_source_files_properties(${src}/publication/tuning.cpp PROPERTIES
+  COMPILE_DEFINITIONS HIPSHOT_VERSION="${PROJECT_VERSION}")
 target_include_directories(hipshot_common PUBLIC ${src})
 target_include_directories(hipshot_common SYSTEM PUBLIC
   $<TARGET_PROPERTY:hsa-runtime64::hsa-runtime64,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -30,7 +32,7 @@ target_link_libraries(hipshot_launcher PUBLIC fmt::fmt Threads::Threads
                       PRIVATE hipshot_common $<$<BOOL:${HIPSHOT_EMULATOR}>:emulator_options>)
 
 set(verbs
-  main.cpp doctor/doctor.cpp
+  main.cpp probes.cpp doctor/doctor.cpp tune/race.cpp tune/tune.cpp
   ab/ab.cpp ab/figures.cpp ab/report_json.cpp ab/report_table.cpp ab/rows.cpp ab/run_watcher.cpp
   ab/tally_file.cpp
   conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp

@@ -20,6 +20,8 @@ constexpr size_t kMaxFileBytes = 16384;
 constexpr std::string_view kSupported = "yes";
 constexpr std::string_view kRejected = "no";
 
+}  // namespace
+
 std::optional<fs::path> cacheFolder() {
   // The XDG specification has relative paths ignored.
   if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache && cache[0] == '/') {
@@ -32,18 +34,22 @@ std::optional<fs::path> cacheFolder() {
 }
 
 // FNV-1a: std::hash may differ between the builds that share the cache.
-std::string fileName(std::string_view key) {
+std::string fingerprintOf(std::string_view text) {
   std::uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : key) hash = (hash ^ byte) * 0x100000001b3;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x100000001b3;
   return fmt::format("{:016x}", hash);
 }
 
-}  // namespace
+std::optional<fs::path> cacheFile(std::string_view key, std::string_view prefix) {
+  std::optional<fs::path> path = cacheFolder();
+  if (path) *path /= std::string(prefix) + fingerprintOf(key);
+  return path;
+}
 
-std::optional<std::string> readCacheEntry(std::string_view key) {
-  const std::optional<fs::path> folder = cacheFolder();
-  if (!folder) return std::nullopt;
-  std::ifstream file(*folder / fileName(key), std::ios::binary);
+std::optional<std::string> readCacheEntry(std::string_view key, std::string_view prefix) {
+  const std::optional<fs::path> path = cacheFile(key, prefix);
+  if (!path) return std::nullopt;
+  std::ifstream file(*path, std::ios::binary);
   std::string bytes(kMaxFileBytes, '\0');
   file.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
 
@@ -56,20 +62,20 @@ std::optional<std::string> readCacheEntry(std::string_view key) {
   return std::string(text);
 }
 
-bool writeCacheEntry(std::string_view key, std::string_view text) {
-  const std::optional<fs::path> folder = cacheFolder();
-  if (!folder) return false;
+bool writeCacheEntry(std::string_view key, std::string_view text, std::string_view prefix) {
+  const std::optional<fs::path> path = cacheFile(key, prefix);
+  if (!path) return false;
   std::error_code error;
-  fs::create_directories(*folder, error);
+  fs::create_directories(path->parent_path(), error);
 
   // The draft's name is unique even among machines that share a home folder.
-  std::string draft = *folder / "draft-XXXXXX";
+  std::string draft = path->parent_path() / "draft-XXXXXX";
   const int descriptor = mkstemp(draft.data());
   if (descriptor < 0) return false;
   const std::string bytes = fmt::format("{}{}{}{}", key, kAfterKey, text, kEndMark);
   const bool written = write(descriptor, bytes.data(), bytes.size()) == std::ssize(bytes);
   if (close(descriptor) == 0 && written) {
-    fs::rename(draft, *folder / fileName(key), error);
+    fs::rename(draft, *path, error);
     if (!error) return true;
   }
   fs::remove(draft, error);

@@ -12,17 +12,26 @@
 #include <hsa/hsa_ext_amd.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 
 namespace hipshot::device {
 
+// Sixteen digits that are the same in every build.
+std::string fingerprintOf(std::string_view text);
+
+// Nothing if the environment names no folder. A `prefix` starts the file's name, and so sets other
+// kinds of entries apart.
+std::optional<std::filesystem::path> cacheFolder();
+std::optional<std::filesystem::path> cacheFile(std::string_view key, std::string_view prefix = {});
+
 // The text last stored under `key`; nothing if it is missing, unreadable or cut short.
-std::optional<std::string> readCacheEntry(std::string_view key);
+std::optional<std::string> readCacheEntry(std::string_view key, std::string_view prefix = {});
 
 // Replaces the entry atomically. Returns false if the cache cannot be written.
-bool writeCacheEntry(std::string_view key, std::string_view text);
+bool writeCacheEntry(std::string_view key, std::string_view text, std::string_view prefix = {});
 
 // `gpu` comes from gpuIdentity(). Nothing means "unknown".
 std::optional<bool> cachedFormat4Support(std::string_view gpu);

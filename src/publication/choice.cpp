@@ -4,14 +4,25 @@
 
 #include <atomic>
 
-#include "base/settings.hpp"
+#include "device/format_cache.hpp"
 #include "publication/device_publication.hpp"
 #include "publication/pm4_publication.hpp"
+#include "publication/tuning.hpp"
 
 namespace hipshot::publication {
 namespace {
 
-enum class Way : uint8_t { Host, Device, Pm4 };
+// One GPU's, for the life of the process.
+struct Choice {
+  explicit Choice(const device::Device& gpu) : way(forcedWay()) {
+    if (way) return;
+    if (const std::optional<std::string> identity = device::gpuIdentity(gpu.agent)) {
+      way = tunedWay(*identity);
+    }
+  }
+
+  std::optional<Way> way;
+};
 
 std::unique_ptr<Publication> pm4IfSupported(const device::Isa& isa) {
   if (pm4::isSupportedOn(isa)) return std::make_unique<Pm4Publication>();
@@ -27,9 +38,8 @@ std::unique_ptr<Publication> pm4IfSupported(const device::Isa& isa) {
 
 }  // namespace
 
-std::unique_ptr<Publication> chosen(const device::Device& home) {
-  static const auto way =
-      static_cast<Way>(chosenSetting("HIPSHOT_PUBLISH", {"host", "device", "pm4"}).value_or(0));
+std::unique_ptr<Publication> chosen(device::Device& home) {
+  const std::optional<Way> way = device::stateOf<Choice>(home).way;
   if (way == Way::Device) return std::make_unique<DevicePublication>();
   if (way == Way::Pm4) return pm4IfSupported(home.isa);
   return std::make_unique<HostCopy>();

@@ -6,7 +6,8 @@
 
 namespace hipshot::publication {
 
-// A new one, of the kind that HIPSHOT_PUBLISH asks for, for a graph that begins on that GPU.
-std::unique_ptr<Publication> chosen(const device::Device& home);
+// A new one for a graph that begins on that GPU. It is of the kind that HIPSHOT_PUBLISH asks for,
+// or else that `hipshot tune` has stored, or else the host's copy.
+std::unique_ptr<Publication> chosen(device::Device& home);
 
 }  // namespace hipshot::publication

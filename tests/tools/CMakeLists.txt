@@ -52,8 +52,8 @@ target_link_libraries(lookup_fixture PRIVATE hip_headers ${CMAKE_DL_LIBS})
 find_package(nlohmann_json REQUIRED)
 add_executable(tools_tests
   ab_test.cpp bench_test.cpp conform_test.cpp example_test.cpp explain_test.cpp loader_test.cpp
-  run_test.cpp signals_test.cpp verbs_test.cpp
-  ${PROJECT_SOURCE_DIR}/tools/verbs/explain/repeats.cpp)
+  run_test.cpp signals_test.cpp tune_test.cpp verbs_test.cpp
+  ${PROJECT_SOURCE_DIR}/tools/verbs/explain/repeats.cpp ${PROJECT_SOURCE_DIR}/tools/verbs/tune/race.cpp)
 set_source_files_properties(loader_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "WHEEL_FOLDER=\"${wheel}\";OTHER_ABI=\"${other_abi}\"")
 target_compile_definitions(tools_tests PRIVATE

@@ -12,7 +12,7 @@ namespace {
 
 TEST_CASE_METHOD(Scratch, "every verb has help, which tells of --emulate") {
   const Completion help =
-      hipshot({GENERATE("run", "ab", "explain", "doctor", "conform"), "--help"});
+      hipshot({GENERATE("run", "ab", "explain", "doctor", "tune", "conform"), "--help"});
   requireExit(help, 0);
   CHECK_THAT(help.output, ContainsSubstring("--emulate"));
 }
@@ -30,6 +30,7 @@ TEST_CASE_METHOD(Scratch, "a verb refuses bad values before anything runs") {
       {{"ab", "--window=1", "--same-output", "touch", "ran"}, "--window"},
       {{"doctor", "--seconds", "-1"}, "--seconds"},
       {{"doctor", "--emulate=fast"}, "fast"},
+      {{"tune", "--emulate=slow-way=aql"}, "host, device and pm4"},
   }));
   const Completion completion = hipshot(command);
   requireExit(completion, 2);
@@ -54,6 +55,8 @@ TEST_CASE_METHOD(Scratch, "doctor passes on a sound GPU, and keeps other variabl
                  ContainsSubstring("peer access                       not tried") &&
                  ContainsSubstring("sharing between processes         ok") &&
                  ContainsSubstring("device publication of loops       ok") &&
+                 ContainsSubstring("pm4 publication                   not tried") &&
+                 ContainsSubstring("publish  host, since") &&
                  ContainsSubstring("format 4                          ok"));
 }
 

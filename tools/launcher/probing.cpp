@@ -27,7 +27,8 @@ std::vector<Gpu> kindsOfGpu(const Emulation& emulation) {
   if (!listing.succeeded()) return gpus;
   std::istringstream lines(listing.output);
   unsigned target = 0;
-  for (Gpu gpu{}; std::getline(lines >> gpu.ordinal >> target >> std::ws, gpu.identity);) {
+  for (Gpu gpu{};
+       std::getline(lines >> gpu.ordinal >> target >> gpu.mayTakePm4 >> std::ws, gpu.identity);) {
     gpu.mayTakeExtFormats = emulation || target >= kFirstFormat4Target;
     if (std::ranges::count(gpus, gpu.identity, &Gpu::identity) == 0) gpus.push_back(gpu);
   }

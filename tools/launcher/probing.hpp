@@ -18,6 +18,7 @@ struct Gpu {
   std::string ordinal;
   std::string identity;  // as device::gpuIdentity() gives it
   bool mayTakeExtFormats;
+  bool mayTakePm4;
 };
 
 // `task` is one of those in probe/main.cpp. The time limit allows for a slow start and little work.

@@ -12,13 +12,18 @@ namespace {
 
 constexpr int kLaunches = 4;
 
+// Small graphs are left to the host, so a check of another way starts with one that is not.
+size_t sizeOfNextGraph(Trial& trial) {
+  return trial.stepsExpected() == 0 ? Trial::kMostSteps : 1 + trial.below(Trial::kMostSteps);
+}
+
 class RandomGraph {
  public:
   // With `loopRounds`, its steps are the body of a loop, and it can be launched once.
   explicit RandomGraph(Trial& trial, int loopRounds = 0)
       : trial_(trial),
         runsPerLaunch_(std::max(loopRounds, 1)),
-        steps_(trial.makeSteps(1 + trial.below(Trial::kMostSteps))),
+        steps_(trial.makeSteps(sizeOfNextGraph(trial))),
         enabled_(size(), true) {
     HIP_CALL(hipGraphCreate, &graph_, 0);
     hipGraph_t body = loopRounds != 0 ? trial.addLoop(graph_, loopRounds) : graph_;

@@ -1,5 +1,5 @@
-// The self-tests of `hipshot doctor`. They use HIP's public API alone, so all but one run on stock
-// too.
+// The self-tests of `hipshot doctor` and `hipshot tune`. They use HIP's public API alone, so all
+// but one run on stock too.
 
 #pragma once
 

@@ -13,6 +13,8 @@
 #include "facts.hpp"
 #include "hip_calls.hpp"
 #include "launcher/probing.hpp"
+#include "pm4/program.hpp"
+#include "publication/tuning.hpp"
 
 namespace hipshot::tools::probe {
 namespace {
@@ -90,6 +92,17 @@ std::string describeFormat(const VisibleGpu& gpu) {
   return fmt::format("{}, since {}", static_cast<int>(format), reason);
 }
 
+std::string describeWay(const VisibleGpu& gpu) {
+  const std::string identity = device::gpuIdentity(gpu.agent).value_or("");
+  const std::optional<publication::Way> tuned = publication::tunedWay(identity);
+  if (const std::optional<publication::Way> forced = publication::forcedWay()) {
+    return fmt::format("{}, since {} says so; `hipshot tune` has stored {}", nameOf(*forced),
+                       publication::kWayVariable, tuned ? nameOf(*tuned) : "nothing");
+  }
+  if (!tuned) return "host, since `hipshot tune` has stored nothing for this GPU and version";
+  return fmt::format("{}, since `hipshot tune` has stored that", nameOf(*tuned));
+}
+
 // The file's full name holds its version.
 fs::path libraryOf(const char* symbol) {
   Dl_info place{};
@@ -103,7 +116,8 @@ void listGpus() {
   for (const VisibleGpu& gpu : findGpus()) {
     const std::optional<std::string> identity = device::gpuIdentity(gpu.agent);
     if (!identity) throw std::runtime_error("ROCr does not tell a GPU's firmware");
-    fmt::print("{} {} {}\n", gpu.ordinal, gpu.target(), *identity);
+    fmt::print("{} {} {:d} {}\n", gpu.ordinal, gpu.target(),
+               pm4::isSupportedOn(device::Isa::of(gpu.agent)), *identity);
   }
 }
 
@@ -124,6 +138,7 @@ void describeGpus() {
                                     device.totalGlobalMem >> 20));
     printFact("  BAR", describeBar(gpu));
     printFact("  format", describeFormat(gpu));
+    printFact("  publish", describeWay(gpu));
   }
 }
 

@@ -1,11 +1,11 @@
 // hipshot-probe: what the command does with a GPU, in a child process that may lose its queue.
 //
-//   hipshot-probe list                    prints "ORDINAL TARGET IDENTITY" for each GPU
-//   hipshot-probe describe                prints what `hipshot doctor` tells of ROCr and the GPUs
-//   hipshot-probe version                 prints the HIP runtime's version
-//   hipshot-probe dispatch ORDINAL        runs one, in the format that the environment selects
-//   hipshot-probe time ORDINAL            prints the GPU's time for each of workloads.hpp
-//   hipshot-probe guest ORDINAL HANDLES   is the other process of sharing.hpp
+//   hipshot-probe list                    prints "ORDINAL TARGET MAY_TAKE_PM4 IDENTITY" for each
+//   GPU hipshot-probe describe                prints what `hipshot doctor` tells of ROCr and the
+//   GPUs hipshot-probe version                 prints the HIP runtime's version hipshot-probe
+//   dispatch ORDINAL        runs one, in the format that the environment selects hipshot-probe time
+//   ORDINAL            prints the GPU's time for each of kWorkloads hipshot-probe replay ORDINAL
+//   the same for kReplays hipshot-probe guest ORDINAL HANDLES   is the other process of sharing.hpp
 //   hipshot-probe CHECK ORDINAL SECONDS   repeats one of checks.hpp
 
 #include <fmt/format.h>
@@ -58,7 +58,9 @@ int perform(const std::vector<std::string>& words) {
   } else if (task == "version") {
     printVersion();
   } else if (task == "time") {
-    timeWorkloads();
+    timeWorkloads(kWorkloads);
+  } else if (task == "replay") {
+    timeWorkloads(kReplays);
   } else if (task == "guest" && words.size() == 3) {
     acceptInvitation(words[2]);
   } else if (words.size() == 3) {

@@ -145,9 +145,9 @@ class Stopwatch {
 
 }  // namespace
 
-void timeWorkloads() {
+void timeWorkloads(std::span<const Workload> workloads) {
   Stopwatch stopwatch;
-  for (const Workload& workload : kWorkloads) {
+  for (const Workload& workload : workloads) {
     const Stopwatch::Round round = stopwatch.roundOf(workload);
     if (!round) continue;
     fmt::print("{}={:.1f}\n", workload.title, stopwatch.microsecondsOf(round));

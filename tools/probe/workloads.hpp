@@ -1,8 +1,10 @@
-// The work whose time on the GPU `hipshot doctor` reports. It uses HIP's public API alone.
+// The work whose time on the GPU `hipshot doctor` and `hipshot tune` report. It uses HIP's public
+// API alone.
 
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
 
 namespace hipshot::tools::probe {
@@ -16,6 +18,8 @@ struct Workload {
   unsigned forks = 0;
   unsigned branches = 0;
   unsigned napsInBranch = 0;  // of about 4 microseconds
+
+  constexpr unsigned nodes() const { return 1 + forks * (branches + 1); }
 };
 
 inline constexpr std::array<Workload, 7> kWorkloads = {{
@@ -28,7 +32,13 @@ inline constexpr std::array<Workload, 7> kWorkloads = {{
     {"four long branches", Workload::Kind::Graph, 1, 4, 25},
 }};
 
+// Graphs of a decoding step's size, in which the cost of each node shows.
+inline constexpr std::array<Workload, 2> kReplays = {{
+    {"chain of 400 short kernels", Workload::Kind::Graph, 399, 0},
+    {"100 forks of three short kernels", Workload::Kind::Graph, 100, 3},
+}};
+
 // Prints "TITLE=MICROSECONDS", of one round, for each workload that the current GPU can run.
-void timeWorkloads();
+void timeWorkloads(std::span<const Workload> workloads);
 
 }  // namespace hipshot::tools::probe

@@ -11,6 +11,7 @@
 #include "exit_status.hpp"
 #include "explain/explain.hpp"
 #include "launcher/preparation.hpp"
+#include "tune/tune.hpp"
 
 namespace hipshot::tools {
 namespace {
@@ -26,7 +27,8 @@ CLI::App& addVerb(CLI::App& app, const char* name, const char* purpose) {
       ->description(
           "Use an emulated GPU. --emulate=OPTIONS takes, comma-separated: gpus=N, skip-shaders, "
           "run=PREFIX, seed=N, slow=MICROSECONDS, apu, small-bar, index-last, stats, strict, xgmi, "
-          "and gfx90a-ext (the default), gfx90a, gfx942 or gfx1100 to gfx1103");
+          "slow-way=WAY, wrong-way=WAY, hung-way=WAY, and gfx90a-ext (the default), gfx90a, gfx942 "
+          "or gfx1100 to gfx1103");
   return verb;
 }
 
@@ -100,6 +102,18 @@ void addAbOptions(CLI::App& verb, ab::Settings& settings) {
   verb.add_flag("--json", settings.printsJson, "Print JSON in place of the table");
 }
 
+void addConsentFlag(CLI::App& verb, bool& hasConsent) {
+  verb.add_flag("-y,--yes", hasConsent, "Do not ask before trials that could reset the GPU");
+}
+
+void addTuneOptions(CLI::App& verb, tune::Settings& settings) {
+  verb.add_option("--seconds", settings.seconds, "Length of the trials for right results")
+      ->option_text("SECONDS [30]")
+      ->check(CLI::Range(0.0, 1e6));
+  addConsentFlag(verb, settings.hasConsent);
+  verb.add_flag("--forget", settings.forgets, "Remove every stored choice, and try nothing");
+}
+
 void addConformOptions(CLI::App& verb, conform::Settings& settings) {
   const auto addPatterns = [&](const char* name, std::vector<std::string>& into, const char* help) {
     verb.add_option_function<std::string>(
@@ -167,6 +181,12 @@ int dispatch(Words words) {
       .add_option("--seconds", examination.seconds, "Length of the self-test; 0 leaves it out")
       ->option_text("SECONDS [60]")
       ->check(CLI::Range(0.0, 1e6));
+  addConsentFlag(doctorVerb, examination.hasConsent);
+
+  CLI::App& tuneVerb =
+      addVerb(app, "tune", "Find the fastest way to publish graphs on this GPU, and keep it");
+  tune::Settings tuning;
+  addTuneOptions(tuneVerb, tuning);
 
   CLI::App& conformVerb =
       addVerb(app, "conform", "Run each case of a test suite on hipshot and on stock");
@@ -199,6 +219,10 @@ int dispatch(Words words) {
   if (doctorVerb) {
     examination.emulation = emulation;
     return doctor::run(examination) ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
+  if (tuneVerb) {
+    tuning.emulation = emulation;
+    return tune::run(tuning) ? EXIT_SUCCESS : EXIT_FAILURE;
   }
   if (conformVerb) {
     suites.emulation = emulation;

@@ -11,8 +11,8 @@
 #include "launcher/format_probe.hpp"
 #include "launcher/text.hpp"
 #include "probe/facts.hpp"
-#include "probes.hpp"
 #include "time_table.hpp"
+#include "verbs/probes.hpp"
 
 namespace hipshot::tools::doctor {
 namespace {
@@ -93,6 +93,24 @@ const char* whyNoGpu(const Emulation& emulation) {
   return "this user cannot open /dev/kfd. Join the group that owns it, often render";
 }
 
+std::vector<Probe> probesOfDefaults() {
+  return {{"order in a chain", "chain"},
+          {"order across branches", "branches"},
+          {"order across streams", "streams"},
+          {"visibility to and from the host", "visibility"},
+          {"edits during launches", "edits"},
+          {"order between GPUs", "gpus"},
+          {"peer access", "peers"},
+          {"sharing between processes", "sharing"},
+          {"conditional loops", "loops"}};
+}
+
+std::vector<Probe> probesOfFormats() {
+  return {{"base packets", "branches", {{kFormatVariable, "base"}}},
+          {"format 3", "branches", {{kFormatVariable, "3"}}},
+          {"format 4", "branches", {{kFormatVariable, "4"}}}};
+}
+
 class Doctor {
  public:
   explicit Doctor(const Settings& settings) : settings_(settings) {}
@@ -120,15 +138,31 @@ class Doctor {
     return gpus.succeeded();
   }
 
-  // Returns the number of faults.
+  // Returns the number of faults. What is not the default may fail: that is news, but no fault.
   size_t selfTest(const Gpu& gpu, double seconds) const {
-    std::vector<Probe> probes = allProbes();
-    std::erase_if(probes,
-                  [&](const Probe& one) { return one.needsExtFormats && !gpu.mayTakeExtFormats; });
-    const Seconds share(seconds / static_cast<double>(probes.size()));
+    const std::vector<Probe> defaults = probesOfDefaults();
+    // Older GPUs are known to stop their queues on the newer formats.
+    const std::vector<Probe> formats =
+        gpu.mayTakeExtFormats ? probesOfFormats() : std::vector<Probe>();
+    const size_t probes =
+        defaults.size() + formats.size() + probesOf(Way::Device).size() * (gpu.mayTakePm4 ? 2 : 1);
+    const Prober prober(settings_.emulation, gpu, Seconds(seconds / static_cast<double>(probes)));
+
     fmt::print("\nSelf-test of GPU {}\n", gpu.ordinal);
-    return std::ranges::count_if(probes,
-                                 [&](const Probe& one) { return isFault(one, gpu, share); });
+    size_t faults = 0;
+    for (const Probe& probe : defaults) {
+      if (prober.passes(probe, "FAILED")) continue;
+      ++faults;
+      // Stock has no conditional nodes.
+      if (!hasStock_ || probe.check == std::string_view("loops")) continue;
+      fmt::print("      On stock it {}.\n",
+                 prober.attempt(Runtime::Stock, probe).succeeded() ? "passes" : "fails too");
+    }
+    for (const Probe& probe : formats) prober.passes(probe, "does not work here");
+    if (hasConsentToRisk(settings_.hasConsent)) {
+      for (const Way way : {Way::Device, Way::Pm4}) prober.passes(way);
+    }
+    return faults;
   }
 
   // Returns whether hipshot ran all of the work.
@@ -148,36 +182,6 @@ class Doctor {
   }
 
  private:
-  Completion attempt(Runtime runtime, const Probe& probe, const Gpu& gpu, Seconds share) const {
-    Command command =
-        probeCommand(runtime, settings_.emulation,
-                     {probe.check, gpu.ordinal, fmt::format("{}", share.count())}, probe.settings);
-    command.timeLimit += share;
-    command.maxOutputBytes = 2048;
-    return runChild(command);
-  }
-
-  bool isFault(const Probe& probe, const Gpu& gpu, Seconds share) const {
-    // The title is out before a probe can take the machine down.
-    fmt::print("  {:34}", probe.title);
-    std::fflush(stdout);
-    const Completion outcome = attempt(Runtime::Hipshot, probe, gpu, share);
-    std::vector<std::string_view> lines = linesOf(outcome.output);
-    const bool isFault = !outcome.succeeded() && probe.settings.empty();
-    if (outcome.succeeded() && !lines.empty()) {
-      fmt::print("{}\n", lines.back());
-      lines.pop_back();
-    } else {
-      fmt::print("{}, {}\n", isFault ? "FAILED" : "does not work here", outcome.describe());
-    }
-    for (const std::string_view line : lines) fmt::print("      {}\n", line);
-    if (isFault && hasStock_ && probe.runsOnStock) {
-      const Completion control = attempt(Runtime::Stock, probe, gpu, share);
-      fmt::print("      On stock it {}.\n", control.succeeded() ? "passes" : "fails too");
-    }
-    return isFault;
-  }
-
   const Settings& settings_;
   bool hasStock_ = false;
 };

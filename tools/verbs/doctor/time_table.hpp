@@ -6,23 +6,18 @@
 
 #include <optional>
 
-#include "launcher/process.hpp"
-#include "launcher/text.hpp"
 #include "probe/workloads.hpp"
+#include "verbs/probes.hpp"
 
 namespace hipshot::tools::doctor {
 
-// From what probe::timeWorkloads() has printed on each runtime, also if it then failed. The
-// emulator's times say nothing about a GPU's, so its table tells only what ran.
+// The emulator's times say nothing about a GPU's, so its table tells only what ran.
 inline std::string timeTable(const std::optional<Completion>& stock, const Completion& hipshot,
                              bool isEmulated) {
-  const auto cell = [isEmulated](const Completion& run, std::string_view title) {
-    for (const std::string_view line : linesOf(run.output)) {
-      if (line.starts_with(fmt::format("{}=", title))) {
-        return isEmulated ? "ran" : line.substr(title.size() + 1);
-      }
-    }
-    return std::string_view("-");
+  const auto cell = [isEmulated](const Completion& run, std::string_view title) -> std::string {
+    const std::optional<double> time = microsecondsIn(run, title);
+    if (!time) return "-";
+    return isEmulated ? "ran" : fmt::format("{:.1f}", *time);
   };
   const auto row = [](std::string_view title, std::string_view first, std::string_view second) {
     return fmt::format("  {:34}{:>10}{:>10}\n", title, first, second);
