@@ -13,8 +13,6 @@
 namespace hipshot::emulator {
 namespace {
 
-using shader::kComputeUnits;
-
 constexpr uint64_t kAmdVendor = 0x1002;
 constexpr uint64_t kAqlDoorbells = 2 << 12;
 constexpr uint64_t kSramEcc = 1 << 26;
@@ -105,13 +103,14 @@ void addGpu(FileTree& files, unsigned gpu, const Options& options) {
   const Product product = productOf(options.profile);
   const uint64_t firstSimd = 0x80000000 + gpu * 0x1000;
   const unsigned xgmiLinks = options.xgmi ? options.gpus - 1 : 0;
-  // RDNA has two shader arrays, each of one workgroup processor: a pair of compute units.
+  // RDNA has two shader arrays, each of two workgroup processors, which are pairs of compute units.
+  const unsigned units = shader::computeUnitsOf(product.processor);
   const bool isRdna = product.isRdna();
   const unsigned simdsPerUnit = isRdna ? 2 : 4;
   const unsigned arrays = isRdna ? 2 : 1;
   files[nodePath(node, "gpu_id")] = fmt::format("{}\n", kFirstGpuId + gpu);
   addProperties(files, node, "",
-                {{"simd_count", kComputeUnits * simdsPerUnit},
+                {{"simd_count", units * simdsPerUnit},
                  {"mem_banks_count", 1},
                  {"caches_count", 2},
                  {"io_links_count", 1 + xgmiLinks},
@@ -123,7 +122,7 @@ void addGpu(FileTree& files, unsigned gpu, const Options& options) {
                  {"wave_front_size", isRdna ? 32 : 64},
                  {"array_count", arrays},
                  {"simd_arrays_per_engine", arrays},
-                 {"cu_per_simd_array", kComputeUnits / arrays},
+                 {"cu_per_simd_array", units / arrays},
                  {"simd_per_cu", simdsPerUnit},
                  {"max_slots_scratch_cu", 32},
                  {"gfx_target_version", product.targetVersion},

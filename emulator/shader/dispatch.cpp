@@ -207,14 +207,14 @@ class Dispatch::Scheduler {
   }
 
   // A workgroup's waves are dealt to the four SIMDs of a compute unit on gfx9. On RDNA, they go to
-  // the four of a workgroup processor, or to one unit's two if the kernel asks for that. Each
-  // processor there is a shader array of its own.
+  // the four of a workgroup processor, or to one unit's two if the kernel asks for that. A shader
+  // array there has two processors.
   U32 hardwareIdOf(U32 unit, U32 wave) const {
     if (!isRdna(cores_.processor)) return wave / 4 | wave % 4 << 4 | unit << 8;
     const bool spansProcessor = field(kernel_.resources1, 29) != 0;
     const U32 slot = spansProcessor ? wave / 4 : wave / 2;
     const U32 simd = spansProcessor ? wave % 4 : wave % 2 * 2 + unit % 2;
-    return slot | simd << 8 | unit / 2 << 16;
+    return slot | simd << 8 | unit / 2 % 2 << 10 | unit / 4 << 16;
   }
 
   // False if the last round only waited, and no workgroup could join.
@@ -223,7 +223,7 @@ class Dispatch::Scheduler {
     turn_ = 0;
     if (!last.anyEnded) {
       const auto [x, y, z] = launch_.workgroup;
-      const U64 most = U64{kComputeUnits} * kWavesPerComputeUnit / wavesFor(x * y * z);
+      const U64 most = U64{computeUnits_} * kWavesPerComputeUnit / wavesFor(x * y * z);
       wanted_ = std::min(wanted_ * 2, most);
     }
     const size_t before = resident_.size();
@@ -255,7 +255,8 @@ class Dispatch::Scheduler {
     const U32 items = size[0] * size[1] * size[2];
     group.reserve(wavesFor(items), stride * waveSize_);
     const Lanes* ids = ids_.of(size, std::min(field(kernel_.resources2, 11, 2) + 1, 3U), waveSize_);
-    const U32 unit = started_++ % kComputeUnits;
+    const U32 unit = nextUnit_;
+    if (++nextUnit_ == computeUnits_) nextUnit_ = 0;
 
     for (U32 index = 0; index < group.waveCount; ++index) {
       Wave& wave = *group.waves[index];
@@ -330,6 +331,7 @@ class Dispatch::Scheduler {
   }
 
   Cores::State& cores_;
+  const U32 computeUnits_ = computeUnitsOf(cores_.processor);
   AddressSpace memory_;
   WorkItemIds ids_;
   Fault fault_;
@@ -345,7 +347,7 @@ class Dispatch::Scheduler {
 
   std::vector<std::unique_ptr<Workgroup>> resident_;
   Extent nextId_{};
-  U32 started_ = 0;
+  U32 nextUnit_ = 0;
   size_t turn_ = 0;
   U64 wanted_ = 1;
   Round round_;

@@ -13,15 +13,15 @@ namespace hipshot::emulator::shader {
 inline constexpr uint64_t kLdsAperture = uint64_t{1} << 48;
 inline constexpr uint64_t kScratchAperture = uint64_t{2} << 48;
 
-// The size of the GPU. Runtimes size cooperative grids and hostcall buffers by it, so a launch must
-// be able to have this many waves resident, and no more. ROCr sizes its copy grids, scratch and
-// save areas by it too, so a small GPU is cheap to emulate. The waves can be of either size.
-inline constexpr uint32_t kComputeUnits = 4;
-inline constexpr uint32_t kWavesPerComputeUnit = 32;
-
 enum class Processor { kGfx90a, kGfx942, kGfx1100 };
 
 constexpr bool isRdna(Processor processor) { return processor >= Processor::kGfx1100; }
+
+// The size of the GPU. Runtimes size cooperative grids and hostcall buffers by it, so a launch must
+// be able to have this many waves resident, and no more. ROCr sizes its copy grids, scratch and
+// save areas by it too, so a small GPU is cheap to emulate. The waves can be of either size.
+constexpr uint32_t computeUnitsOf(Processor processor) { return isRdna(processor) ? 8 : 4; }
+inline constexpr uint32_t kWavesPerComputeUnit = 32;
 
 // The lanes of a kernel's waves, by the code properties in its descriptor.
 constexpr uint32_t waveSizeOf(uint16_t properties) { return (properties >> 10 & 1) != 0 ? 32 : 64; }

@@ -2,7 +2,7 @@
 //
 // Texels lie in rows of the descriptor's pitch, whatever tiling it names. Tiling only ever pads an
 // image, so they stay inside its allocation. RDNA's descriptors give a pitch only for images of one
-// layer in 1 or 2 dimensions; the rows of others are as long as their width.
+// layer in 1 or 2 dimensions; in other linear images, rows are padded to 256 bytes.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -82,7 +82,10 @@ class Image {
     pitch_ = field(words[4], 13, 16) + 1;
     if (isRdna) {
       size_[0] = (field(words[1], 30, 2) | field(words[2], 0, 12) << 2) + 1;
-      pitch_ = type == k1d || type == k2d ? field(words[4], 0, 14) + 1 : size_[0];
+      const bool isTiled = field(words[3], 20, 5) != 0;
+      const U32 alignment = isTiled ? 1 : 256 / (format_.channels * format_.channelSize);
+      const U32 paddedWidth = (size_[0] + alignment - 1) / alignment * alignment;
+      pitch_ = type == k1d || type == k2d ? field(words[4], 0, 14) + 1 : paddedWidth;
     }
     switch (type) {
       case k1d: axes_ = 1; break;

@@ -143,7 +143,7 @@ U32 permuteBytes(U32 high, U32 low, U32 selectors) {
   return pick(0) | pick(8) | pick(16) | pick(24);
 }
 
-U32 funnelShift(U32 high, U32 low, U32 count) {
+U32 funnelShift(U32 high, U32 low, U16 count) {
   return static_cast<U32>((U64{high} << 32 | low) >> count % 32);
 }
 
@@ -184,7 +184,7 @@ void defineBitOperations(VectorTable& table) {
   table.define<bitMask<U32>>("v_bfm_b32");
   table.define<reverseBits<U32>>("v_bfrev_b32");
   table.define<funnelShift>("v_alignbit_b32");
-  table.define<[](U32 a, U32 b, U32 bytes) { return funnelShift(a, b, bytes * 8); }>(
+  table.define<[](U32 a, U32 b, U16 bytes) { return funnelShift(a, b, bytes * 8); }>(
       "v_alignbyte_b32");
   table.define<permuteBytes>("v_perm_b32");
   table.define<[](U32 a, U32 start) { return start + std::popcount(a); }>("v_bcnt_u32_b32");

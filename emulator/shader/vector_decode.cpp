@@ -209,8 +209,12 @@ class VectorDecoder {
       Operand& source = instruction_.sources[index];
       source.negated = field(second_, 29 + index) != 0;
       source.absolute = !carries && field(first_, 8 + index) != 0;
-      if (isNarrow(source.type) && !carries && field(first_, 11 + index) != 0)
+      if (carries || field(first_, 11 + index) == 0) continue;
+      if (isNarrow(source.type)) {
         selectHalf(source, 1);
+      } else if (encoded_.isRdna()) {
+        encoded_.unimplemented();
+      }
     }
     if (isNarrow(result.type) && (encoded_.isRdna() || opcode >= kFirstWithHalfSelection)) {
       selectHalf(result, field(first_, 14));

@@ -137,10 +137,11 @@ void decodeWaveMatrix(Encoded& encoded, Instruction& instruction) {
   const U32 second = encoded.second;
   const Operation& operation = permanent<Table<Operation>, defineAll>().at(encoded);
   instruction.execute = operation.execute;
-  // For integers, the bits that would negate A and B say that they are signed.
+  // For integers, the bits that would negate A and B say that they are signed. rocBLAS sets C's
+  // too.
   const bool isInteger = operation.sum == Type::kInt32;
   instruction.clamps = field(first, 15) != 0;
-  const U32 negations = field(first, 8, 3) | field(second, 29, 3) >> (isInteger ? 2 : 0);
+  const U32 negations = field(first, 8, 3) | (isInteger ? 0 : field(second, 29, 3));
   if (negations != 0 || (instruction.clamps && !isInteger)) encoded.unimplemented();
   for (U32 index = 0; index < 3; ++index) {
     Operand& source = instruction.sources[index];

@@ -31,6 +31,7 @@ add_emulator_test(gfx942 [gfx942],[xgmi],[scratch] gfx942,gpus=2,xgmi)
 add_emulator_test(gfx942-strict [nontemporal] gfx942,strict)
 add_emulator_test(pm4 [pm4] gfx1100)
 add_emulator_test(pm4-strict [pm4],[pm4-strict] gfx1100,gpus=2,strict,seed=1)
+add_emulator_test(apu [apu] apu)
 add_emulator_test(skip-shaders [skip-shaders] skip-shaders,run=sto)
 
 add_emulator_test(stats [gfx90a] gfx90a,stats)

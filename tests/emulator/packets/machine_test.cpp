@@ -103,6 +103,27 @@ TEST_CASE_METHOD(Rig, "xGMI links join the GPUs, and carry copies", "[xgmi]") {
   CHECK(counters().sdmaCopies == copiesBefore + 1);
 }
 
+TEST_CASE_METHOD(Rig, "an APU's memory is a share of the host's", "[apu]") {
+  std::array<uint8_t, 8> traits{};
+  REQUIRE_HSA(hsa_agent_get_info(gpu(), hsa_agent_info_t(HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES),
+                                 traits.data()));
+  CHECK(hsa_flag_isset64(traits.data(), HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU));
+  CHECK(propertiesOf(kNodes + "1/mem_banks/0").at("size_in_bytes") <=
+        propertiesOf(kNodes + "0/mem_banks/0").at("size_in_bytes") / 2);
+
+  const auto available = [&] {
+    uint64_t bytes = 0;
+    REQUIRE_HSA(
+        hsa_agent_get_info(gpu(), hsa_agent_info_t(HSA_AMD_AGENT_INFO_MEMORY_AVAIL), &bytes));
+    return bytes;
+  };
+  constexpr size_t kBytes = 8 << 20;
+  const uint64_t before = available();
+  allocate<char>(gpu(), kBytes);
+  shared<char>(kBytes);
+  CHECK(before - available() == 2 * kBytes);
+}
+
 TEST_CASE_METHOD(Rig, "gfx942 has firmware that RCCL accepts", "[gfx942]") {
   constexpr uint32_t kFirstWithScratchReclaim = 177;
   uint32_t toRocr = 0;

@@ -10,27 +10,6 @@
 
 namespace {
 
-template <class Function>
-__global__ void onEachLane(U64* results, Function function) {
-  results[threadIdx.x] = function(threadIdx.x);
-}
-
-template <class Function>
-void checkLanes(const char* text, Function onDevice, U64 (*expected)(U32)) {
-  const Shared<U64> results(kLanes);
-  onEachLane<<<1, kLanes>>>(results.data(), onDevice);
-  finishKernels();
-  for (U32 lane = 0; lane < kLanes; ++lane) {
-    INFO(text << " in lane " << lane);
-    REQUIRE(results[lane] == expected(lane));
-  }
-}
-
-#define CHECK_LANES(onDevice, expected)                                     \
-  checkLanes(                                                               \
-      #onDevice, []([[maybe_unused]] U32 lane) -> U64 { return onDevice; }, \
-      []([[maybe_unused]] U32 lane) -> U64 { return expected; })
-
 constexpr U32 kBlocks = 5;
 constexpr U32 kThreads = 200;
 
@@ -128,15 +107,17 @@ __global__ void waitForTicks(I64 ticks, I64* cycles) {
 }  // namespace
 
 TEST_CASE("exchanges between lanes") {
+  const U32 size = waveSize();
+  const U32 most = size * 5 / 8;
   CHECK_LANES(__lane_id(), lane);
   CHECK_LANES(__shfl(lane * 3, 17), 51);
-  CHECK_LANES(__shfl_xor(lane, 33), lane ^ 33);
+  CHECK_LANES(__shfl_xor(lane, size / 2 + 1), lane ^ (size / 2 + 1));
   CHECK_LANES(__shfl_down(lane, 3, 16), lane % 16 < 13 ? lane + 3 : lane);
-  CHECK_LANES(__ballot(lane % 4 == 1), 0x2222222222222222);
-  CHECK_LANES(lane < 40 ? __ballot(1) : __any(lane == 3), lane < 40 ? 0xffffffffff : 0);
+  CHECK_LANES(__ballot(lane % 4 == 1), 0x2222222222222222 >> (64 - size));
+  CHECK_LANES(lane < most ? __ballot(1) : __any(lane == 3), lane < most ? (U64{1} << most) - 1 : 0);
   CHECK_LANES(lane > 9 ? __builtin_amdgcn_readfirstlane(lane) : 0, lane > 9 ? 10 : 0);
-  CHECK_LANES(__builtin_amdgcn_readlane(lane * 2, 40), 80);
-  CHECK_LANES(__builtin_amdgcn_ds_permute((lane + 5) * 4, lane), (lane + 59) % 64);
+  CHECK_LANES(__builtin_amdgcn_readlane(lane * 2, most), U64{most} * 2);
+  CHECK_LANES(__builtin_amdgcn_ds_permute((lane + 5) * 4, lane), (lane + 59) % size);
   CHECK_LANES(__builtin_amdgcn_ds_swizzle(lane, 0x101f), lane ^ 4);
   CHECK_LANES(__builtin_amdgcn_ds_swizzle(lane, 0x801b), lane ^ 3);
   CHECK_LANES(__builtin_amdgcn_update_dpp(99U, lane, 0xb1, 0xf, 0xf, false), lane ^ 1);
@@ -221,5 +202,6 @@ TEST_CASE("the clocks run no faster than the device says") {
   waitForTicks<<<1, 1>>>(ticks, cycles.data());
   finishKernels();
   CHECK(std::chrono::steady_clock::now() - start >= std::chrono::milliseconds(20));
-  CHECK(cycles[0] >= ticks);
+  // RDNA3 counts cycles in 20 bits, which wrap meanwhile.
+  if (!isRdna()) CHECK(cycles[0] >= ticks);
 }

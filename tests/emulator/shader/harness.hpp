@@ -21,6 +21,10 @@ using I32 = int32_t;
 using I64 = int64_t;
 using Half = _Float16;
 
+template <class T, U32 kCount>
+using Vector __attribute__((ext_vector_type(kCount))) = T;
+
+// Work-items that fill one wave of 64, or two of 32.
 inline constexpr U32 kLanes = 64;
 
 inline void finishKernels() {
@@ -180,3 +184,40 @@ void checkAgainstHost(const char* text, const Samples<T>& samples, U64 ulps, Fun
                      return __VA_ARGS__;                                                  \
                    })
 #define CHECK_SAME(...) CHECK_CLOSE(0, __VA_ARGS__)
+
+template <class Function>
+__global__ void onEachLane(U64* results, Function function) {
+  results[threadIdx.x] = function(threadIdx.x);
+}
+
+// Of the kernels in this program, whatever the device prefers.
+inline U32 waveSize() {
+  const Shared<U64> size(1);
+  onEachLane<<<1, 1>>>(size.data(),
+                       [] __device__(U32) { return __builtin_amdgcn_wavefrontsize(); });
+  finishKernels();
+  return size[0];
+}
+
+inline bool isRdna() {
+  hipDeviceProp_t properties{};
+  REQUIRE(hipGetDeviceProperties(&properties, 0) == hipSuccess);
+  return properties.major >= 10;
+}
+
+template <class Function, class Expected>
+void checkLanes(const char* text, Function onDevice, Expected expected) {
+  const Shared<U64> results(waveSize());
+  onEachLane<<<1, results.size()>>>(results.data(), onDevice);
+  finishKernels();
+  for (U32 lane = 0; lane < results.size(); ++lane) {
+    INFO(text << " in lane " << lane);
+    REQUIRE(results[lane] == expected(lane));
+  }
+}
+
+// Both are expressions of `lane`. The first runs in one full wave.
+#define CHECK_LANES(onDevice, expected)                                      \
+  checkLanes(                                                                \
+      #onDevice, [=]([[maybe_unused]] U32 lane) -> U64 { return onDevice; }, \
+      [=]([[maybe_unused]] U32 lane) -> U64 { return expected; })

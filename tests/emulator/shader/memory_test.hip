@@ -59,12 +59,14 @@ __global__ void recordCoordinates(U32* out) {
   out[(z * gridDim.y * blockDim.y + y) * gridDim.x * blockDim.x + x] += 1 + x + 100 * y + 10000 * z;
 }
 
-__global__ void roundTripThroughAccumulators(U32* values) {
+__global__ void roundTripThroughAccumulators([[maybe_unused]] U32* values) {
+#ifdef __GFX9__
   U32 parked = 0;
   U32 moved = 0;
   asm volatile("v_accvgpr_write_b32 %0, %1" : "=a"(parked) : "v"(values[threadIdx.x]));
   asm volatile("v_accvgpr_mov_b32 %0, %1" : "=&a"(moved) : "a"(parked));
   values[threadIdx.x] = moved + 1;
+#endif
 }
 
 __global__ void indexScalarRegisters(U32* value, U32 index) {
@@ -141,6 +143,7 @@ TEST_CASE("every work-item of a three-dimensional grid runs once") {
 }
 
 TEST_CASE("accumulator registers") {
+  if (isRdna()) SKIP("RDNA has none");
   const Shared<U32> values(kLanes);
   std::iota(values.begin(), values.end(), 5);
   roundTripThroughAccumulators<<<1, kLanes>>>(values.data());
@@ -155,13 +158,13 @@ TEST_CASE("indexed scalar registers") {
   CHECK(value[0] == 84);
 }
 
-TEST_CASE("a load into half a register clears the other half") {
+TEST_CASE("a load into half a register clears the other half, but not on RDNA") {
   const Shared<U32> words(2);
   words[0] = 0x12348765;
   loadHalves<<<1, 1>>>(words.data());
   finishKernels();
-  CHECK(words[0] == 0x00008765);
-  CHECK(words[1] == 0x87650000);
+  CHECK(words[0] == (isRdna() ? 0x11118765 : 0x00008765));
+  CHECK(words[1] == (isRdna() ? 0x87652222 : 0x87650000));
 }
 
 TEST_CASE("device malloc") {

@@ -1,12 +1,9 @@
-// Dot products and the matrix unit.
+// gfx9's dot products and matrix unit.
 #include <algorithm>
 
-#include "harness.hpp"
+#include "products.hpp"
 
 namespace {
-
-template <class T, U32 kCount>
-using Vector __attribute__((ext_vector_type(kCount))) = T;
 
 // The sum of `c` and the products of the `kWidth`-bit parts, signed if T is.
 template <class T, U32 kWidth, bool kClamps>
@@ -55,20 +52,6 @@ __host__ __device__ float dotOfHalves(Half a, Half b, Half c) {
 #endif
 }
 
-template <class Factor, class Sums, class Multiply>
-__global__ void multiplyTwice(const Factor* a, const Factor* b, Sums* sums, Multiply multiply) {
-  const U32 lane = threadIdx.x;
-  // The first product starts from a constant, and the second from registers.
-  sums[lane] = multiply(a[lane], b[lane], Sums{});
-  sums[kLanes + lane] = multiply(a[lane], b[lane], sums[kLanes + lane]);
-}
-
-// Holds a small whole number as a bfloat16.
-struct Bfloat {
-  explicit Bfloat(int value) : bits(std::bit_cast<U32>(static_cast<float>(value)) >> 16) {}
-  U16 bits;
-};
-
 // Lays the matrices out by the formulas of AMD's manual. Small whole numbers keep the sums exact.
 template <class Input, class Factor, class Sum, U32 kSize, U32 kDepth, U32 kBlocks, class Multiply>
 void checkProduct(const char* name, Multiply multiply) {
@@ -88,7 +71,6 @@ void checkProduct(const char* name, Multiply multiply) {
     return lane * kItems + i % kHeight +
            kHeight * (i / (kHeight * kGroupsAcross) + kGroupsDown * (block / kBlocksAcross));
   };
-  const auto noise = [](U32 index) { return static_cast<int>(index * 2654435761U >> 28) - 8; };
 
   constexpr U32 kInputs = kLanes * kRun;
   constexpr U32 kSums = kLanes * kItems;
