@@ -98,6 +98,17 @@ SamplerWords samplerWith(const device::Device& device, const hipTextureDesc& sam
   return words;
 }
 
+// On gfx11, ROCr can pick a tiled layout for a volume even when it is asked for rows. Layers lie as
+// a volume's slices do, and their descriptor differs only in its type.
+ImageWords describeVolumeAsLayers(const device::Device& device, Image volume) {
+  constexpr uint32_t kTypeShift = 28;
+  constexpr uint32_t kVolumeType = 10;
+  volume.shape = Image::Shape::Layered;
+  ImageWords words = describeImage(device, volume);
+  words[3] = (words[3] & ~(~0U << kTypeShift)) | kVolumeType << kTypeShift;
+  return words;
+}
+
 }  // namespace
 
 size_t TexelFormat::channelBytes() const {
@@ -117,6 +128,9 @@ size_t naturalPitch(const device::Device& device, size_t rowBytes) {
 
 ImageWords describeImage(const device::Device& device, const Image& image) {
   const hsa_ext_image_descriptor_t wanted = rocrFormOf(image);
+  if (wanted.geometry == HSA_EXT_IMAGE_GEOMETRY_3D && device.isa.major == 11) {
+    return describeVolumeAsLayers(device, image);
+  }
   hsa_ext_image_data_info_t needs{};
   require(hsa_ext_image_data_get_info_with_layout(device.agent, &wanted, kReading, kRows,
                                                   image.rowPitch, 0, &needs) == HSA_STATUS_SUCCESS,

@@ -1,4 +1,5 @@
-// Prints the descriptors of many textures on a gfx9 GPU, so that two runtimes can be compared.
+// Prints the descriptors of many textures on a gfx9 or gfx11 GPU, so that two runtimes can be
+// compared.
 
 #include <hip/hip_runtime_api.h>
 
@@ -15,6 +16,15 @@ void check(hipError_t result) {
   std::exit(EXIT_FAILURE);
 }
 
+// In the fifth word. On gfx11, only images of one slice have a pitch.
+unsigned pitchBitsOf(unsigned imageType) {
+  constexpr unsigned k2d = 9;
+  int major = 0;
+  check(hipDeviceGetAttribute(&major, hipDeviceAttributeComputeCapabilityMajor, 0));
+  if (major == 9) return 0xffffU << 13;
+  return imageType <= k2d ? 0x3fff : 0;
+}
+
 void print(const hipResourceDesc& resource, const hipTextureDesc& sampling) {
   hipTextureObject_t texture = nullptr;
   check(hipCreateTextureObject(&texture, &resource, &sampling, nullptr));
@@ -29,7 +39,7 @@ void print(const hipResourceDesc& resource, const hipTextureDesc& sampling) {
   words[1] &= isBuffer ? ~0xffffU : ~0xffU;
   if (resource.resType == hipResourceTypeArray) {
     words[3] &= ~(0x1fU << 20);
-    words[4] &= ~(0xffffU << 13);
+    words[4] &= ~pitchBitsOf(words[3] >> 28);
   }
   const int count = isBuffer ? HIP_IMAGE_OBJECT_SIZE_DWORD : HIP_TEXTURE_OBJECT_SIZE_DWORD;
   for (int i = 0; i < count; ++i) std::printf("%08x%c", words[i], i + 1 < count ? ' ' : '\n');
