@@ -63,6 +63,12 @@ if(HIPSHOT_EMULATOR)
   add_test(NAME code_tests.gfx942_stock COMMAND hipshot run --stock --emulate=gfx942,gpus=2 ${program})
   add_test(NAME code_tests.gfx942_small_bar
            COMMAND hipshot run --emulate=gfx942,strict,small-bar ${program} [barrier])
+  foreach(runtime hipshot stock)
+    add_test(NAME code_tests.overridden_on_${runtime}
+             COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/overridden.sh $<TARGET_FILE:hipshot> ${runtime}
+                     $<TARGET_FILE:code_tests>)
+    set_tests_properties(code_tests.overridden_on_${runtime} PROPERTIES TIMEOUT 300)
+  endforeach()
   set_tests_properties(code_tests.gfx942 code_tests.gfx942_stock code_tests.gfx942_small_bar
                        PROPERTIES TIMEOUT 300)
 endif()
@@ -78,7 +84,8 @@ foreach(gpu IN LISTS CMAKE_HIP_ARCHITECTURES)
 endforeach()
 add_test_module(foreign --offload-arch=gfx900 --no-gpu-bundle-output)
 add_test_module(buffered_printf ${our_gpus} -mprintf-kind=buffered)
-# Told that it is for gfx942, the device library builds its grid barrier of atomics.
+# Told that it is for gfx942, the device library builds its grid barrier of atomics. RDNA's always is.
+list(FILTER our_gpus EXCLUDE REGEX gfx1)
 set(libraries ockl oclc_abi_version_500 oclc_isa_version_942 oclc_wavefrontsize64_on)
 list(TRANSFORM libraries REPLACE .+ --hip-device-lib=\\0.bc)
 add_test_module(atomic_barrier ${our_gpus} -mwavefrontsize64 -mcode-object-version=5 ${libraries})

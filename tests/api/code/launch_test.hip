@@ -324,6 +324,9 @@ TEST_CASE("attributes and occupancy follow the kernel's resources") {
   int blockSize = 0;
   REQUIRE_OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 64, lds / 4 - 256));
   CHECK(blocks == 4);
+  if (attribute(hipDeviceAttributeWarpSize) == 32) {
+    test::skipOnStock("counts one compute unit of a workgroup processor");
+  }
   REQUIRE_OK(hipOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, stubOf(store), 256, 0));
   CHECK(blocks == attribute(hipDeviceAttributeMaxThreadsPerMultiProcessor) / 256);
   REQUIRE_OK(hipOccupancyMaxPotentialBlockSize(&blocks, &blockSize, kernel, lds / 2, 128));

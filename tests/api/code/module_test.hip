@@ -307,7 +307,7 @@ TEST_CASE("an image in memory that runs into an unreadable page is refused") {
   auto* pages =
       static_cast<char*>(mmap(nullptr, 2 * kRoom, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   REQUIRE(mprotect(pages, kRoom, PROT_READ | PROT_WRITE) == 0);
-  for (const size_t size : {size_t{40}, image.size() / 2, image.size()}) {
+  for (const size_t size : {size_t{40}, image.size() / 8, image.size()}) {
     CAPTURE(size);
     image.copy(pages + kRoom - size, size);
     Module module;
@@ -438,7 +438,9 @@ hipError_t rotateThrice(hipModule_t module, const DeviceArray<unsigned>& values)
 }
 
 TEST_CASE("a cooperative grid meets at its barrier") {
-  const Module module = load(GENERATE("v4", "v5", "atomic_barrier"));
+  const std::string name = GENERATE("v4", "v5", "atomic_barrier");
+  if (name == "atomic_barrier" && !pathOf("bare").starts_with(MODULES "bare-gfx9")) return;
+  const Module module = load(name);
   const DeviceArray<unsigned> values({0, 1, 2, 3, 4});
   REQUIRE_OK(rotateThrice(module, values));
   CHECK(values.read() == std::vector<unsigned>{3, 4, 0, 1, 2});
