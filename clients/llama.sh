@@ -26,12 +26,20 @@ logits() {
   rm -f witness.gguf
   case $1 in
     cpu) "${results[@]}" --device none ;;
-    stock) on stock '' "${results[@]}" --n-gpu-layers 99 ;;
+    stock) on stock "$2" "${results[@]}" --n-gpu-layers 99 ;;
   esac || return
   on_hipshot_counting "$2" "${results[@]}" --check || status=$?
   # Its logging thread can lose the last lines at exit. The verdict is the exit status.
   report "$(grep -ao 'NMSE=.*' messages || echo 'NMSE=unlogged')"
   return $status
+}
+
+# Usage: logits_on_stock EMULATOR_OPTIONS LLAMA_ARGS..., against the CPU's.
+logits_on_stock() {
+  local results=(llama-results "${llama_options[@]}" "${@:2}" --output witness.gguf)
+  rm -f witness.gguf
+  "${results[@]}" --device none && on stock "$1" "${results[@]}" --n-gpu-layers 99 --check &&
+    echo 'within the tolerance'
 }
 
 logits_differ() { ! logits "$@" && grep -q FAIL output; }
@@ -74,13 +82,12 @@ compare_demands() {
   ((barriers < launches && barriers < stock_barriers && fences <= stock_fences + launches))
 }
 
-check_llama() {
-  tiny-llama f32.gguf --type f32
-  tiny-llama f16.gguf --type f16 --heads 2
-  tiny-llama q8_0.gguf --type q8_0 --heads 4
-  local any='NMSE=.*' graphs='NMSE=.*, [1-9][0-9]* graph launches.*' format
-  local by_token=(--ubatch-size 1 --flash-attn off) small=(--model f32.gguf)
+any='NMSE=.*' graphs='NMSE=.*, [1-9][0-9]* graph launches.*'
+updated='[0-9]{3} equal.*, [1-9][0-9]* updates'
+by_token=(--ubatch-size 1 --flash-attn off) small=(--model f32.gguf)
 
+check_llama_on_gfx90a() {
+  local format
   expect 'llama.cpp: wrong logits are refused, with shaders skipped' "$any" \
     logits_differ cpu skip-shaders "${small[@]}" "${by_token[@]}"
   for format in base 3 4; do
@@ -91,7 +98,6 @@ check_llama() {
     logits cpu seed=2,gpus=2 "${small[@]}" "${by_token[@]}"
   expect 'llama.cpp: no barrier in a graph, and the fences' 'barriers .*' \
     compare_demands "${small[@]}" "${by_token[@]}"
-  local updated='[0-9]{3} equal.*, [1-9][0-9]* updates'
   expect 'llama.cpp text: strict mode' "$updated" greedy_text strict,seed=3
   expect 'llama.cpp text: strict mode, two GPUs' "$updated" greedy_text strict,seed=2,gpus=2
   GGML_CUDA_DISABLE_GRAPHS=1 expect 'llama.cpp logits: no graphs' 'NMSE=.*, 0 graph launches.*' \
@@ -106,4 +112,33 @@ check_llama() {
   # Quantised activations round differently on the CPU, and stock too is past the tolerance.
   expect "llama.cpp logits: q8_0, against stock's" "$graphs" \
     logits stock seed=1 --model q8_0.gguf "${by_token[@]}"
+}
+
+check_llama_on_radeon() {
+  local gpu=gfx1100,seed=1 title='llama.cpp on gfx1100'
+  expect "$title: logits on stock" 'within.*' logits_on_stock $gpu "${small[@]}" "${by_token[@]}"
+  expect "$title: logits" "$graphs" logits cpu $gpu "${small[@]}" "${by_token[@]}"
+  expect "$title: text in strict mode" "$updated" greedy_text gfx1100,strict,seed=3
+  expect "$title: flash attention" "$graphs" \
+    logits cpu $gpu "${small[@]}" --ubatch-size 1 --flash-attn on
+  expect "$title: f32, the prompt in one batch" "$any" logits cpu $gpu "${small[@]}" --flash-attn off
+  # Left to itself, llama.cpp sums these in halves on a Radeon, which is just past its own tolerance.
+  local -x GGML_CUDA_CUBLAS_COMPUTE_TYPE=f32
+  expect "$title: f16, the prompt in one batch" "$any" logits cpu $gpu --model f16.gguf --flash-attn off
+  expect "$title: f16 in one batch, flash attention" "$any" logits cpu $gpu --model f16.gguf --flash-attn on
+  expect "$title: q8_0, against stock's" "$graphs" logits stock $gpu --model q8_0.gguf "${by_token[@]}"
+  expect "$title: q8_0 in one batch, against stock's" "$any" logits stock $gpu --model q8_0.gguf --flash-attn off
+
+  gpu=gfx1103,apu,seed=1 title='llama.cpp on an overridden APU'
+  local -x HSA_OVERRIDE_GFX_VERSION=11.0.0
+  expect "$title: logits on stock" 'within.*' logits_on_stock $gpu "${small[@]}" "${by_token[@]}"
+  expect "$title: logits" "$graphs" logits cpu $gpu "${small[@]}" "${by_token[@]}"
+}
+
+check_llama() {
+  tiny-llama f32.gguf --type f32
+  tiny-llama f16.gguf --type f16 --heads 2
+  tiny-llama q8_0.gguf --type q8_0 --heads 4
+  check_llama_on_radeon
+  check_llama_on_gfx90a
 }

@@ -28,7 +28,8 @@ unpack() {
   local -a members=(--exclude=./usr/share/{doc,locale,man})
   case ${1##*/} in
     librocprim-tests_*) members=(--wildcards '*/test_hipgraph_*') ;;
-    librocblas*) members+=(--exclude='*gfx'{1[0-9][0-9][0-9],80[0-9],9[04][0-9c]}'*') ;;
+    librocblas*) members+=(--exclude='*gfx'{1[02][0-9][0-9],110[1-9],115[0-9],80[0-9],9[04][0-9c]}'*') ;;&
+    librocblas5*) members+=(--exclude='*gfx1100*') ;;  # llama.cpp has the older one
   esac
   dpkg-deb --fsys-tarfile "$1" | tar -x -C "$root" --no-same-owner "${members[@]}"
 }
