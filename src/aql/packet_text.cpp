@@ -22,10 +22,6 @@ constexpr auto u16 = fieldAt<uint16_t>;
 constexpr auto u32 = fieldAt<uint32_t>;
 constexpr auto u64 = fieldAt<uint64_t>;
 
-bool startsPm4Buffer(const Packet& packet) {
-  return packet.type() == PacketType::Vendor && u8(packet, 2) == 1;
-}
-
 bool isDispatch(const Packet& packet) {
   const auto format = static_cast<DispatchFormat>(u8(packet, 2));
   return packet.type() == PacketType::Dispatch ||
@@ -55,6 +51,9 @@ std::string describeWaits(const Packet& packet) {
 }
 
 }  // namespace
+
+// The command INDIRECT_BUFFER stands where a dispatch has sizes, which are never that large.
+bool startsPm4Buffer(const Packet& packet) { return u32(packet, 4) == 0xc002'3f00; }
 
 std::string_view nameOf(Scope scope) {
   return std::array{"none", "agent", "system", "invalid"}[static_cast<size_t>(scope)];

@@ -9,6 +9,9 @@
 
 namespace hipshot::aql {
 
+// It can still tell once the GPU has overwritten the header.
+bool startsPm4Buffer(const Packet& packet);
+
 std::string_view nameOf(Scope scope);
 
 // "barrier", "PM4 buffer", or a dispatch's format: "base", "format 3" or "format 4".

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "aql/packet_text.hpp"
 #include "base/demangle.hpp"
 #include "device/device.hpp"
 #include "device/loader.hpp"
@@ -13,10 +14,13 @@ namespace {
 // Every dispatch format has the kernel's descriptor there. It mostly outlasts the header, which the
 // GPU overwrites. Most barriers have zero there.
 constexpr uint32_t kDescriptorWord = 4;
+// Stands for the descriptors of all kernels in a PM4 buffer.
+constexpr uint64_t kInPm4Buffer = 1;
 // The most packets between a running kernel and the first that the GPU has not taken.
 constexpr uint64_t kLookBack = 4;
 
 std::optional<std::string> kernelAt(const Device& device, uint64_t descriptor) {
+  if (descriptor == kInPm4Buffer) return "a kernel in a PM4 buffer (HIPSHOT_PUBLISH=host names it)";
   hsa_executable_t executable{};
   if (descriptor == 0 ||
       loader().hsa_ven_amd_loader_query_executable(reinterpret_cast<const void*>(descriptor),
@@ -48,7 +52,9 @@ struct Front {
       while (index < end && slot(index).type() == aql::PacketType::Invalid) ++index;
       isBusy = index < end;
       for (uint64_t back = isBusy ? 0 : 1; back <= std::min(kLookBack, index); ++back) {
-        descriptors[back] = slot(index - back).words[kDescriptorWord];
+        const aql::Packet& packet = slot(index - back);
+        descriptors[back] =
+            aql::startsPm4Buffer(packet) ? kInPm4Buffer : packet.words[kDescriptorWord];
       }
     }
     const Device& device = queue.device;

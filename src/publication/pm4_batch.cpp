@@ -129,11 +129,6 @@ bool areEqual(const Packet& one, const Packet& other) {
 
 }  // namespace
 
-Ref<Batch> Pm4Batch::translate(const Batch& batch, const Context& context) {
-  if (!tryPatch(batch, context)) encode(batch, context);
-  return standInFor(batch);
-}
-
 void Pm4Batch::retireBuffers(channel::LaunchesInFlight& launches) {
   launches.makeRoomFor(runs_.size());
   for (Run& run : runs_) launches.retire(std::move(run.buffer));
@@ -216,32 +211,29 @@ bool Pm4Batch::tryPatch(const Batch& batch, const Context& context) {
   return true;
 }
 
-Ref<Batch> Pm4Batch::standInFor(const Batch& batch) const {
-  if (runs_.empty()) return batch.clone();
+size_t Pm4Batch::standInPackets(const Batch& batch) const {
   size_t packets = batch.packets().size();
   for (const Run& run : runs_) packets -= run.packets - 1;
-  Ref<Batch> standIn = Batch::create(packets, batch.patches().size());
-  standIn->lane = batch.lane;
-  standIn->endsStage = batch.endsStage;
-  standIn->role = batch.role;
-  standIn->subject = batch.subject;
+  return packets;
+}
 
+void Pm4Batch::appendStandIn(const Batch& batch, Batch& to) const {
   auto run = runs_.begin();
   auto patch = batch.patches().begin();
   for (uint32_t next = 0; next != batch.packets().size();) {
     const bool isRun = run != runs_.end() && run->firstPacket == next;
     if (isRun) {
-      standIn->append(pm4::startPacket(run->buffer.address(), run->words, run->release));
+      to.append(pm4::startPacket(run->buffer.address(), run->words, run->release));
       next += run++->packets;
     } else {
-      standIn->append(batch.packets()[next++]);
+      to.append(batch.packets()[next++]);
     }
     for (; patch != batch.patches().end() && patch->word / Packet::kWords < next; ++patch) {
       if (isRun && patch->kind == Patch::Kind::EntryAcquire) continue;
-      standIn->patchLastPacket(patch->word % Packet::kWords, patch->kind, patch->operand);
+      to.patchLastPacket(patch->word % Packet::kWords, patch->kind, patch->operand);
     }
   }
-  return standIn;
+  for (; patch != batch.patches().end(); ++patch) to.addHostWait(patch->operand);
 }
 
 }  // namespace hipshot::publication

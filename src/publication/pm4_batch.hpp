@@ -9,8 +9,8 @@
 
 namespace hipshot::publication {
 
-// One batch's runs of dispatches as PM4 buffers. It makes a stand-in for the batch, in which one
-// packet takes the place of each run.
+// One batch's runs of dispatches as PM4 buffers. In the batch's stand-in, one packet takes the
+// place of each run.
 //
 // A group is a dispatch with an acquire, and those after it without one, which may run beside it.
 // A buffer waits between its groups and at its end, and holds only whole groups. So it overlaps all
@@ -34,11 +34,16 @@ class Pm4Batch {
     aql::KernargSlabs::OwnedBlock buffer;
   };
 
-  // Catches up with the batch, and returns its stand-in. If only arguments and grids have changed,
-  // it patches a copy of each buffer concerned. If it throws, earlier stand-ins must not be
-  // launched again.
-  Ref<aql::Batch> translate(const aql::Batch& batch, const Context& context);
+  // Catches up with the batch. If only arguments and grids have changed, it patches a copy of each
+  // buffer concerned. Earlier stand-ins must not be launched again, even if it throws.
+  void update(const aql::Batch& batch, const Context& context) {
+    if (!tryPatch(batch, context)) encode(batch, context);
+  }
   void retireBuffers(channel::LaunchesInFlight& launches);
+
+  // These take the batch of the last update. The stand-in has no more patches than that.
+  size_t standInPackets(const aql::Batch& batch) const;
+  void appendStandIn(const aql::Batch& batch, aql::Batch& to) const;
 
   std::span<const Run> runs() const { return runs_; }
   size_t bytes() const;
@@ -46,7 +51,6 @@ class Pm4Batch {
  private:
   void encode(const aql::Batch& batch, const Context& context);
   bool tryPatch(const aql::Batch& batch, const Context& context);
-  Ref<aql::Batch> standInFor(const aql::Batch& batch) const;
 
   std::vector<Run> runs_;
   Ref<aql::Batch> encoded_;         // a copy of the batch, as the buffers have it; null if none do

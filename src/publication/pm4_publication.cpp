@@ -1,7 +1,12 @@
 #include "publication/pm4_publication.hpp"
 
+#include <algorithm>
+
+#include "device/queue_pool.hpp"
+
 namespace hipshot::publication {
 
+using aql::Batch;
 using channel::Commands;
 using channel::LaunchesInFlight;
 
@@ -15,23 +20,21 @@ void Pm4Publication::update(const Commands& commands, LaunchesInFlight& launches
   if (isAllOutdated_) startAfresh(launches);
   entries_.resize(commands.batches.size());
 
-  bool hasBuffers = false;
-  const aql::Batch* batch = commands.batches.first();
+  const Batch* batch = commands.batches.first();
   for (Entry& entry : entries_) {
-    if (!entry.isCurrent) {
-      Ref<aql::Batch> standIn =
-          entry.translation.translate(*batch, {programs_, commands.events, launches});
-      if (entry.standIn != nullptr) noteReplaced(*entry.standIn);
-      entry.standIn = entry.standIn != nullptr
-                          ? &standIn_.batches.replace(*entry.standIn, std::move(standIn))
-                          : &standIn_.batches.append(std::move(standIn));
-      entry.isCurrent = true;
-    }
-    hasBuffers |= !entry.translation.runs().empty();
+    if (!entry.isCurrent) entry.buffers.update(*batch, {programs_, commands.events, launches});
+    entry.isCurrent = true;
     batch = batch->next();
   }
+  // A launch in a backlog keeps the old ones.
+  for (const Batch* old = standIn_.batches.first(); old != nullptr; old = old->next()) {
+    replacedBytes_ += old->isShared() ? old->bytes() : 0;
+  }
+  standIn_.batches = {};
   standIn_.copyAllButBatchesOf(commands);
-  hasBuffers_ = hasBuffers;
+  if (pm4Totals().buffers == 0) return;
+  formStandIns(commands);
+  hasBuffers_ = true;
 }
 
 channel::Ticket Pm4Publication::launch(const Commands& commands,
@@ -52,7 +55,7 @@ channel::Ticket Pm4Publication::launch(const Commands& commands,
 Pm4Totals Pm4Publication::pm4Totals() const {
   Pm4Totals totals;
   for (const Entry& entry : entries_) {
-    for (const Pm4Batch::Run& run : entry.translation.runs()) {
+    for (const Pm4Batch::Run& run : entry.buffers.runs()) {
       ++totals.buffers;
       totals.dispatches += run.packets;
       totals.words += run.words;
@@ -63,26 +66,43 @@ Pm4Totals Pm4Publication::pm4Totals() const {
 
 size_t Pm4Publication::bytes() const {
   size_t bytes = 0;
-  for (const Entry& entry : entries_) {
-    bytes += entry.translation.bytes() + (entry.standIn != nullptr ? entry.standIn->bytes() : 0);
+  for (const Entry& entry : entries_) bytes += entry.buffers.bytes();
+  for (const Batch* batch = standIn_.batches.first(); batch != nullptr; batch = batch->next()) {
+    bytes += batch->bytes();
   }
   return bytes;
 }
 
 void Pm4Publication::startAfresh(LaunchesInFlight& launches) {
-  for (Entry& entry : entries_) entry.translation.retireBuffers(launches);
-  for (const Entry& entry : entries_) {
-    if (entry.standIn != nullptr) noteReplaced(*entry.standIn);
-  }
+  for (Entry& entry : entries_) entry.buffers.retireBuffers(launches);
   entries_.clear();
-  standIn_ = {};
   programs_ = {};
   isAllOutdated_ = false;
 }
 
-// A launch in a backlog keeps the old one.
-void Pm4Publication::noteReplaced(const aql::Batch& standIn) {
-  if (standIn.isShared()) replacedBytes_ += standIn.bytes();
+// Events, branches and host steps know batches by position, so there is one stand-in for each. A
+// plain graph has none of those, and its short stand-ins are joined to take one doorbell.
+void Pm4Publication::formStandIns(const Commands& commands) {
+  constexpr size_t kMostJoinedPackets = 128;
+  const size_t most = std::min<size_t>(kMostJoinedPackets, device::QueuePool::ringPackets() / 4);
+  auto entry = entries_.begin();
+  for (const Batch* batch = commands.batches.first(); batch != nullptr;) {
+    size_t packets = 0;
+    size_t patches = 0;
+    const Batch* end = batch;
+    for (auto ofEnd = entry; end != nullptr; end = end->next(), ++ofEnd) {
+      const size_t more = ofEnd->buffers.standInPackets(*end);
+      if (end != batch && (!commands.isPlain() || packets + more > most)) break;
+      packets += more;
+      patches += end->patches().size();
+    }
+    Batch& standIn = standIn_.batches.append(Batch::create(packets, patches));
+    standIn.lane = batch->lane;
+    standIn.endsStage = batch->endsStage;
+    standIn.role = batch->role;
+    standIn.subject = batch->subject;
+    for (; batch != end; batch = batch->next()) entry++->buffers.appendStandIn(*batch, standIn);
+  }
 }
 
 }  // namespace hipshot::publication

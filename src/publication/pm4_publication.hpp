@@ -8,7 +8,7 @@
 namespace hipshot::publication {
 
 // Keeps a graph's runs of dispatches as resident PM4 buffers. The host launches a stand-in for the
-// commands, which has the same batches in the same places, but one packet for each run. The graph's
+// commands, which has one packet for each run. The graph's
 // own batches stay whole, and serve the launches that must be seen packet by packet.
 class Pm4Publication final : public Publication {
  public:
@@ -22,13 +22,12 @@ class Pm4Publication final : public Publication {
 
  private:
   struct Entry {
-    Pm4Batch translation;
-    aql::Batch* standIn = nullptr;
+    Pm4Batch buffers;
     bool isCurrent = false;
   };
 
   void startAfresh(channel::LaunchesInFlight& launches);
-  void noteReplaced(const aql::Batch& standIn);
+  void formStandIns(const channel::Commands& commands);
 
   bool hasBuffers_ = false;
   size_t replacedBytes_ = 0;  // as LaunchRequest has them

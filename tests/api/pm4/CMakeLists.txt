@@ -31,6 +31,10 @@ set_tests_properties(pm4_tests.unsupported PROPERTIES PASS_REGULAR_EXPRESSION
   "hipshot: HIPSHOT_PUBLISH=pm4 is for gfx10.3, gfx11 and gfx11.5, [^\n]* gfx90a\n.*All tests passed"
   FAIL_REGULAR_EXPRESSION "HIPSHOT_PUBLISH.*HIPSHOT_PUBLISH")
 
+add_pm4_test(trap "run;--emulate=gfx1100" "" [trap])
+set_tests_properties(pm4_tests.trap PROPERTIES PASS_REGULAR_EXPRESSION
+  "hipshot: GPU 0: [^\n]* in a kernel in a PM4 buffer .*All tests passed")
+
 add_pm4_test(explained "explain;--emulate=gfx1100" "" [scratch])
 set_tests_properties(pm4_tests.explained PROPERTIES PASS_REGULAR_EXPRESSION
   "the host copies 3 packets, since 10 dispatches lie in 2 PM4 buffers of [0-9]+ words")

@@ -58,6 +58,8 @@ __global__ void meetThroughPacket(unsigned* arrived, unsigned count) {
   arriveAndWait(arrived, count * packet[3]);
 }
 
+__global__ void trap() { __builtin_trap(); }
+
 void setDigit(hipGraphExec_t exec, hipGraphNode_t node, void (*kernel)(unsigned*, unsigned),
               unsigned* value, unsigned digit) {
   const KernelParams<unsigned*, unsigned> launch(kernel, value, digit);
@@ -297,4 +299,12 @@ TEST_CASE("under a profiler, and on other GPUs, graphs are AQL packets", "[.as-p
     CHECK(counts.baseDispatches == 50);
   }
   CHECK(value.read()[0] == afterChain(0, 50, 2));
+}
+
+// The GPU is of no use afterwards, so nothing is destroyed.
+TEST_CASE("a trap in a buffer is reported", "[.trap]") {
+  hipGraph_t graph = makeGraph().release();
+  addKernel(graph, {addKernel(graph, {}, trap)}, trap);
+  REQUIRE_OK(hipGraphLaunch(instantiate(graph).release(), nullptr));
+  CHECK(hipDeviceSynchronize() == hipErrorLaunchFailure);
 }
