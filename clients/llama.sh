@@ -13,7 +13,7 @@ on_hipshot_counting() {
   return $status
 }
 
-calls_of() { grep -ac "^hipshot: \[[0-9]*\] $1\$" messages; }
+calls_of() { grep -ac "^hipshot: \[[^]]*\] $1(" messages; }
 
 # Usage: report EVIDENCE
 report() {

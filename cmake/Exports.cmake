@@ -5,8 +5,8 @@ include_guard()
 # Usage: hipshot_exports(RESULT FORMAT text [ABI major] [NODES regex] [RETURNS kind])
 #
 # Sets RESULT to the text, once for each export that matches, in the table's order. In it @node@,
-# @added@, @last@ (empty unless it was removed), @returns@ and @symbol@ stand for the table's columns,
-# and @index@ counts from 1. Without ABI, the exports of every major version match.
+# @added@, @last@ (empty unless it was removed), @returns@, @symbol@ and @slot@ stand for the table's
+# columns, and @index@ counts from 1. Without ABI, the exports of every major version match.
 function(hipshot_exports result)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "FORMAT;ABI;NODES;RETURNS" "")
   set(table ${PROJECT_SOURCE_DIR}/src/abi/exports.def)
@@ -18,7 +18,7 @@ function(hipshot_exports result)
   set(text "")
   set(index 0)
   foreach(row IN LISTS rows)
-    if(NOT row MATCHES "^([^ ]+) +(([0-9]+)\\.[0-9]+)-?([0-9.]*) +([a-z]+) +([A-Za-z0-9_]+)$")
+    if(NOT row MATCHES "^([^ ]+) +(([0-9]+)\\.[0-9]+)-?([0-9.]*) +([a-z]+) +([A-Za-z0-9_]+) *([A-Za-z0-9_]*)$")
       message(FATAL_ERROR "${table} has a malformed row: ${row}")
     endif()
     set(node ${CMAKE_MATCH_1})
@@ -26,6 +26,10 @@ function(hipshot_exports result)
     set(last "${CMAKE_MATCH_4}")
     set(returns ${CMAKE_MATCH_5})
     set(symbol ${CMAKE_MATCH_6})
+    set(slot "${CMAKE_MATCH_7}")
+    if(NOT slot)
+      set(slot ${symbol})
+    endif()
     if(arg_ABI AND (CMAKE_MATCH_3 GREATER arg_ABI OR (last AND last VERSION_LESS arg_ABI)))
       continue()
     endif()

@@ -7,6 +7,6 @@ set_target_properties(hipshot_core PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 # Lowest layer first: a folder includes only those before it.
-foreach(layer base aql device pm4 memory code work channel host publication pool stream graph abi)
+foreach(layer base aql device pm4 memory code work trace channel host publication pool stream graph abi)
   add_subdirectory(${layer})
 endforeach()

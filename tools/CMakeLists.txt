@@ -37,7 +37,8 @@ set(verbs
   ab/tally_file.cpp
   conform/conform.cpp conform/report.cpp conform/selection.cpp conform/suite.cpp
   explain/explain.cpp explain/graph.cpp explain/layers.cpp explain/orderings.cpp
-  explain/outline.cpp explain/picture.cpp explain/repeats.cpp explain/table.cpp)
+  explain/outline.cpp explain/picture.cpp explain/repeats.cpp explain/table.cpp
+  trace/recording.cpp trace/summary.cpp trace/timeline.cpp trace/trace.cpp)
 list(TRANSFORM verbs PREPEND verbs/)
 add_executable(hipshot ${verbs})
 target_compile_definitions(hipshot PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}")

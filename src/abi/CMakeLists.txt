@@ -4,9 +4,17 @@ target_include_directories(amdhip64 INTERFACE ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(amdhip64 PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}")
 
 include(${PROJECT_SOURCE_DIR}/cmake/Exports.cmake)
-hipshot_exports(exports ABI ${HIPSHOT_ABI} FORMAT "EXPORT(@symbol@, @returns@)\n")
-file(CONFIGURE OUTPUT exports.inc CONTENT "${exports}")
-set_property(SOURCE exports.cpp PROPERTY INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+target_include_directories(amdhip64 PRIVATE ${generated})
+hipshot_exports(exports ABI ${HIPSHOT_ABI} FORMAT "EXPORT(@index@, @symbol@, @returns@, @slot@)\n")
+file(CONFIGURE OUTPUT ${generated}/exports.inc CONTENT "${exports}")
+
+# The sources define and call each entry point under HIP's name, but the linker knows that body by
+# another. The exported symbol is a jump to it, in observation/routes.cpp.
+hipshot_exports(bodies ABI ${HIPSHOT_ABI} FORMAT "#pragma redefine_extname @symbol@ hipshot_@symbol@\n")
+file(CONFIGURE OUTPUT ${generated}/bodies.h
+     CONTENT "#define HIPSHOT_BODY_PREFIX \"hipshot_\"\n${bodies}")
+target_compile_options(amdhip64 PRIVATE -include ${generated}/bodies.h)
 
 # The version script alone decides what is exported, so entry points need no attribute.
 hipshot_exports(nodes ABI ${HIPSHOT_ABI} FORMAT "@node@ ")
@@ -31,7 +39,7 @@ target_link_options(amdhip64
   PRIVATE LINKER:--version-script=${version_script},-Bsymbolic-functions,-z,defs,-z,nodelete
   INTERFACE LINKER:-rpath-link,${HIPSHOT_ROCM_LIBRARY_DIR})
 
-foreach(family runtime memory code graph texture)
+foreach(family runtime memory code graph texture observation)
   add_subdirectory(${family})
 endforeach()
 if(HIPSHOT_ABI EQUAL 7)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <memory>
 
 #include "base/log.hpp"
 
@@ -47,21 +48,22 @@ std::string_view nameIn(std::string_view signature) {
   return signature.substr(signature.find_last_of(" *:") + 1);
 }
 
+// Owned. It has no destructor, since static destructors make calls too.
+constinit thread_local std::string* causeOfFailure = nullptr;
+
 void logFailure(std::string_view entryPoint, const Error& error) {
   const auto line = [&] { return fmt::format("{}: {}", entryPoint, error.what()); };
-  if (logLevel() >= LogLevel::Calls) {
-    return trace(
-        fmt::format("{} -> {}: {}", entryPoint, hipGetErrorName(error.code()), error.what()));
-  }
+  if (logLevel() >= LogLevel::Calls)
+    delete std::exchange(causeOfFailure, new std::string(error.what()));
   if (logLevel() == LogLevel::Errors) return report(line());
   if (logLevel() == LogLevel::Mistakes && isMistake(entryPoint, error.code())) reportOnce(line());
 }
 
 }  // namespace
 
-void traceCall(const char* entryPoint, hipError_t result) {
-  if (result == hipSuccess) return trace(nameIn(entryPoint));
-  trace(fmt::format("{} -> {}", nameIn(entryPoint), hipGetErrorName(result)));
+std::string takeCauseOfFailure() {
+  const std::unique_ptr<std::string> cause(std::exchange(causeOfFailure, nullptr));
+  return cause ? *cause : "";
 }
 
 hipError_t failureOf(const char* entryPoint) noexcept {

@@ -32,8 +32,8 @@ inline constinit thread_local ThreadState thisThread;
 // The code of the exception being handled, whose cause is logged.
 hipError_t failureOf(const char* entryPoint) noexcept;
 
-// Logs that a call begins or, with a `result`, that it ends with that.
-[[gnu::cold]] void traceCall(const char* entryPoint, hipError_t result = hipSuccess);
+// With HIPSHOT_LOG=calls, the cause of this thread's latest failure is kept for its line.
+std::string takeCauseOfFailure();
 
 // Runs the body of an entry point, which returns nothing or a code that is no failure, such as
 // hipErrorNotReady. Without a GPU the answer is hipErrorNoDevice, whatever the arguments.
@@ -42,13 +42,11 @@ hipError_t call(Body&& body,
                 std::source_location where = std::source_location::current()) noexcept {
   hipError_t result = hipSuccess;
   try {
-    if (logs(LogLevel::Calls)) traceCall(where.function_name());
     device::all();
     if constexpr (std::is_void_v<decltype(body())>) {
       body();
     } else {
       result = body();
-      if (result != hipSuccess && logs(LogLevel::Calls)) traceCall(where.function_name(), result);
     }
   } catch (...) {
     result = failureOf(where.function_name());

@@ -1,5 +1,5 @@
-// Gives every export a weak stub that refuses the call, so that a preloaded process never falls
-// through to stock. A definition in any other file replaces its stub.
+// Gives every export a weak stub for a body, which refuses the call, so that a preloaded process
+// never falls through to stock. A definition in any other file replaces its stub.
 
 #include "abi/exports.hpp"
 
@@ -32,12 +32,14 @@ constexpr int ordinal = -1;
 
 // A stub ignores its arguments, so it needs the symbol's name but not its prototype.
 // NOLINTBEGIN(bugprone-reserved-identifier)
-#define EXPORT(symbol, returns)                                                         \
-  [[gnu::weak]] std::decay_t<decltype(refusal::returns)> entry_##symbol() asm(#symbol); \
-  std::decay_t<decltype(refusal::returns)> entry_##symbol() {                           \
-    refuse(#symbol);                                                                    \
-    return refusal::returns;                                                            \
-  }
+#define EXPORT(index, symbol, returns, slot)                                       \
+  extern "C" std::decay_t<decltype(refusal::returns)> hipshotStub_##symbol() {     \
+    refuse(#symbol);                                                               \
+    return refusal::returns;                                                       \
+  }                                                                                \
+  [[gnu::weak, gnu::alias("hipshotStub_" #symbol)]] decltype(hipshotStub_##symbol) \
+      body_##symbol asm(HIPSHOT_BODY_PREFIX #symbol);                              \
+  void export_##symbol() asm(#symbol);
 #include "exports.inc"
 #undef EXPORT
 // NOLINTEND(bugprone-reserved-identifier)
@@ -45,7 +47,7 @@ constexpr int ordinal = -1;
 void* findExport(std::string_view name) {
   using Exports = std::unordered_map<std::string_view, void*>;
   static const Exports& exports = *new Exports{
-#define EXPORT(symbol, returns) {#symbol, reinterpret_cast<void*>(&entry_##symbol)},
+#define EXPORT(index, symbol, returns, slot) {#symbol, reinterpret_cast<void*>(&export_##symbol)},
 #include "exports.inc"
 #undef EXPORT
   };

@@ -91,7 +91,7 @@ void logPackets(const hsa_queue_t& queue, uint64_t first, uint64_t end, uint32_t
   for (uint64_t index = first; index != end; ++index) {
     Packet packet = static_cast<const Packet*>(queue.base_address)[index % queue.size];
     if (index == first) std::memcpy(&packet, &header, sizeof header);
-    trace(fmt::format("  queue {} packet {}: {}", queue.id, index, describe(packet)));
+    logLine(fmt::format("  queue {} packet {}: {}", queue.id, index, describe(packet)));
   }
 } catch (const std::bad_alloc&) {
   // The slots are reserved, so they must be published even if they cannot be logged.

@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdio>
+#include <ctime>
 #include <mutex>
 #include <string>
+#include <system_error>
 #include <unordered_set>
 
 #include "base/settings.hpp"
@@ -45,16 +47,56 @@ std::string gistOf(std::string_view message) {
   return gist;
 }
 
+std::FILE* openLogFile() {
+  std::string path(setting("HIPSHOT_LOG_FILE"));
+  if (path.empty()) return stderr;
+  if (path.find("%p") == path.npos) path += ".%p";
+  for (size_t mark = 0; (mark = path.find("%p")) != path.npos;) {
+    path.replace(mark, 2, std::to_string(getpid()));
+  }
+  std::FILE* file = std::fopen(path.c_str(), "ae");
+  if (file == nullptr) {
+    report(fmt::format("cannot open HIPSHOT_LOG_FILE {}: {}; the log goes here", path,
+                       std::generic_category().message(errno)));
+    return stderr;
+  }
+  std::setvbuf(file, nullptr, _IONBF, 0);  // A crash then loses no line.
+  return file;
+}
+
+// A forked child opens one of its own.
+std::FILE* logFile() {
+  static constinit std::mutex mutex;
+  static constinit std::FILE* file = nullptr;
+  [[maybe_unused]] static const int isWatched =
+      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); },
+                     [] {
+                       file = nullptr;
+                       mutex.unlock();
+                     });
+  const std::scoped_lock lock(mutex);
+  return file != nullptr ? file : file = openLogFile();
+}
+
 }  // namespace
 
 LogLevel logLevel() {
   static const LogLevel level = logCeiling = static_cast<LogLevel>(
       chosenSetting("HIPSHOT_LOG", {"off", "mistakes", "errors", "calls", "packets"})
-          .value_or(static_cast<size_t>(LogLevel::Mistakes)));
+          .value_or(static_cast<size_t>(setting("HIPSHOT_LOG_FILE").empty() ? LogLevel::Mistakes
+                                                                            : LogLevel::Calls)));
   return level;
 }
 
-void trace(std::string_view message) { report(fmt::format("[{}] {}", threadId(), message)); }
+void logLine(std::string_view message) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  tm local{};
+  localtime_r(&now.tv_sec, &local);
+  report(fmt::format("[{:02}:{:02}:{:02}.{:06} {}/{}] {}", local.tm_hour, local.tm_min,
+                     local.tm_sec, now.tv_nsec / 1000, getpid(), threadId(), message),
+         logFile());
+}
 
 void reportOnce(std::string_view message) {
   auto& reported = immortal<Reported>();

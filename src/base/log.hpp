@@ -19,8 +19,9 @@ inline bool logs(LogLevel level) {
   return logCeiling.load(std::memory_order_relaxed) >= level && logLevel() >= level;
 }
 
-// report(), with the number of the calling thread.
-void trace(std::string_view message);
+// A line of the log of calls and packets, with the time, the process and the thread. It goes to
+// standard error, or to this process's HIPSHOT_LOG_FILE.
+void logLine(std::string_view message);
 
 // report(), for what a program may cause in a loop. It leaves out a message that differs from an
 // earlier one in its numbers at most, and all after the first hundred.

@@ -1,6 +1,8 @@
 target_sources(hipshot_core PRIVATE
   backlog.cpp
+  callers_turn.cpp
   channel.cpp
+  collector.cpp
   condition.cpp
   copy_engines.cpp
   detour.cpp
@@ -18,5 +20,7 @@ target_sources(hipshot_core PRIVATE
   seniority.cpp
   shared_event.cpp
   staging_buffer.cpp
+  timestamps.cpp
+  traced_work.cpp
   waiting.cpp
 )

@@ -38,6 +38,9 @@ void Backlog::defer(Entry entry) noexcept {
 }
 
 Progress Backlog::drain() noexcept {
+  if (reservedFor_ != std::thread::id() && reservedFor_ != std::this_thread::get_id()) {
+    return Progress::Stalled;
+  }
   bool hasComeFurther = false;
   while (!entries_.empty()) {
     const Progress progress = attempt(entries_.front());

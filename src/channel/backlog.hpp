@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <thread>
 
 #include "base/fifo.hpp"
 #include "channel/lanes.hpp"
@@ -63,6 +64,13 @@ class Backlog {
   void expectWakeUp() noexcept { pump::add(drainer_); }
 
   Progress drain() noexcept;
+  // Keeps all other threads from draining it, if it is empty and nobody else has done so.
+  bool tryReserve() noexcept {
+    if (!isEmpty() || reservedFor_ != std::thread::id()) return false;
+    reservedFor_ = std::this_thread::get_id();
+    return true;
+  }
+  void endReservation() noexcept { reservedFor_ = {}; }
 
   // These are for steps.
   bool isInLine() const { return place_.isWaiting(); }
@@ -111,6 +119,7 @@ class Backlog {
   Fifo<Entry> entries_;
   RunAhead& runAhead_;
   pump::Job& drainer_;
+  std::thread::id reservedFor_;
 };
 
 }  // namespace hipshot::channel

@@ -17,6 +17,7 @@ class Channel::HostCall final : public Backlog::Step {
   HostCall(Channel& channel, HostStep step) : channel_(channel), step_(std::move(step)) {}
 
   Progress attempt() noexcept override {
+    const trace::CauseScope scope(cause_);
     const bool isDone = channel_.hasReached(earlierWork) && channel_.host_.attempt(step_, 0);
     return isDone ? Progress::Done : Progress::Stalled;
   }
@@ -27,6 +28,7 @@ class Channel::HostCall final : public Backlog::Step {
   Channel& channel_;
   const HostStep step_;
   const PendingHostStep pending_;
+  const trace::Cause cause_ = trace::currentCause();
 };
 
 Channel::Completion Channel::submit(const work::Operation& operation, Route route, bool awaited) {
@@ -40,13 +42,16 @@ Channel::Completion Channel::submit(const work::Operation& operation, Route rout
   }
   // A transfer across a link pays for a system fence anyway. With a ticket as well, the next one
   // needs no barrier, and the stream can be seen to be idle.
-  return dispatch(lowering, awaited || lowering.crossesLink());
+  return dispatch(operation, lowering, awaited || lowering.crossesLink());
 }
 
-Channel::Completion Channel::dispatch(const work::Lowering& lowering, bool settles) {
+Channel::Completion Channel::dispatch(const work::Operation& operation,
+                                      const work::Lowering& lowering, bool settles) {
   if (tail_ == Tail::Detour) [[unlikely]] {
     joinDetour();
   }
+  std::unique_ptr<TracedOperation> traced =
+      trace::isWorkWanted() ? prepareTracing(operation) : nullptr;
   std::byte* block = arguments_.allocate(lowering.blockBytes());
   lowering.writeArguments(block, &lanes_.ownQueue());
   device().flushEagerKernargs();
@@ -55,13 +60,32 @@ Channel::Completion Channel::dispatch(const work::Lowering& lowering, bool settl
   const bool hasNewChunk = arguments_.takeNewChunk();
   if (takeOwedAcquire() || hasNewChunk) packet.widen({.acquire = Scope::System});
   if (settles) packet.widen({.release = Scope::System});
-  if (settles || (hasNewChunk && arguments_.hasFullChunks())) {
+  const bool needsTicket = settles || (hasNewChunk && arguments_.hasFullChunks());
+  if (traced) [[unlikely]] {
+    publishTraced(packet, std::move(traced));
+    if (needsTicket) publishWithTicket(aql::barrier());
+  } else if (needsTicket) {
     publishWithTicket(packet);
   } else {
     backlog_.publish(packet);
   }
   setTail(settles ? Tail::LastTicket : Tail::Unsettled);
   return {lastTicket()};
+}
+
+// Only a signal of its own gives a packet timestamps.
+std::unique_ptr<TracedOperation> Channel::prepareTracing(const work::Operation& operation) {
+  makeRoomForMarker();
+  return std::make_unique<TracedOperation>(operation, lanes_.ownQueue(), makeRef<Marker>(*this),
+                                           /*mayTakeEngine=*/false);
+}
+
+void Channel::publishTraced(aql::Packet packet, std::unique_ptr<TracedOperation> traced) noexcept {
+  const Ref<Marker>& end = traced->end();
+  packet.setCompletion(end->signal().handle());
+  backlog_.publish(packet);
+  addPending({.marker = end, .bytes = end->runAheadBytes()});
+  collector::add(this, std::move(traced));
 }
 
 Channel::Completion Channel::detour(const work::Operation& operation, Route route,
@@ -91,6 +115,9 @@ Channel::Completion Channel::detour(const work::Operation& operation, Route rout
   if (!isGrid) step->preferEngine(std::get<work::Copy>(operation));
   const size_t bytes = end->runAheadBytes() + source.bytes();
   step->keep(std::move(source));
+  if (trace::isWorkWanted()) [[unlikely]] {
+    collector::add(this, std::make_unique<TracedOperation>(operation, queue, end, !isGrid));
+  }
 
   if (!hasReached(heldUntil_)) backlog_.expectWakeUp();
   addPending({end, start, step, bytes});
@@ -111,7 +138,7 @@ Channel::Completion Channel::upload(const work::Copy& copy) {
     work::loadOwnKernels(device());  // so that it is not done under the lock
     const Submission submission(*this);
     const work::Operation staged = stageAt(uploads_.allocate(copy.extent.bytes()));
-    return dispatch(work::Lowering(staged), true);
+    return dispatch(staged, work::Lowering(staged), true);
   }
 
   StagingBuffer source(device(), copy.extent.bytes());
@@ -124,7 +151,7 @@ Channel::Completion Channel::upload(const work::Copy& copy) {
   const Submission submission(*this);
   kept_.reclaim(*this);
   kept_.makeRoomFor(1);
-  const Completion end = dispatch(lowering, true);
+  const Completion end = dispatch(staged, lowering, true);
   kept_.retire(std::move(kept), end.ticket, bytes);
   return end;
 }
@@ -137,7 +164,7 @@ bool Channel::tryWaitOnGpu(const work::Operation& words) {
   if (lowering.writesWords() && tail_ == Tail::Unsettled) {
     backlog_.publish(aql::barrier({.release = Scope::System}));
   }
-  heldUntil_ = dispatch(lowering, true).ticket;
+  heldUntil_ = dispatch(words, lowering, true).ticket;
   oweSystemAcquire();
   return true;
 }

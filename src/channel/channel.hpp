@@ -63,6 +63,23 @@ class Channel final : public Timeline, public pump::Job {
     Channel& channel_;
   };
 
+  // The work that this thread gives the channel meanwhile is published by this thread, before the
+  // turn ends. Both ends of the turn may wait, so no lock may be held.
+  class CallersTurn {
+   public:
+    explicit CallersTurn(Channel& channel) noexcept;
+    CallersTurn(const CallersTurn&) = delete;
+    CallersTurn& operator=(const CallersTurn&) = delete;
+    ~CallersTurn();
+
+   private:
+    template <class IsDone>
+    bool waitUntil(IsDone isDone) noexcept;
+
+    Channel& channel_;
+    const bool isTaken_;
+  };
+
   // The most bytes that an upload takes among the arguments, in place of a staging buffer.
   static constexpr size_t kMostInlineBytes = size_t{16} * 1024;
 
@@ -195,7 +212,10 @@ class Channel final : public Timeline, public pump::Job {
   Channel(device::Device& device, Source&& queues);
 
   // Those that follow need the lock, unless they take it.
-  Completion dispatch(const work::Lowering& lowering, bool settles);
+  Completion dispatch(const work::Operation& operation, const work::Lowering& lowering,
+                      bool settles);
+  void publishTraced(aql::Packet packet, std::unique_ptr<TracedOperation> traced) noexcept;
+  std::unique_ptr<TracedOperation> prepareTracing(const work::Operation& operation);
   Completion detour(const work::Operation& operation, work::Route route, StagingBuffer source);
   void publishWithTicket(aql::Packet packet) noexcept;
   Ref<Marker> recordLocked(aql::Scope release, Marker::Kind kind);
@@ -245,6 +265,7 @@ class Channel final : public Timeline, public pump::Job {
   bool needsTidying_ = false;
   bool isClosed_ = false;
   bool isListed_ = false;  // on the roster
+  bool hasOutlastedCaller_ = false;
   std::atomic<bool> isResting_ = true;
   uint32_t pins_ = 0;
   Ref<Marker> tailMarker_;

@@ -1,13 +1,34 @@
 #include "channel/launch_binding.hpp"
 
+#include "base/spares.hpp"
+#include "base/utility.hpp"
 #include "channel/event.hpp"
 #include "channel/pump.hpp"
 
 namespace hipshot::channel {
 
+namespace {
+
 constexpr uint32_t kFirstOwn = Commands::kFirstOwnSignal;
 
+struct SpareSignalSets : SharedSpares<std::vector<aql::Signal>> {
+  SpareSignalSets() : SharedSpares(0) {}
+};
+
+}  // namespace
+
 LaunchBinding::LaunchBinding(hsa_signal_t done) : signals_{done, pump::wakeSignal()} {}
+
+LaunchBinding::~LaunchBinding() {
+  if (sharesSignals_) immortal<SpareSignalSets>().give(std::move(owned_));
+}
+
+void LaunchBinding::shareSignals() {
+  auto& spares = immortal<SpareSignalSets>();
+  sharesSignals_ = true;
+  if (!owned_.empty()) return;
+  if (std::optional<std::vector<aql::Signal>> spare = spares.take()) owned_ = std::move(*spare);
+}
 
 void LaunchBinding::bind(const Commands& commands, Timeline& timeline) {
   const size_t own = commands.signalCount - kFirstOwn;

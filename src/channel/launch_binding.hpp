@@ -15,6 +15,11 @@ class LaunchBinding : public RefCounted<LaunchBinding> {
  public:
   // Until bind(), it serves plain graphs.
   explicit LaunchBinding(hsa_signal_t done);
+  ~LaunchBinding();
+
+  // For one that may be held beyond its launch, and so not come back to its channel. It starts with
+  // the signals of an earlier such binding, and leaves its own to a later one.
+  void shareSignals();
 
   // For a launch that comes next on the timeline.
   void bind(const Commands& commands, Timeline& timeline);
@@ -32,6 +37,10 @@ class LaunchBinding : public RefCounted<LaunchBinding> {
 
   size_t runAheadBytes() const;
   const hsa_signal_t* signals() const { return signals_.data(); }
+  // Of a signal that is no event's.
+  bool isCompleted(uint32_t number) const {
+    return owned_[number - Commands::kFirstOwnSignal].value() == 0;
+  }
   // By the graph's events. Null for a wait whose event has never been recorded.
   const Marker* markerOf(size_t event) const { return events_[event].marker.get(); }
 
@@ -48,6 +57,7 @@ class LaunchBinding : public RefCounted<LaunchBinding> {
   std::vector<aql::Signal> owned_;
   std::vector<BoundEvent> events_;
   std::vector<EngineCopy> engineCopies_;  // has room for all
+  bool sharesSignals_ = false;
 };
 
 }  // namespace hipshot::channel

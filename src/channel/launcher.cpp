@@ -44,14 +44,6 @@ bool hasItsSignals(const Batch& batch, const LaunchBinding& binding) {
   });
 }
 
-// Returns how many batches away the launch goes on.
-int32_t take(const Branch& branch, const LaunchBinding& binding) {
-  binding.rearm(branch.firstRearmed, branch.rearmedCount);
-  if (!branch.conditional) return branch.targets.front();
-  return branch.targetFor(
-      std::get_if<work::Conditional>(&branch.conditional->operation())->condition->value());
-}
-
 }  // namespace
 
 // The rest of a launch, in the backlog.
@@ -152,8 +144,15 @@ void Launcher::launch(const Commands& commands, const LaunchRequest& request, bo
   bool isOutOfOrder = false;
   if (!commands.isPlain()) {
     if (commands.hasStretches()) ready_.makeRoomFor(commands.subjects->stretches->size());
-    Ref<LaunchBinding> binding = bind(commands);
+    Ref<LaunchBinding> binding = bind(commands, request.traced != nullptr);
+    std::unique_ptr<TracedLaunch> traced;
+    if (request.traced != nullptr) [[unlikely]] {
+      traced =
+          std::make_unique<TracedLaunch>(*request.traced, commands, lanes_, timeline_, binding);
+    }
     // Nothing fails from here on.
+    launch.traced = traced.get();
+    if (traced && !collector::add(&timeline_, std::move(traced))) launch.traced = nullptr;
     launch.binding = binding.get();
     if (request.keptSignals != nullptr) *request.keptSignals = binding;
     busyBindings_.retire(std::move(binding), timeline_.nextTicket(),
@@ -180,12 +179,13 @@ void Launcher::launch(const Commands& commands, const LaunchRequest& request, bo
   isOutOfOrder ? backlog_.run(std::move(rest), bytes) : backlog_.defer(std::move(rest), bytes);
 }
 
-Ref<LaunchBinding> Launcher::bind(const Commands& commands) {
+Ref<LaunchBinding> Launcher::bind(const Commands& commands, bool isTraced) {
   if (spareBindings_.size() == 0) reclaim();
   busyBindings_.makeRoomFor(1);
   std::optional<Ref<LaunchBinding>> spare = spareBindings_.take();
   Ref<LaunchBinding> binding =
       spare ? std::move(*spare) : makeRef<LaunchBinding>(timeline_.signal());
+  if (isTraced) binding->shareSignals();
   binding->bind(commands, timeline_);
   return binding;
 }
@@ -257,10 +257,21 @@ bool Launcher::tryToPass(Cursor& cursor, const Launch& launch) noexcept {
   // The call to launch takes no branch, so it returns whatever the conditions are.
   if constexpr (std::is_same_v<Cursor, SavedCursor>) {
     if (!hasItsSignals(batch, *launch.binding)) return false;
-    cursor.jump(take(launch.subjects->branches[batch.subject], *launch.binding));
+    cursor.jump(take(launch.subjects->branches[batch.subject], launch));
     return true;
   }
   return false;
+}
+
+// Returns how many batches away the launch goes on.
+int32_t Launcher::take(const Branch& branch, const Launch& launch) {
+  if (launch.traced != nullptr && branch.rearmedCount != 0) {
+    launch.traced->noteRound(branch.firstRearmed, branch.rearmedCount);
+  }
+  launch.binding->rearm(branch.firstRearmed, branch.rearmedCount);
+  if (!branch.conditional) return branch.targets.front();
+  return branch.targetFor(
+      std::get_if<work::Conditional>(&branch.conditional->operation())->condition->value());
 }
 
 // Starts the step if it can, and returns true once it has finished.
@@ -268,6 +279,7 @@ bool Launcher::tryHostStep(const Batch& batch, const Launch& launch) noexcept {
   if (!hasItsSignals(batch, *launch.binding)) return false;
   const HostStep& step = launch.subjects->hostSteps[batch.subject];
   if (!step.work) return true;
+  const trace::CauseScope cause(launch.traced != nullptr ? launch.traced->cause : trace::Cause());
   if (!host_.attempt(step, batch.lane.index)) return false;
   if (work::copiesPageable(step.work->operation())) ++pageableCopiesDone_;
   return true;

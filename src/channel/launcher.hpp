@@ -6,6 +6,7 @@
 #include "channel/backlog.hpp"
 #include "channel/launch_binding.hpp"
 #include "channel/retire_queue.hpp"
+#include "channel/traced_work.hpp"
 
 namespace hipshot::channel {
 
@@ -17,6 +18,8 @@ struct LaunchRequest {
   size_t replacedBytes = 0;
   // If not null, it receives the launch's signals, which then keep their timestamps.
   Ref<const LaunchBinding>* keptSignals = nullptr;
+  // If not null, the observers get the timestamps of those nodes.
+  const TracedGraph* traced = nullptr;
 };
 
 // Publishes one channel's graph launches.
@@ -50,9 +53,11 @@ class Launcher {
     LaunchBinding* binding;
     const Subjects* subjects;
     bool acquiresAtEntry;
+    const TracedLaunch* traced = nullptr;  // The collector keeps it until the launch has finished.
   };
 
-  Ref<LaunchBinding> bind(const Commands& commands);
+  Ref<LaunchBinding> bind(const Commands& commands, bool isTraced);
+  static int32_t take(const Branch& branch, const Launch& launch);
   template <class Cursor>
   Progress advance(Cursor& cursor, const Launch& launch) noexcept;
   template <class Cursor>

@@ -61,7 +61,7 @@ class KernelOwner : public RefCounted<KernelOwner> {
   virtual HostcallLayout hostcallLayout() const = 0;
 };
 
-// Immutable, but for the program's preferences. It belongs to its code object, which retain() keeps
+// Immutable, but for its last fields. It belongs to its code object, which retain() keeps
 // loaded.
 class Kernel {
  public:
@@ -143,6 +143,7 @@ class Kernel {
   // hipFuncSetAttribute stores these, and they change no launch.
   mutable std::atomic<int> preferredDynamicGroupBytes = 0;
   mutable std::atomic<int> preferredCarveout = 0;
+  mutable std::atomic<uint32_t> tracedName = 0;  // the number of its name, once it has been traced
 };
 
 }  // namespace hipshot::code

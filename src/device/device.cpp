@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/observers.hpp"
 #include "device/format_cache.hpp"
 #include "device/quirks.hpp"
 
@@ -39,9 +40,11 @@ bool isApu(hsa_agent_t gpu) {
 
 aql::DispatchEncoder makeEncoder(const Device& device) {
   const std::optional<aql::DispatchFormat> forced = forcedDispatchFormat();
+  // A tool would pass over packets of a format that it does not know.
   const aql::DispatchFormat format =
       forced ? *forced
-             : defaultDispatchFormat(device.isa, cachedFormat4Support(device.agent) == true);
+             : defaultDispatchFormat(device.isa, !isObservedBy(Observer::Tool) &&
+                                                     cachedFormat4Support(device.agent) == true);
   if (format != aql::DispatchFormat::Ext4) return {format, nullptr};
   // One descriptor of defaults serves every dispatch, for the life of the process.
   void* memory = allocateKernargs(device, device.hostPools.kernarg, sizeof(aql::LaunchDescriptor));

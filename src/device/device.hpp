@@ -72,6 +72,8 @@ class Device {
 // Every GPU, by ordinal. The first call starts ROCr; without a GPU all throw hipErrorNoDevice.
 std::span<Device* const> all();
 std::span<const hsa_agent_t> allAgents();
+// Whether that has happened, and in this very process.
+bool haveStarted();
 
 // Throws hipErrorInvalidDevice for an ordinal that is out of range.
 Device& at(int ordinal);

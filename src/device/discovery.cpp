@@ -85,6 +85,7 @@ std::vector<hsa_agent_t> findGpus() {
   return agents;
 }
 
+constinit std::atomic<bool> hasStarted = false;
 constinit bool isForkedChild = false;
 void disownInChild();
 
@@ -97,6 +98,7 @@ struct Gpus {
       }
       watchForFaults();
       pthread_atfork(nullptr, nullptr, disownInChild);
+      hasStarted = true;
     } catch (...) {
       failure = currentError();
     }
@@ -130,6 +132,8 @@ const Gpus& gpus() {
 std::span<Device* const> all() { return gpus().devices; }
 
 std::span<const hsa_agent_t> allAgents() { return gpus().agents; }
+
+bool haveStarted() { return hasStarted && !isForkedChild; }
 
 bool belongsToParent() { return isForkedChild; }
 

@@ -10,6 +10,7 @@ target_sources(hipshot_core PRIVATE
   exec/memory_plan.cpp
   exec/report.cpp
   exec/stretches.cpp
+  exec/tracing.cpp
   schedule/lesson.cpp
   schedule/order.cpp
   schedule/placer.cpp

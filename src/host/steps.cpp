@@ -78,14 +78,16 @@ void start(Ref<const work::Work> work, Channel& client, uint8_t lane) {
       return serve(*client, lane, [&] { return poll->advance(); });
     });
   }
-  runOnCallbackThread([work = std::move(work), client = Ref(&client), lane] {
-    serve(*client, lane, [&] {
-      run(work->operation(), *client);
-      offerThisThread();  // The next step is often ready at once, or soon.
-      return true;
-    });
-    client->drainBriefly(isThisThreadOffered);
-  });
+  runOnCallbackThread(
+      [work = std::move(work), client = Ref(&client), lane, cause = trace::currentCause()] {
+        serve(*client, lane, [&] {
+          const trace::CauseScope scope(cause);
+          run(work->operation(), *client);
+          offerThisThread();  // The next step is often ready at once, or soon.
+          return true;
+        });
+        client->drainBriefly(isThisThreadOffered);
+      });
 }
 
 template <class Action>

@@ -72,3 +72,4 @@ add_subdirectory(texture)
 if(HIPSHOT_ABI EQUAL 7)
   add_subdirectory(v7)
 endif()
+add_subdirectory(profilers)  # It runs the others' programs too.

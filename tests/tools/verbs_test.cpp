@@ -141,8 +141,8 @@ class Log : public Scratch {
 
 TEST_CASE_METHOD(Log, "the log has each call, and no packet unless asked") {
   const std::string log = example(" Calls\r").output;
-  CHECK(occurrences(log, "] hipGraphLaunch\n") == 3);
-  CHECK(occurrences(log, "] hipGraphAddKernelNode\n") == 33);
+  CHECK(occurrences(log, "] hipGraphLaunch(graphExec=0x") == 3);
+  CHECK(occurrences(log, "] hipGraphAddKernelNode(") == 33);
   CHECK(occurrences(log, " packet ") == 0);
   CHECK(occurrences(example("errors").output, "hipshot: ") == 0);
 }

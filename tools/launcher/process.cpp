@@ -174,19 +174,26 @@ bool detach(const Command& command, const Pipes& pipes) {
          (command.folder.empty() || chdir(command.folder.c_str()) == 0);
 }
 
-// Returns once the child has ended. The `signals`, SIGCHLD among them, are blocked.
-void passSignalsOn(pid_t child, const sigset_t& signals) {
-  for (siginfo_t info{};;) {
-    const int signal = sigwaitinfo(&signals, &info);
+// Returns true once the child has ended, or false at the deadline. The `signals`, SIGCHLD among
+// them, are blocked.
+bool passSignalsOn(pid_t child, const sigset_t& signals,
+                   Clock::time_point deadline = Clock::time_point::max()) {
+  for (siginfo_t info{}; Clock::now() < deadline;) {
+    const auto [seconds, nanoseconds] =
+        std::lldiv(std::chrono::nanoseconds(deadline - Clock::now()).count(), 1'000'000'000);
+    const timespec limit = {seconds, nanoseconds};
+    const int signal = sigtimedwait(&signals, &info, &limit);
     if (signal == SIGCHLD) {
       info = {};
-      if (waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0) return;
+      if (waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0)
+        return true;
     } else if (signal > 0) {
       // The terminal's keys signal the whole foreground group, so the child has those already.
       const bool isTyped = info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
       if (!isTyped) kill(child, signal);
     }
   }
+  return false;
 }
 
 // Keeps the start and the end of a stream, in bounded memory.
@@ -337,7 +344,7 @@ Completion runChild(const Command& command) {
 }
 
 Completion runInForeground(const std::vector<std::string>& arguments,
-                           const Environment& environment) {
+                           const Environment& environment, const Errand& errand) {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGCHLD);
@@ -351,7 +358,12 @@ Completion runInForeground(const std::vector<std::string>& arguments,
 
   const Clock::time_point start = Clock::now();
   const pid_t child = spawn(arguments, environment, [&] { return block.lift(); });
-  passSignalsOn(child, signals);
+  const bool hasEnded =
+      passSignalsOn(child, signals,
+                    errand.delay ? start + std::chrono::ceil<Clock::duration>(*errand.delay)
+                                 : Clock::time_point::max());
+  errand.run();
+  if (!hasEnded) passSignalsOn(child, signals);
   Completion completion;
   reap(child, start, completion);
   // One that came together with the child's end has done its work.

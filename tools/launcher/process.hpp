@@ -5,7 +5,9 @@
 
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -60,6 +62,7 @@ struct Completion {
   std::string output;
 
   bool succeeded() const { return kind == Kind::Exited && code == 0; }
+  int statusForShell() const { return kind == Kind::Signalled ? 128 + code : code; }
   std::string describe() const;  // such as "exit status 3"
 };
 
@@ -68,10 +71,17 @@ struct Completion {
 // may call at once. Throws CannotRun if the program cannot be started.
 Completion runChild(const Command& command);
 
+// Something to do once: after the delay, or when the program has ended if that comes first. Signals
+// wait until it is done. It must not throw.
+struct Errand {
+  std::function<void()> run = [] {};
+  std::optional<Seconds> delay;
+};
+
 // Runs the program with this process's input and output. A signal that would end this process goes
 // to the program instead. No other thread may be running. Throws CannotRun.
 Completion runInForeground(const std::vector<std::string>& arguments,
-                           const Environment& environment);
+                           const Environment& environment, const Errand& errand = {});
 
 // Becomes the program, or throws CannotRun.
 [[noreturn]] void replaceProcess(const std::vector<std::string>& arguments,

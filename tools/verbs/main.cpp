@@ -11,6 +11,7 @@
 #include "exit_status.hpp"
 #include "explain/explain.hpp"
 #include "launcher/preparation.hpp"
+#include "trace/trace.hpp"
 #include "tune/tune.hpp"
 
 namespace hipshot::tools {
@@ -114,6 +115,18 @@ void addTuneOptions(CLI::App& verb, tune::Settings& settings) {
   verb.add_flag("--forget", settings.forgets, "Remove every stored choice, and try nothing");
 }
 
+void addTraceOptions(CLI::App& verb, tracing::Settings& settings) {
+  verb.add_option("-o,--output", settings.output, "Where the Chrome trace goes")
+      ->option_text("FILE [hipshot-trace.json]");
+  verb.add_option("--after", settings.afterSeconds, "Begin this long after the program's start")
+      ->option_text("SECONDS")
+      ->check(CLI::Range(0.0, 1e6));
+  verb.add_option("--for", settings.forSeconds,
+                  "Trace for this long, write the file, and let the program go on")
+      ->option_text("SECONDS")
+      ->check(CLI::Range(0.001, 1e6));
+}
+
 void addConformOptions(CLI::App& verb, conform::Settings& settings) {
   const auto addPatterns = [&](const char* name, std::vector<std::string>& into, const char* help) {
     verb.add_option_function<std::string>(
@@ -165,6 +178,11 @@ int dispatch(Words words) {
   ab::Settings comparison;
   addAbOptions(abVerb, comparison);
 
+  CLI::App& traceVerb =
+      addProgramVerb(app, "trace", "Draw a program's timeline, and sum up its graphs' times");
+  tracing::Settings recording;
+  addTraceOptions(traceVerb, recording);
+
   CLI::App& explainVerb =
       addProgramVerb(app, "explain", "Show what each graph of a program asks of the GPU");
   explain::Settings explanation;
@@ -195,7 +213,7 @@ int dispatch(Words words) {
 
   Words program;
   const CLI::App* programVerb = nullptr;
-  for (const CLI::App* verb : {&runVerb, &abVerb, &explainVerb}) {
+  for (const CLI::App* verb : {&runVerb, &abVerb, &traceVerb, &explainVerb}) {
     if (!words.empty() && words.front() == verb->get_name()) programVerb = verb;
   }
   if (programVerb != nullptr) program = takeProgram(*programVerb, words);
@@ -236,6 +254,11 @@ int dispatch(Words words) {
     comparison.emulation = emulation;
     comparison.program = program;
     return static_cast<int>(ab::run(comparison));
+  }
+  if (traceVerb) {
+    recording.emulation = emulation;
+    recording.program = program;
+    return tracing::run(recording);
   }
   if (explainVerb) {
     explanation.emulation = emulation;

@@ -221,9 +221,9 @@ hipError_t hipHccModuleLaunchKernel(hipFunction_t function, uint32_t itemsX, uin
 
 // Those two are also exported under the names that C++ linkage gives them.
 // NOLINTBEGIN(bugprone-reserved-identifier)
-[[gnu::alias("hipExtModuleLaunchKernel")]] decltype(hipExtModuleLaunchKernel)
+[[gnu::alias(HIPSHOT_BODY_PREFIX "hipExtModuleLaunchKernel")]] decltype(hipExtModuleLaunchKernel)
     _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j;
-[[gnu::alias("hipHccModuleLaunchKernel")]] decltype(hipHccModuleLaunchKernel)
+[[gnu::alias(HIPSHOT_BODY_PREFIX "hipHccModuleLaunchKernel")]] decltype(hipHccModuleLaunchKernel)
     _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_;
 // NOLINTEND(bugprone-reserved-identifier)
 

@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "abi/graph/nodes.hpp"
+#include "abi/observation/late_tool.hpp"
 
 using namespace hipshot;
 using namespace hipshot::abi;
@@ -83,6 +84,7 @@ hipError_t hipGraphUpload(hipGraphExec_t exec, hipStream_t stream) {
 
 hipError_t hipGraphLaunch(hipGraphExec_t exec, hipStream_t stream) {
   return call([&] {
+    noticeLateTool();
     graph::Exec& launched = execOf(exec);
     stream::Stream& target = streamOf(stream);
     graph::capture::checkUncapturable(target);

@@ -6,7 +6,6 @@ target_sources(amdhip64 PRIVATE
   events.cpp
   half.cpp
   library.cpp
-  profiling.cpp
   properties.cpp
   streams.cpp
 )

@@ -29,6 +29,7 @@ void CompiledGraph::compile(std::span<const Node* const> nodes, Ref<const Work> 
 
 // Forms the packets of those that are stale, and makes all that they name visible to the GPU.
 void CompiledGraph::finishBatches() {
+  traced_ = nullptr;
   formStaleBatches();
   publication_->update(commands_, launches_);
   flushArguments();
@@ -42,8 +43,12 @@ void CompiledGraph::launch(channel::Channel& channel) {
   }
   nextLaunch_.keptSignals = isLearning_ ? learner_->signalsToKeep() : nullptr;
   launches_.prepareNext(channel);
-  // Unless the GPU publishes it, this is Channel::launch.
-  const channel::Ticket end = publication_->launch(commands_, nextLaunch_, channel, launches_);
+  nextLaunch_.traced = isTraced_ ? &tracedGraph() : nullptr;
+  // Observers need each dispatch to be a packet that the host publishes, as it is by default.
+  const channel::Ticket end =
+      isTraced_ || isObservedBy(Observer::Tool)
+          ? channel.launch(commands_, nextLaunch_)
+          : publication_->launch(commands_, nextLaunch_, channel, launches_);
   launches_.add(channel, end);
   nextLaunch_ = {};
   if (reportedLaunches_ != nullptr) [[unlikely]] {
@@ -148,6 +153,7 @@ void CompiledGraph::schedule() {
                                  .lanesPerDevice = QueuePool::lanesPerGraph(),
                                  .ringPackets = QueuePool::ringPackets(),
                                  .overlapsWithinLane = device::overlapsWithinQueue(home().isa),
+                                 .timesDispatches = isTraced_,
                                  .ranks = ranks_};
   ScheduleOptions options = usual;
   if (learner_) learner_->advise(options);

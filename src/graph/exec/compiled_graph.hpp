@@ -12,7 +12,7 @@
 namespace hipshot::graph {
 
 // A graph as packets and kernel arguments. compiled_graph.cpp makes and launches it, batches.cpp
-// forms its packets, and edits.cpp changes it.
+// forms its packets, edits.cpp changes it, and tracing.cpp serves its observers.
 //
 // Lifetime:  it must outlive its launches, and the topology must outlive it. Arguments never change
 //            once launched: an edit writes a new copy, and the old one goes after its last launch.
@@ -51,8 +51,11 @@ class CompiledGraph {
   void prepare() {
     if (!isPrepared_) finishEdits();
   }
-  // The same before a launch, which may also be the time for a learnt schedule.
+  // The same before a launch, which may also be the time for a learnt or a traced schedule.
   void prepareLaunch() {
+    if (isObserved() || isTraced_) [[unlikely]] {
+      return prepareObservedLaunch();
+    }
     if (isLearning_) [[unlikely]] {
       consultLearner();
     }
@@ -110,9 +113,14 @@ class CompiledGraph {
   void forgetLesson() noexcept;
   void finishEdits();
 
+  // tracing.cpp
+  void prepareObservedLaunch();
+  const channel::TracedGraph& tracedGraph();
+
   // What a launch touches comes first.
   bool isPrepared_ = false;
   bool isLearning_ = false;
+  bool isTraced_ = false;         // Each dispatch then has a signal, for its timestamps.
   bool needsNewSchedule_ = true;  // Until it has one, the batches and the commands mean nothing.
   channel::LaunchRequest nextLaunch_;
   std::unique_ptr<publication::Publication> publication_;
@@ -126,6 +134,8 @@ class CompiledGraph {
   GraphVector<int8_t> ranks_;
   Schedule schedule_;
   std::unique_ptr<Learner> learner_;  // null unless the graph suits one
+  Ref<const channel::GraphInFile> inFile_;
+  Ref<const channel::TracedGraph> traced_;  // null until a launch needs it
   GraphVector<BatchState> batches_;
   uint32_t firstStale_ = Placement::kNone;
   uint16_t editedCount_ = 0;

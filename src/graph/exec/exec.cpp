@@ -84,7 +84,7 @@ void forEachSharedEvent(const CompiledGraph& compiled, Use use) {
 }  // namespace
 
 Exec::Exec(Topology topology, device::Device& home, uint64_t flags)
-    : topology_(std::move(topology)), compiled_(topology_, home), flags_(flags) {}
+    : topology_(std::move(topology)), home_(home), compiled_(topology_, home), flags_(flags) {}
 
 Exec::~Exec() = default;
 
@@ -122,12 +122,16 @@ void Exec::destroy() {
 
 void Exec::launch(stream::Stream& stream) {
   channel::Channel& own = stream.beginWork();
+  // A graph that begins on another GPU runs in a channel there, between the stream's other work.
+  const bool isAtHome = &own.device() == &home_;
+  channel::Channel& channel = isAtHome ? own : stream.companionOn(home_);
+  std::optional<channel::Channel::CallersTurn> turn;
+  if (isObservedBy(Observer::Tool)) [[unlikely]] {
+    turn.emplace(channel);
+  }
   std::unique_lock lock(lock_);
   compiled_.prepareLaunch();
 
-  // A graph that begins on another GPU runs in a channel there, between the stream's other work.
-  const bool isAtHome = &own.device() == &compiled_.home();
-  channel::Channel& channel = isAtHome ? own : stream.companionOn(compiled_.home());
   if (!isAtHome) channel.follow(own);
   if (!compiled_.lastLaunch().isOn(channel)) channel.follow(compiled_.lastLaunch());
   forEachSharedEvent<work::EventWait>(

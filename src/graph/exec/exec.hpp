@@ -33,7 +33,7 @@ class Exec {
 
   uint64_t flags() const { return flags_; }
 
-  // It waits only at the limit on running ahead, and for copies of pageable memory.
+  // It waits only at the limit on running ahead, for copies of pageable memory, and under a tool.
   void launch(stream::Stream& stream);
   // Does now whatever the next launch on `stream` would have to do first.
   void upload(stream::Stream& stream);
@@ -77,6 +77,7 @@ class Exec {
   HeldObjects userObjects_;
   Conditions conditions_;
   std::unique_ptr<MemoryPlan> memory_;  // null without allocation and free nodes
+  device::Device& home_;
   mutable FastMutex lock_;
   CompiledGraph compiled_;
   const uint64_t flags_;

@@ -74,7 +74,7 @@ void Learner::read(const Subject& graph) {
 }
 
 void Learner::advise(ScheduleOptions& options) const {
-  options.timesDispatches = state_ == State::Timing;
+  options.timesDispatches |= state_ == State::Timing;
   if (!lesson_) return;
   options.learntOrder = lesson_->order;
   options.learntLanes = lesson_->lanes;

@@ -87,6 +87,11 @@ class Task {
     const auto [x, y, z] = keptLaunch()->geometry.blocks;
     return uint64_t{x} * y * z;
   }
+  uint32_t workgroupSize() const {
+    if (state_.isBare) return state_.sizeX * state_.sizeY * state_.sizeZ;
+    const auto [x, y, z] = keptLaunch()->geometry.blockSize;
+    return x * y * z;
+  }
 
   bool isEnabled() const { return state_.isEnabled; }
   void setEnabled(bool enabled) { state_.isEnabled = enabled; }

@@ -175,7 +175,7 @@ class Placer {
     const bool isIndependent = needed[index] < firstOverlapping;
     placeOnLane(placed, index, needed);
     acquire(placed, std::exchange(lane.owed, SystemAcquire::Never));
-    if (isOrdinary && options_.timesDispatches) signalOf(placed);
+    if (options_.timesDispatches) signalOf(placed);
     if (isOrdinary && options_.overlapsWithinLane && route.device == options_.homeDevice) {
       placed.mayOverlap = isIndependent && !route.followsRelease &&
                           placed.acquire == SystemAcquire::Never &&

@@ -11,6 +11,8 @@ namespace {
 
 AmdExtTable* extensions = nullptr;
 std::atomic<uint64_t> dispatches = 0;
+void (*watcher)(void* data, const void* arguments) = nullptr;
+void* watcherData = nullptr;
 
 void record(const void* packets, uint64_t count, uint64_t /*index*/, void* /*data*/,
             hsa_amd_queue_intercept_packet_writer forward) {
@@ -20,6 +22,7 @@ void record(const void* packets, uint64_t count, uint64_t /*index*/, void* /*dat
     const int vendorFormat = type == HSA_PACKET_TYPE_VENDOR_SPECIFIC ? packet.setup & 0xff : 0;
     if (type == HSA_PACKET_TYPE_KERNEL_DISPATCH || vendorFormat == 3 || vendorFormat == 4) {
       ++dispatches;
+      if (watcher != nullptr) watcher(watcherData, packet.kernarg_address);
     }
   }
   forward(packets, count);
@@ -44,3 +47,9 @@ extern "C" bool OnLoad(HsaApiTable* table, uint64_t /*version*/, uint64_t /*fail
 }
 
 extern "C" uint64_t profiledDispatches() { return dispatches; }
+
+// The watcher is called for each dispatch, by the thread that rings its doorbell. Null ends that.
+extern "C" void watchDispatches(decltype(watcher) watch, void* data) {
+  watcher = watch;
+  watcherData = data;
+}

@@ -171,8 +171,7 @@ int run(const Settings& settings) {
                census.instantiations);
   }
   if (!completion.succeeded()) fmt::print("\nThe program ended with {}.\n", completion.describe());
-  constexpr int kSignalled = 128;  // as shells have it
-  return completion.code + (completion.kind == Completion::Kind::Signalled ? kSignalled : 0);
+  return completion.statusForShell();
 }
 
 }  // namespace hipshot::tools::explain
