@@ -43,6 +43,9 @@ include(cmake/Install.cmake)
 if(HIPSHOT_TESTS)
   enable_testing()
   include(cmake/HipPrograms.cmake)
+  # ROCm 7.2's root has it, and the pinned SDK does not.
+  find_library(HIPSHOT_ROCPROFILER_REGISTER librocprofiler-register.so.0
+               HINTS ${HIPSHOT_ROCM_LIBRARY_DIR})
   add_subdirectory(clients)
   add_subdirectory(examples)
   add_subdirectory(perftests)

@@ -82,6 +82,32 @@ compare_demands() {
   ((barriers < launches && barriers < stock_barriers && fences <= stock_fences + launches))
 }
 
+# A token of this model is a graph of about 450 kernels.
+write_deep_model() { tiny-llama deep.gguf --layers 32 --heads 2; }
+
+# Prints what the largest graph of a deep model takes as PM4 buffers.
+decode_step() {
+  local packets dispatches buffers words
+  hipshot explain --emulate=gfx1100,skip-shaders -- llama-bench --model deep.gguf --n-gpu-layers 99 \
+    --threads 1 --n-prompt 0 --n-gen 16 --repetitions 1 >output || return
+  read -r packets dispatches buffers words < <(grep -a 'PM4 buffer' output |
+    sed -E 's/PM4//; s/[^0-9]+/ /g' | sort -k2,2n | tail -n 1) || return
+  echo "$packets packets; $dispatches kernels in $buffers buffers, $((words / dispatches)) words each"
+  ((dispatches >= 400 && packets <= 8 && words <= 24 * dispatches))
+}
+
+# Usage: traced LLAMA_ARGS...
+# The trace must have one event for each dispatch but ROCr's own, which are all base packets.
+traced() {
+  local events dispatches
+  hipshot trace --emulate=stats -o llama-trace.json -- llama-results "${llama_options[@]}" "$@" \
+    --output traced.gguf --n-gpu-layers 99 >output 2>messages || return
+  events=$(grep -acE '"cat":"(kernel|copy|fill)"' llama-trace.json)
+  dispatches=$(sed -nE 's/.*hipshot-emulator: .* format4=([0-9]+) .*/\1/p' messages | tail -n 1)
+  echo "$events events, $dispatches dispatches"
+  ((events == dispatches))
+}
+
 any='NMSE=.*' graphs='NMSE=.*, [1-9][0-9]* graph launches.*'
 updated='[0-9]{3} equal.*, [1-9][0-9]* updates'
 by_token=(--ubatch-size 1 --flash-attn off) small=(--model f32.gguf)
@@ -106,12 +132,22 @@ check_llama_on_gfx90a() {
     logits cpu seed=1 "${small[@]}" --ubatch-size 1 --flash-attn on
   expect 'llama.cpp logits: f16, the prompt in one batch' "$any" \
     logits cpu seed=1 --model f16.gguf --flash-attn off
+  expect 'llama.cpp: hipshot trace' '\d+ events.*' traced "${small[@]}" "${by_token[@]}"
   expect "llama-bench: hipshot ab reads its table" '^tg32: .*' \
     hipshot ab --emulate=skip-shaders --figure t/s -- llama-bench "${small[@]}" --n-gpu-layers 99 \
     --threads 1 --n-prompt 32 --n-gen 32
   # Quantised activations round differently on the CPU, and stock too is past the tolerance.
   expect "llama.cpp logits: q8_0, against stock's" "$graphs" \
     logits stock seed=1 --model q8_0.gguf "${by_token[@]}"
+}
+
+# Usage: check_llama_in_pm4 TITLE
+check_llama_in_pm4() {
+  expect "$1: logits" "$graphs" logits cpu gfx1100,seed=1 "${small[@]}" "${by_token[@]}"
+  expect "$1: text in strict mode" "$updated" greedy_text gfx1100,strict,seed=2
+  expect "$1: flash attention" "$graphs" \
+    logits cpu gfx1100,seed=1 "${small[@]}" --ubatch-size 1 --flash-attn on
+  expect "$1: a decode step of 32 layers" '\d+ packets.*' decode_step
 }
 
 check_llama_on_radeon() {
@@ -121,6 +157,7 @@ check_llama_on_radeon() {
   expect "$title: text in strict mode" "$updated" greedy_text gfx1100,strict,seed=3
   expect "$title: flash attention" "$graphs" \
     logits cpu $gpu "${small[@]}" --ubatch-size 1 --flash-attn on
+  HIPSHOT_PUBLISH=pm4 check_llama_in_pm4 "$title, pm4"
   expect "$title: f32, the prompt in one batch" "$any" logits cpu $gpu "${small[@]}" --flash-attn off
   # Left to itself, llama.cpp sums these in halves on a Radeon, which is just past its own tolerance.
   local -x GGML_CUDA_CUBLAS_COMPUTE_TYPE=f32
@@ -139,6 +176,7 @@ check_llama() {
   tiny-llama f32.gguf --type f32
   tiny-llama f16.gguf --type f16 --heads 2
   tiny-llama q8_0.gguf --type q8_0 --heads 4
+  write_deep_model
   check_llama_on_radeon
   check_llama_on_gfx90a
 }

@@ -45,7 +45,7 @@ row() {
 
 check_speed() {
   tiny-llama small.gguf --type f32
-  tiny-llama deep.gguf --layers 32 --heads 2
+  write_deep_model
   local round runtime unit baseline emulator
   emulator=$(dirname "$(command -v hipshot)")/../lib/libhipshot-emulator-gpu.so
   rm -f ./*.samples

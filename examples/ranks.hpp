@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <string>
 
 // Ends the program if an RCCL call fails.
 #define CHECK_RCCL(call)                                                   \
@@ -61,6 +62,7 @@ int runRanks(int count, Run run) {
     if (process < 0) return std::perror("fork"), EXIT_FAILURE;
     if (process > 0) continue;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    setenv("RANK", std::to_string(rank).c_str(), 1);  // as torchrun does, for tools to read
     std::exit(run(rank, rendezvous));
   }
   for (int status = 0; wait(&status) > 0;) {

@@ -18,9 +18,15 @@ target_link_libraries(graph-topology PRIVATE perf_workload CLI11::CLI11)
 
 add_executable(graph-measure
   ab/calls.cpp ab/measure.cpp ab/measure_edits.cpp ab/measure_launches.cpp ab/measure_lifetimes.cpp
-  ab/measure_running_ahead.cpp ab/measure_streams.cpp)
+  ab/measure_running_ahead.cpp ab/measure_streams.cpp ab/measure_tracing.cpp)
 target_include_directories(graph-measure PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(graph-measure PRIVATE perf_workload Threads::Threads)
+
+if(HIPSHOT_ROCPROFILER_REGISTER)
+  add_library(idle_tool MODULE ab/idle_tool.cpp)
+  set_target_properties(idle_tool PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  add_dependencies(graph-measure idle_tool)
+endif()
 
 add_executable(graph-floor ab/floor.cpp)
 target_link_libraries(graph-floor PRIVATE perf_shapes hsa-runtime64::hsa-runtime64)

@@ -159,8 +159,9 @@ void CommandBuffer::checkResources(const KernelDescriptor& kernel, const std::st
     reject(kRefused, "register {:#x} is {:#x}, and kernel {} needs {:#x}", offset, valueOf(offset),
            name, wanted);
   };
-  expect(kPgmRsrc1, kernel.resources1, kPriv);
-  expect(kPgmRsrc2, kernel.resources2, kTrapPresent | kLdsSizeMask);
+  // Firmware adds these two bits. Without the first, a gfx11.0 faults when a wave is preempted.
+  expect(kPgmRsrc1, kernel.resources1 | kPriv, 0);
+  expect(kPgmRsrc2, kernel.resources2 | kTrapPresent, kLdsSizeMask);
   expect(kPgmRsrc3, kernel.resources3, 0);
   expect(kResourceLimits, 0, 0);
   expect(kTmpringSize, 0, 0);

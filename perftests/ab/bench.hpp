@@ -75,6 +75,9 @@ double lifeOfManyStreams(Bench& bench);
 double nullStreamKernel(Bench& bench, Crowd crowd);
 double deviceSync(Bench& bench, Crowd crowd);
 
+// measure_tracing.cpp
+double tracedWork(Bench& bench, const RowInfo& row);
+
 // measure_running_ahead.cpp
 double launchFarAhead(Bench& bench);
 double kernelsFarAhead(Bench& bench);

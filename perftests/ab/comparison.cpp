@@ -36,6 +36,22 @@ tools::Emulation emulationOf(const Method& method, bool isSlow = false) {
                      isSlow ? ",slow=2" : "");
 }
 
+// What comes before graph-measure on the command line, and its environment.
+tools::Command startOfCommand(const Method& method, tools::Runtime runtime, const RowInfo& row) {
+  const tools::Emulation emulation = emulationOf(method, row.has(RowInfo::kSlowGpu));
+  tools::Command command;
+  if (runtime == tools::Runtime::Hipshot &&
+      (row.row == Row::LaunchTraced || row.row == Row::KernelTraced)) {
+    command.arguments = {tools::executableFolder() / "hipshot", "trace", "--output=/dev/null"};
+    if (emulation) command.arguments.push_back("--emulate=" + *emulation);
+  } else {
+    const std::vector preloads(row.row == Row::LaunchUnderTool ? 1 : 0, idleTool());
+    command.environment = tools::runtimeEnvironment(runtime, emulation, preloads);
+  }
+  if (method.pm4) command.environment["HIPSHOT_PUBLISH"] = "pm4";
+  return command;
+}
+
 }  // namespace
 
 std::string askStockVersion(const Method& method) {
@@ -123,17 +139,13 @@ void Comparer::runRound(tools::Runtime runtime, const Shape& shape,
         std::max<std::ptrdiff_t>(1, std::ranges::count_if(pending, std::not_fn(isAlone)));
     // Start-up ends with the first kernel, and so must have no other work before it.
     const std::string spec = pending.front()->row->row == Row::StartUp ? "chain:1" : shape.name;
-    const bool isSlow = pending.front()->row->has(RowInfo::kSlowGpu);
-    tools::Environment environment =
-        tools::runtimeEnvironment(runtime, emulationOf(method_, isSlow));
-    if (method_.pm4) environment["HIPSHOT_PUBLISH"] = "pm4";
+    tools::Command command = startOfCommand(method_, runtime, *pending.front()->row);
+    command.timeLimit = kStartAllowance + count * tools::Seconds(method_.limitSeconds);
     const std::chrono::nanoseconds now = Clock::now().time_since_epoch();
-    tools::Command command{
-        .arguments = {tools::executableFolder() / "graph-measure", spec,
-                      std::to_string(method_.budgetMilliseconds * 1000),
-                      std::to_string(method_.limitSeconds), std::to_string(now.count())},
-        .environment = environment,
-        .timeLimit = kStartAllowance + count * tools::Seconds(method_.limitSeconds)};
+    command.arguments.insert(command.arguments.end(),
+                             {tools::executableFolder() / "graph-measure", spec,
+                              std::to_string(method_.budgetMilliseconds * 1000),
+                              std::to_string(method_.limitSeconds), std::to_string(now.count())});
     std::for_each_n(pending.begin(), count,
                     [&](const Comparison* one) { command.arguments.emplace_back(one->row->name); });
 

@@ -61,6 +61,9 @@ class Comparer {
   Method method_;
 };
 
+// A tool for rocprofiler-register. It is built only where ROCm has that.
+inline std::filesystem::path idleTool() { return tools::executableFolder() / "libidle_tool.so"; }
+
 // Throws std::runtime_error if stock does not run.
 std::string askStockVersion(const Method& method);
 

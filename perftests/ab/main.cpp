@@ -36,6 +36,11 @@ bool isDefault(Row row, const Shape& shape) {
     case Row::LaunchIf:
     case Row::LaunchIfOnDevice: return nodes <= 50;
     case Row::LaunchAhead: return shape.name == "straight" || shape.name == "hexagon";
+    case Row::LaunchUnderTool:
+      if (!exists(idleTool())) return false;
+      [[fallthrough]];
+    case Row::LaunchTraced:
+    case Row::LaunchRoctracer: return shape.name == "straight" || shape.name == "decode";
     case Row::LaunchInTurn: return nodes <= 100;
     case Row::LaunchCaptured:
     case Row::LaunchTwoThreads:

@@ -20,10 +20,15 @@ Reading measure(Bench& bench, const RowInfo& info, Microseconds startUp) {
     case Row::LaunchCaptured:
     case Row::LaunchTwoThreads:
     case Row::LaunchInTurn:
+    case Row::LaunchUnderTool:
     case Row::LaunchOnDevice:
     case Row::LaunchIf:
     case Row::LaunchIfOnDevice: return measureLaunch(bench, info.row);
     case Row::LaunchAhead: return {launchFarAhead(bench)};
+    case Row::LaunchTraced:
+    case Row::LaunchRoctracer:
+    case Row::KernelTraced:
+    case Row::KernelRoctracer: return {tracedWork(bench, info)};
     case Row::FirstLaunch:
     case Row::Instantiate:
     case Row::Destroy: return {stageOfExecLife(bench, info.row)};

@@ -9,6 +9,7 @@ target_sources(hipshot_core PRIVATE
   queue_pool.cpp
   quirks.cpp
   raw_memory.cpp
+  silicon.cpp
   suspects.cpp
   unit_mask.cpp
 )

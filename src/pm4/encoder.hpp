@@ -78,7 +78,7 @@ inline void patch(Word* buffer, Place place, const Dispatch& newer) {
 class Encoder {
  public:
   // The most that a buffer takes: some for its ends, and some for each dispatch and its order().
-  static constexpr size_t kWordsAtEnds = 21;
+  static constexpr size_t kWordsAtEnds = 29;
   static constexpr size_t kMostWordsPerDispatch = 41;
 
   // `room` must be enough for the whole buffer.
@@ -120,8 +120,10 @@ class Encoder {
   }
 
   // The packet that starts the buffer completes at its last word, whatever is still running.
-  std::span<const Word> finish() {
+  // That packet has the release too, but firmware is not known to honour it there.
+  std::span<const Word> finish(aql::Scope release) {
     waitForDispatches();
+    if (release == aql::Scope::System) invalidate(release);
     return {start_, next_};
   }
 

@@ -13,7 +13,9 @@ namespace hipshot::pm4 {
 
 using Word = uint32_t;
 
-// gfx10.3, gfx11 and gfx11.5, which have the same registers and caches.
+// gfx10.3, gfx11 and gfx11.5, which have the same registers and caches. Every ISA here is that
+// of the silicon: a gfx10.1 that is passed off as gfx10.3 needs another wait, and WSL skips
+// buffers.
 bool isSupportedOn(const device::Isa& isa);
 
 struct Program {

@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "device/format_cache.hpp"
+#include "device/silicon.hpp"
 #include "publication/device_publication.hpp"
 #include "publication/pm4_publication.hpp"
 #include "publication/tuning.hpp"
@@ -24,14 +25,15 @@ struct Choice {
   std::optional<Way> way;
 };
 
-std::unique_ptr<Publication> pm4IfSupported(const device::Isa& isa) {
-  if (pm4::isSupportedOn(isa)) return std::make_unique<Pm4Publication>();
+std::unique_ptr<Publication> pm4IfSupported(device::Device& gpu) {
+  if (pm4::isSupportedOn(device::isaOfSilicon(gpu))) return std::make_unique<Pm4Publication>();
   static constinit std::atomic_flag isReported;
   if (!isReported.test_and_set()) {
     report(
         fmt::format("HIPSHOT_PUBLISH=pm4 is for gfx10.3, gfx11 and gfx11.5, so the host publishes "
-                    "AQL packets on this {}",
-                    isa.processor));
+                    "AQL packets on this {}{}",
+                    gpu.isa.processor,
+                    pm4::isSupportedOn(gpu.isa) ? ", which amdgpu does not report as one" : ""));
   }
   return std::make_unique<HostCopy>();
 }
@@ -41,7 +43,7 @@ std::unique_ptr<Publication> pm4IfSupported(const device::Isa& isa) {
 std::unique_ptr<Publication> chosen(device::Device& home) {
   const std::optional<Way> way = device::stateOf<Choice>(home).way;
   if (way == Way::Device) return std::make_unique<DevicePublication>();
-  if (way == Way::Pm4) return pm4IfSupported(home.isa);
+  if (way == Way::Pm4) return pm4IfSupported(home);
   return std::make_unique<HostCopy>();
 }
 

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <memory>
 
+#include "device/silicon.hpp"
+
 namespace hipshot::publication {
 namespace {
 
@@ -74,7 +76,7 @@ struct Step {
 };
 
 GraphVector<Step> stepsOf(const Batch& batch, const Pm4Batch::Context& context) {
-  const device::Isa& isa = device::at(batch.lane.device).isa;
+  const device::Isa& isa = device::isaOfSilicon(device::at(batch.lane.device));
   GraphVector<Step> steps;
   steps.reserve(batch.packets().size());
   for (const Packet& packet : batch.packets()) {
@@ -146,7 +148,8 @@ void Pm4Batch::encode(const Batch& batch, const Context& context) {
   retireBuffers(context.launches);
   device::Device& device = device::at(batch.lane.device);
   if (batch.packets().size() < kShortestRun || batch.role == Batch::Role::EngineCopy ||
-      batch.lane.index == aql::Lane::kCooperative || !pm4::isSupportedOn(device.isa)) {
+      batch.lane.index == aql::Lane::kCooperative ||
+      !pm4::isSupportedOn(device::isaOfSilicon(device))) {
     return;
   }
   const auto mostWordsFor = [](size_t dispatches) {
@@ -174,7 +177,7 @@ void Pm4Batch::encode(const Batch& batch, const Context& context) {
     }
     run.packets = next - run.firstPacket;
     if (run.packets < kShortestRun) continue;
-    const std::span words = encoder.finish();
+    const std::span words = encoder.finish(run.release);
     run.words = words.size();
     run.buffer = store(words, device);
     runs_.push_back(std::move(run));
@@ -187,14 +190,15 @@ bool Pm4Batch::tryPatch(const Batch& batch, const Context& context) {
   Ref<Batch> encoded = std::exchange(encoded_, nullptr);
   if (!encoded || !haveSameLayout(*encoded, batch)) return false;
   device::Device& device = device::at(batch.lane.device);
+  const device::Isa& isa = device::isaOfSilicon(device);
   const std::span olders = encoded->packets();
   auto run = runs_.begin();
   const Run* copied = nullptr;
   for (uint32_t position = 0; position < olders.size(); ++position) {
     const Packet& packet = batch.packets()[position];
     if (areEqual(olders[position], packet)) continue;
-    const pm4::Dispatch newer = dispatchIn(packet, context.programs, device.isa);
-    const pm4::Dispatch older = dispatchIn(olders[position], context.programs, device.isa);
+    const pm4::Dispatch newer = dispatchIn(packet, context.programs, isa);
+    const pm4::Dispatch older = dispatchIn(olders[position], context.programs, isa);
     if (olders[position].words[0] != packet.words[0] || !pm4::canPatch(older, newer)) return false;
     olders[position] = packet;
 

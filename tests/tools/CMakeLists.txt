@@ -52,8 +52,9 @@ target_link_libraries(lookup_fixture PRIVATE hip_headers ${CMAKE_DL_LIBS})
 find_package(nlohmann_json REQUIRED)
 add_executable(tools_tests
   ab_test.cpp bench_test.cpp conform_test.cpp example_test.cpp explain_test.cpp loader_test.cpp
-  run_test.cpp signals_test.cpp tune_test.cpp verbs_test.cpp
-  ${PROJECT_SOURCE_DIR}/tools/verbs/explain/repeats.cpp ${PROJECT_SOURCE_DIR}/tools/verbs/tune/race.cpp)
+  log_test.cpp run_test.cpp signals_test.cpp trace_test.cpp tune_test.cpp verbs_test.cpp
+  ${PROJECT_SOURCE_DIR}/tools/verbs/explain/repeats.cpp ${PROJECT_SOURCE_DIR}/tools/verbs/tune/race.cpp
+  ${PROJECT_SOURCE_DIR}/tools/verbs/trace/recording.cpp ${PROJECT_SOURCE_DIR}/tools/verbs/trace/summary.cpp)
 set_source_files_properties(loader_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "WHEEL_FOLDER=\"${wheel}\";OTHER_ABI=\"${other_abi}\"")
 target_compile_definitions(tools_tests PRIVATE
@@ -65,5 +66,5 @@ target_link_libraries(tools_tests PRIVATE perf_comparison hipshot_common Catch2:
 add_dependencies(tools_tests conform_fixture hipshot branching_graph graph-bench graph-topology
                  branching_graph_linked missing_edge hipshot_emulator loader_carrier loader_fixture
                  loader_other_abi loader_by_path ${libraries} hip_caller
-                 explain_fixture jacobi_solver lookup_fixture)
+                 explain_fixture jacobi_solver lookup_fixture random-programs)
 catch_discover_tests(tools_tests TEST_PREFIX "tools: " PROPERTIES TIMEOUT 300)

@@ -1,7 +1,9 @@
-// Instantiates a graph for each argument, but for these three:
+// Instantiates a graph for each argument, but for these:
 //
 //   launchN    launches the last graph N times
 //   gpuN       makes that GPU the current one
+//   serveN     launches it and waits, N times a second, until there is a file named "stop"
+//   oddN       launches N kernels whose name has quotes and a byte that is not UTF-8
 //   killN      ends the process with SIGKILL
 //
 //   N          a chain of N kernels
@@ -15,13 +17,18 @@
 #include <hip/hip_runtime.h>
 
 #include <csignal>
+#include <filesystem>
 #include <random>
 #include <set>
 #include <span>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "hip_calls.hpp"
+
+extern "C" __global__ void odd() asm("odd\"},\xff");
+__global__ void odd() {}
 
 namespace {
 
@@ -132,6 +139,15 @@ int main(int argc, char** argv) try {
     const int count = std::stoi(word.substr(shape.size()));
     if (shape == "launch") {
       for (int launch = 0; launch < count; ++launch) HIP_CALL(hipGraphLaunch, exec, nullptr);
+      HIP_CALL(hipStreamSynchronize, nullptr);
+    } else if (shape == "serve") {
+      while (!std::filesystem::exists("stop")) {
+        HIP_CALL(hipGraphLaunch, exec, nullptr);
+        HIP_CALL(hipStreamSynchronize, nullptr);
+        std::this_thread::sleep_for(std::chrono::milliseconds(1000 / count));
+      }
+    } else if (shape == "odd") {
+      for (int launch = 0; launch < count; ++launch) odd<<<1, 1>>>();
       HIP_CALL(hipStreamSynchronize, nullptr);
     } else if (shape == "kill") {
       std::raise(SIGKILL);

@@ -39,8 +39,15 @@ TEST_CASE_METHOD(Signals, "a signal to explain ends the program, and the report 
                               ContainsSubstring("ended with signal " + std::to_string(signal)));
 }
 
+TEST_CASE_METHOD(Signals, "a signal to trace ends the program, and the trace is written") {
+  const Completion told = signalDuring({"trace", "--emulate"}, SIGINT,
+                                       '\'' + program("explain_fixture") + "' 3 launch2");
+  requireExit(told, 128 + SIGINT);
+  CHECK(occurrences(readFile(folder / "hipshot-trace.json"), R"("cat":"kernel")") == 6);
+}
+
 TEST_CASE_METHOD(Signals, "no program outlives the command") {
-  const std::string verb = GENERATE("ab", "conform", "explain");
+  const std::string verb = GENERATE("ab", "conform", "explain", "trace");
   const int signal = GENERATE(SIGTERM, SIGINT, SIGUSR2, SIGALRM, SIGKILL);
   requireExit(signalDuring({verb}, signal), 128 + signal);
 }
@@ -51,6 +58,7 @@ TEST_CASE_METHOD(Signals, "every verb works when it is started with SIGCHLD igno
   const auto [verb, takesProgram] = GENERATE(table<Words, bool>({
       {{"run", "--emulate"}, true},
       {{"explain", "--emulate"}, true},
+      {{"trace", "--emulate"}, true},
       {{"ab", "--emulate", "--runs=1"}, true},
       {{"doctor", "--emulate", "--seconds=0"}, false},
   }));

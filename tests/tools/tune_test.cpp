@@ -168,5 +168,13 @@ TEST_CASE("tune shows a real GPU's time for each node, beside stock's") {
         "  100 forks of three short kernels           -      2.00         -      0.50\n");
 }
 
+TEST_CASE_METHOD(Scratch, "whether a GPU takes PM4 depends on its silicon, and on no override") {
+  const auto [gpu, version, verdict] = GENERATE(table<std::string, std::string, std::string>(
+      {{"gfx1103", "11.0.0", "0 110000 1 "}, {"gfx90a", "10.3.0", "0 100300 0 "}}));
+  const Completion listed = hipshot({"run", "--emulate=" + gpu, program("hipshot-probe"), "list"},
+                                    {{"HSA_OVERRIDE_GFX_VERSION", version}});
+  CHECK_THAT(listed.output, ContainsSubstring(verdict));
+}
+
 }  // namespace
 }  // namespace hipshot::tools::test

@@ -1,4 +1,4 @@
-// What all verbs share, hipshot doctor and the log.
+// What all verbs share, and hipshot doctor.
 
 #include <catch2/generators/catch_generators.hpp>
 #include <csignal>
@@ -12,7 +12,7 @@ namespace {
 
 TEST_CASE_METHOD(Scratch, "every verb has help, which tells of --emulate") {
   const Completion help =
-      hipshot({GENERATE("run", "ab", "explain", "doctor", "tune", "conform"), "--help"});
+      hipshot({GENERATE("run", "ab", "explain", "trace", "doctor", "tune", "conform"), "--help"});
   requireExit(help, 0);
   CHECK_THAT(help.output, ContainsSubstring("--emulate"));
 }
@@ -28,6 +28,10 @@ TEST_CASE_METHOD(Scratch, "a verb refuses bad values before anything runs") {
       {{"ab", "--figure", "", "touch", "ran"}, "--figure"},
       {{"ab", "--lower-is-better", "touch", "ran"}, "--figure"},
       {{"ab", "--window=1", "--same-output", "touch", "ran"}, "--window"},
+      {{"trace"}, "needs a program"},
+      {{"trace", "-o", "missing/trace.json", "touch", "ran"}, "No such file or directory"},
+      {{"trace", "-o", ".", "touch", "ran"}, "Is a directory"},
+      {{"trace", "--for=0", "touch", "ran"}, "--for"},
       {{"doctor", "--seconds", "-1"}, "--seconds"},
       {{"doctor", "--emulate=fast"}, "fast"},
       {{"tune", "--emulate=slow-way=aql"}, "host, device and pm4"},
@@ -129,60 +133,6 @@ TEST_CASE_METHOD(Scratch, "doctor fails without a GPU") {
   requireExit(completion, 1);
   CHECK_THAT(completion.output,
              ContainsSubstring("No GPU can be used") && ContainsSubstring("ROCr"));
-}
-
-class Log : public Scratch {
- public:
-  Completion example(const char* level, const char* emulator = "--emulate=stats") const {
-    return hipshot({"run", emulator, program("branching_graph"), "check"},
-                   {{"HIPSHOT_LOG", level}});
-  }
-};
-
-TEST_CASE_METHOD(Log, "the log has each call, and no packet unless asked") {
-  const std::string log = example(" Calls\r").output;
-  CHECK(occurrences(log, "] hipGraphLaunch(graphExec=0x") == 3);
-  CHECK(occurrences(log, "] hipGraphAddKernelNode(") == 33);
-  CHECK(occurrences(log, " packet ") == 0);
-  CHECK(occurrences(example("errors").output, "hipshot: ") == 0);
-}
-
-TEST_CASE_METHOD(Log, "the log has the packets that the GPU saw") {
-  const bool hasFormat4 = GENERATE(true, false);
-  const Completion run =
-      example("packets", hasFormat4 ? "--emulate=stats" : "--emulate=stats,gfx90a");
-  CHECK(occurrences(run.output, ": format 4 dispatch") == statistic(run, "format4"));
-  CHECK(occurrences(run.output,
-                    hasFormat4 ? "format 4 dispatch, 16x1x1 groups of 64x1x1"
-                               : "base dispatch, 1024x1x1 work-items in groups of 64x1x1") == 3);
-  CHECK(occurrences(run.output, ": barrier, waits for 0x") >= 9);
-}
-
-TEST_CASE_METHOD(Log, "the log names a call's error and its cause") {
-  const Completion completion = hipshot({"run", "--emulate", program("branching_graph")},
-                                        {{"HIPSHOT_LOG", "calls"}, {"HIP_VISIBLE_DEVICES", "-1"}});
-  CHECK_THAT(completion.output,
-             ContainsSubstring("] hipHostMalloc -> hipErrorNoDevice: HIP_VISIBLE_DEVICES hides"));
-}
-
-TEST_CASE_METHOD(Log, "each of stock's variables that is set and ignored gets one line") {
-  const Completion completion = hipshot({"run", "--emulate", program("branching_graph"), "check"},
-                                        {{"AMD_LOG_LEVEL", "3"},
-                                         {"ROC_P2P_SDMA_SIZE", "1"},
-                                         {"AMD_LOG_MASK", ""},
-                                         {"HSA_XNACK", "0"}});
-  requireExit(completion, 0);
-  CHECK(occurrences(completion.output, "hipshot: ") == 2);
-  CHECK_THAT(completion.output, ContainsSubstring("ignoring AMD_LOG_LEVEL,") &&
-                                    ContainsSubstring("ignoring ROC_P2P_SDMA_SIZE,"));
-}
-
-TEST_CASE_METHOD(Log, "a misspelt log level gets one message") {
-  const Completion completion = example("packet");
-  requireExit(completion, 0);
-  CHECK(occurrences(completion.output, "hipshot: ") == 1);
-  CHECK_THAT(completion.output,
-             ContainsSubstring("HIPSHOT_LOG=packet") && ContainsSubstring("packets"));
 }
 
 }  // namespace

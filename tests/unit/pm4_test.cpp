@@ -26,12 +26,12 @@ Words wordsAfter(const Dispatch& earlier, const Dispatch& later) {
   return {&room[start], &room[encoder.size()]};
 }
 
-TEST_CASE("a PM4 buffer acquires, sets every register, dispatches and waits") {
+TEST_CASE("a PM4 buffer acquires, sets every register, dispatches, waits and releases") {
   Words room(Encoder::kWordsAtEnds + 2 * Encoder::kMostWordsPerDispatch);
   Encoder encoder(room.data(), Scope::System);
   encoder.dispatch(kFirst);
   encoder.order(Scope::Agent);
-  room.resize(encoder.finish().size());
+  room.resize(encoder.finish(Scope::System).size());
   // clang-format off
   CHECK(room == Words{0xc0065800, 0, 0xffffffff, 0xffffff, 0, 0, 10, 0xc3b1,
                       0xc0037602, 0x21b, 0, 0, 0,
@@ -45,7 +45,8 @@ TEST_CASE("a PM4 buffer acquires, sets every register, dispatches and waits") {
                       0xc0031502, 5, 6, 7, 0x8005,
                       0xc0004600, 0x407,
                       0xc0065800, 0, 0xffffffff, 0xffffff, 0, 0, 10, 0x380,
-                      0xc0004600, 0x407});
+                      0xc0004600, 0x407,
+                      0xc0065800, 0, 0xffffffff, 0xffffff, 0, 0, 10, 0xc3b1});
   // clang-format on
 }
 

@@ -10,6 +10,7 @@
 #include "device/format_cache.hpp"
 #include "device/quirks.hpp"
 #include "device/raw_memory.hpp"
+#include "device/silicon.hpp"
 #include "facts.hpp"
 #include "hip_calls.hpp"
 #include "launcher/probing.hpp"
@@ -117,7 +118,7 @@ void listGpus() {
     const std::optional<std::string> identity = device::gpuIdentity(gpu.agent);
     if (!identity) throw std::runtime_error("ROCr does not tell a GPU's firmware");
     fmt::print("{} {} {:d} {}\n", gpu.ordinal, gpu.target(),
-               pm4::isSupportedOn(device::Isa::of(gpu.agent)), *identity);
+               pm4::isSupportedOn(device::isaOfSilicon(gpu.agent)), *identity);
   }
 }
 

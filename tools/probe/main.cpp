@@ -1,12 +1,13 @@
 // hipshot-probe: what the command does with a GPU, in a child process that may lose its queue.
 //
-//   hipshot-probe list                    prints "ORDINAL TARGET MAY_TAKE_PM4 IDENTITY" for each
-//   GPU hipshot-probe describe                prints what `hipshot doctor` tells of ROCr and the
-//   GPUs hipshot-probe version                 prints the HIP runtime's version hipshot-probe
-//   dispatch ORDINAL        runs one, in the format that the environment selects hipshot-probe time
-//   ORDINAL            prints the GPU's time for each of kWorkloads hipshot-probe replay ORDINAL
-//   the same for kReplays hipshot-probe guest ORDINAL HANDLES   is the other process of sharing.hpp
-//   hipshot-probe CHECK ORDINAL SECONDS   repeats one of checks.hpp
+//   list                    prints "ORDINAL TARGET MAY_TAKE_PM4 IDENTITY" for each GPU
+//   describe                prints what `hipshot doctor` tells of ROCr and the GPUs
+//   version                 prints the HIP runtime's version
+//   dispatch ORDINAL        runs one, in the format that the environment selects
+//   time ORDINAL            prints the GPU's time for each of kWorkloads
+//   replay ORDINAL          the same for kReplays
+//   guest ORDINAL HANDLES   is the other process of sharing.hpp
+//   CHECK ORDINAL SECONDS   repeats one of checks.hpp
 
 #include <fmt/format.h>
 

@@ -35,7 +35,10 @@ Trial::Trial(const Layout& layout, std::vector<int> gpus)
     HIP_CALL(hipSetDevice, gpus_[gpu]);
     hipModule_t module = loadKernels();
     HIP_CALL(hipModuleGetFunction, &kernels_[gpu], module, "mix");
-    if (gpu == 0) HIP_CALL(hipModuleGetFunction, &countDown_, module, "countDown");
+    if (gpu == 0) {
+      HIP_CALL(hipModuleGetFunction, &mixThroughScratch_, module, "mixThroughScratch");
+      HIP_CALL(hipModuleGetFunction, &countDown_, module, "countDown");
+    }
     for (size_t index = gpu; index < streams_.size(); index += gpus_.size()) {
       HIP_CALL(hipStreamCreate, &streams_[index]);
     }
@@ -92,7 +95,7 @@ void Trial::withKernelParams(const Step& step, Use use) {
   std::array<void*, 4> arguments = {pointerTo(step.to), pointerTo(step.first),
                                     pointerTo(step.second), &salt};
   use(hipKernelNodeParams{.blockDim = kBlockSize,
-                          .func = kernels_.front(),
+                          .func = step.salt % 16 == 0 ? mixThroughScratch_ : kernels_.front(),
                           .gridDim = kRowWords / kBlockSize,
                           .kernelParams = arguments.data()});
 }

@@ -82,7 +82,8 @@ class Trial {
   std::vector<Row> expected_;
   std::vector<int> gpus_;
   std::vector<hipStream_t> streams_;
-  std::vector<hipFunction_t> kernels_;  // by GPU
+  std::vector<hipFunction_t> kernels_;         // by GPU
+  hipFunction_t mixThroughScratch_ = nullptr;  // for one in 16 of a graph's kernels
   hipFunction_t countDown_ = nullptr;
   unsigned* roundsLeft_ = nullptr;
   size_t stepsExpected_ = 0;

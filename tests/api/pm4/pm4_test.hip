@@ -78,11 +78,12 @@ TEST_CASE("a chain is a few packets, and 18 words for each dispatch of one kerne
   CHECK(counts.pm4Dispatches == length);
   CHECK(counts.pm4Waits == length);
   CHECK(counts.pm4Buffers == packets);
-  CHECK(counts.pm4Words <= 18 * length + 30 * packets);
+  CHECK(counts.pm4Words <= 18 * length + 38 * packets);
   CHECK(dispatchesOf(counts) + counts.barriers == 0);
   CHECK(counts.signals == 1);
-  CHECK(counts.systemAcquires == 1);
-  CHECK(counts.systemReleases == 2);  // The acquire at its start writes L2 back too.
+  // A command at each end does both, and the last packet releases too.
+  CHECK(counts.systemAcquires == 2);
+  CHECK(counts.systemReleases == 3);
   CHECK(value.read()[0] == afterChain(0, length));
 }
 
@@ -129,7 +130,7 @@ TEST_CASE("copies and fills join a run, with system fences where they cross the 
     const Counters counts = countLaunch(exec);
     CHECK(counts.pm4Buffers == 1);
     CHECK(counts.pm4Dispatches == 5);
-    CHECK(counts.systemAcquires == 3);
+    CHECK(counts.systemAcquires == 4);
     CHECK(host[1] == withDigit(input, 5));
   }
 }

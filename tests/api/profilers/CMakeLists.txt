@@ -1,9 +1,7 @@
 add_api_test(roctracer_tests roctracer_test.hip)
 target_include_directories(roctracer_tests PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
-# The rest need the real rocprofiler-register, which `./dev rocm7` has and the SDK lacks.
-find_library(HIPSHOT_ROCPROFILER_REGISTER librocprofiler-register.so.0
-             HINTS ${HIPSHOT_ROCM_LIBRARY_DIR})
+# The rest need the real rocprofiler-register.
 if(NOT HIPSHOT_ROCPROFILER_REGISTER)
   return()
 endif()

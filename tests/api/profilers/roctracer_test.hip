@@ -256,8 +256,8 @@ TEST_CASE("records follow a graph's edits, also those made while it waits") {
   Gate gate(stream);
   const Tracer tracer;
   const uint64_t original = launch(tracer, exec, stream);
-  REQUIRE_OK(
-      hipGraphExecKernelNodeSetParams(exec, second, &KernelParams(tracedSecond, nullptr).params));
+  const KernelParams edit(tracedSecond, nullptr);
+  REQUIRE_OK(hipGraphExecKernelNodeSetParams(exec, second, &edit.params));
   const uint64_t edited = launch(tracer, exec, stream);
   REQUIRE_OK(hipGraphNodeSetEnabled(exec, first, 0));
   const uint64_t shortened = launch(tracer, exec, stream);

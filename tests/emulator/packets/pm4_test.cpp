@@ -44,14 +44,21 @@ Words argumentsOf(const Packet& dispatch) {
   return set(0x240, {static_cast<uint32_t>(arguments), static_cast<uint32_t>(arguments >> 32)});
 }
 
+// With the bits for privileged waves and for the trap handler, unless those are given.
+Words resourcesOf(const Packet& dispatch, uint32_t first = 1 << 20, uint32_t second = 1 << 6) {
+  const auto* descriptor = fieldAt<const char*>(dispatch.bytes.data(), 32);
+  return set(0x212, {fieldAt<uint32_t>(descriptor, 48) | first,
+                     fieldAt<uint32_t>(descriptor, 52) | second});
+}
+
 // All but the arguments, for one work-item.
 Words programOf(const Packet& dispatch) {
   const auto* descriptor = fieldAt<const char*>(dispatch.bytes.data(), 32);
   const auto entry = reinterpret_cast<uint64_t>(descriptor + fieldAt<int64_t>(descriptor, 16));
   return set(0x207, {1, 1, 1}) +
          set(0x20c, {static_cast<uint32_t>(entry >> 8), static_cast<uint32_t>(entry >> 40)}) +
-         set(0x212, {fieldAt<uint32_t>(descriptor, 48), fieldAt<uint32_t>(descriptor, 52)}) +
-         set(0x215, {0}) + set(0x218, {0}) + set(0x228, {fieldAt<uint32_t>(descriptor, 44)});
+         resourcesOf(dispatch) + set(0x215, {0}) + set(0x218, {0}) +
+         set(0x228, {fieldAt<uint32_t>(descriptor, 44)});
 }
 
 Words run(const Packet& dispatch) {
@@ -138,7 +145,10 @@ TEST_CASE_METHOD(Pm4, "a wait and a barrier bit hold what follows", "[pm4]") {
 
 TEST_CASE_METHOD(Pm4, "a register that is wrong, unset or unknown stops the queue", "[pm4]") {
   const Words prepared = programOf(write) + argumentsOf(write);
-  const Words fault = GENERATE(
+  const Words unprivileged = resourcesOf(write, 0);
+  const Words withoutTraps = resourcesOf(write, 1 << 20, 0);
+  const Words fault = GENERATE_COPY(
+      unprivileged, withoutTraps,                                                   // incomplete
       set(0x212, {0}), set(0x213, {0}), set(0x228, {1 << 12}), set(0x240, {8, 0}),  // wrong
       set(0x216, {0}), set(0x22d, {0}), set(0x24f, {0, 0}), set(0x100, {0}),        // unknown
       set(0x215, {0x3ff}), set(0x218, {1}), set(0x207, {1 << 16}));                 // unknown bits
