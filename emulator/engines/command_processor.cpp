@@ -107,6 +107,7 @@ void CommandProcessor::applyDefects(Pipe& pipe) {
   if (!pipe.command.isDispatch()) return;
   const Defects::Fate fate = gpu_.defects.fateOf(
       pipe.command.isInBuffer ? Way::Pm4 : gpu_.defects.wayOfRing(ringAddress_));
+  pipe.endTick = gpu_.defects.ticks();
   pipe.hangs = fate == Defects::Fate::Hangs;
   if (fate == Defects::Fate::IsDropped) pipe.command.action = Command::Action::SkipKernel;
 }
@@ -172,7 +173,8 @@ int64_t CommandProcessor::signalCompletion(const Pipe& pipe) {
   amd_signal_t& signal = signalAt(gpu_, pipe.command.completionSignal);
   if (pipe.isTimed && gpu_.defects.areAny()) {
     signal.start_ts = pipe.startTick;
-    signal.end_ts = gpu_.defects.ticks();
+    // Dispatches then never overlap, so a graph learns the same however the queues took turns.
+    signal.end_ts = pipe.command.isDispatch() ? pipe.endTick : gpu_.defects.ticks();
   } else if (pipe.isTimed) {
     const uint64_t now = gpu_.clock();
     signal.start_ts = now - std::min(now - pipe.startTime, pipe.longestTime);

@@ -35,6 +35,7 @@ class CommandProcessor : public Queue {
     bool hangs = false;
     uint64_t startTime = 0;
     uint64_t startTick = 0;    // by the clock of a GPU with defects
+    uint64_t endTick = 0;      // of a dispatch, likewise
     uint64_t longestTime = 0;  // in ticks: the most that its timestamps may be apart
   };
 

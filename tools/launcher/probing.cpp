@@ -11,6 +11,7 @@ Command probeCommand(Runtime runtime, const Emulation& emulation, std::vector<st
                      Environment settings) {
   task.insert(task.begin(), installedProgram("hipshot-probe"));
   settings.merge(probeEnvironment(runtime, emulation));
+  settings["HIPSHOT_LOG_FILE"] = "";  // Those files are for the user's own processes.
   if (runtime == Runtime::Hipshot) {  // Each probe would say again that it ignores them.
     for (const IgnoredVariable& variable : kIgnoredVariables) settings[variable.name] = "";
   }
