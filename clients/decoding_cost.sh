@@ -2,12 +2,6 @@
 # What a token of examples/tensor_parallel.hip costs the host, and asks of the GPU. The emulator skips
 # shader code, so none of this is GPU speed.
 
-# Usage: sum_of COUNT..., of the emulator's counts over the ranks whose output is in `messages`
-sum_of() {
-  local IFS='|'
-  grep -aoP " ($*)=\K\d+" messages | awk '{ sum += $1 } END { print sum }'
-}
-
 # Usage: decode_tokens RUNTIME RANKS SLOW TOKENS
 # Prints the packets and the barriers of all ranks, the median rank's launch in microseconds, and the
 # largest rank's peak resident memory in KiB.

@@ -96,18 +96,6 @@ decode_step() {
   ((dispatches >= 400 && packets <= 8 && words <= 24 * dispatches))
 }
 
-# Usage: traced LLAMA_ARGS...
-# The trace must have one event for each dispatch but ROCr's own, which are all base packets.
-traced() {
-  local events dispatches
-  hipshot trace --emulate=stats -o llama-trace.json -- llama-results "${llama_options[@]}" "$@" \
-    --output traced.gguf --n-gpu-layers 99 >output 2>messages || return
-  events=$(grep -acE '"cat":"(kernel|copy|fill)"' llama-trace.json)
-  dispatches=$(sed -nE 's/.*hipshot-emulator: .* format4=([0-9]+) .*/\1/p' messages | tail -n 1)
-  echo "$events events, $dispatches dispatches"
-  ((events == dispatches))
-}
-
 any='NMSE=.*' graphs='NMSE=.*, [1-9][0-9]* graph launches.*'
 updated='[0-9]{3} equal.*, [1-9][0-9]* updates'
 by_token=(--ubatch-size 1 --flash-attn off) small=(--model f32.gguf)
@@ -132,7 +120,8 @@ check_llama_on_gfx90a() {
     logits cpu seed=1 "${small[@]}" --ubatch-size 1 --flash-attn on
   expect 'llama.cpp logits: f16, the prompt in one batch' "$any" \
     logits cpu seed=1 --model f16.gguf --flash-attn off
-  expect 'llama.cpp: hipshot trace' '\d+ events.*' traced "${small[@]}" "${by_token[@]}"
+  expect 'llama.cpp: hipshot trace' '\d+ events.*' traced llama-trace.json gpus=1 \
+    llama-results "${llama_options[@]}" "${small[@]}" "${by_token[@]}" --output traced.gguf --n-gpu-layers 99
   expect "llama-bench: hipshot ab reads its table" '^tg32: .*' \
     hipshot ab --emulate=skip-shaders --figure t/s -- llama-bench "${small[@]}" --n-gpu-layers 99 \
     --threads 1 --n-prompt 32 --n-gen 32

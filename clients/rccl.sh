@@ -98,6 +98,8 @@ check_rccl() {
     expect "tensor_parallel 1, $gpu, on stock" '\d+ tokens.*' decode stock $gpu 1
   done
   on_both 'tensor_parallel 4, gfx90a' '\d+ tokens.*' decode gfx90a 4
+  expect 'tensor_parallel 2: hipshot trace' '\d+ events.*' \
+    traced ranks-trace.json gpus=2,xgmi tensor_parallel 2
   check_collectives
   check_missing_wait
   check_hangs

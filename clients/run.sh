@@ -66,6 +66,23 @@ on_both() {
   for runtime in stock hipshot; do expect "$1, on $runtime" "$2" "$3" $runtime "${@:4}"; done
 }
 
+# Usage: sum_of COUNT..., of the emulator's counts over the processes whose output is in `messages`
+sum_of() {
+  local IFS='|'
+  grep -aoP " ($*)=\K\d+" messages | awk '{ sum += $1 } END { print sum }'
+}
+
+# Usage: traced FILE EMULATOR_OPTIONS PROGRAM...
+# The trace must have one event for each dispatch and copy that the emulator counted, but ROCr's own.
+traced() {
+  local events dispatches
+  hipshot trace --emulate="stats,$2" -o "$1" -- "${@:3}" >output 2>messages || return
+  events=$(grep -acE '"cat":"(kernel|copy|fill)"' "$1")
+  dispatches=$(($(sum_of base format4 sdma_copies) - $(sum_of rocr_dispatches)))
+  echo "$events events, $dispatches dispatches"
+  ((events == dispatches))
+}
+
 # shellcheck source=clients/llama.sh
 source "$here/llama.sh"
 # shellcheck source=clients/libraries.sh

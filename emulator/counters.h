@@ -32,7 +32,8 @@ struct HipshotEmulatorCounters {
   std::uint64_t pm4Buffers;           // that dispatch kernels
   std::uint64_t pm4Words;             // in those
   std::uint64_t pm4Dispatches;
-  std::uint64_t pm4Waits;  // for all earlier dispatches of a buffer
+  std::uint64_t pm4Waits;        // for all earlier dispatches of a buffer
+  std::uint64_t rocrDispatches;  // base dispatches of ROCr's own kernels
 
   // What the process holds now. These also fall.
   std::uint64_t liveAqlQueues;

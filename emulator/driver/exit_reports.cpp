@@ -32,12 +32,12 @@ void printStats(Driver& driver, int /*status*/) {
       "hipshot-emulator: base={} format3={} format4={} barriers={} agent_fences={} "
       "system_fences={} signals={} doorbells={} other_packets={} sdma_copies={} "
       "dispatch_queues={} allocations={} mappings={} interrupts={} sdma_bytes={} unordered={} "
-      "pm4_buffers={} pm4_words={} pm4_dispatches={} pm4_waits={}\n",
+      "pm4_buffers={} pm4_words={} pm4_dispatches={} pm4_waits={} rocr_dispatches={}\n",
       c.baseDispatches, c.format3Dispatches, c.format4Dispatches, c.barriers,
       c.agentAcquires + c.agentReleases, c.systemAcquires + c.systemReleases, c.signals,
       c.doorbells, c.otherPackets, c.sdmaCopies, c.dispatchQueues, c.allocations, c.mappings,
       c.interrupts, c.sdmaBytes, c.unorderedDispatches, c.pm4Buffers, c.pm4Words, c.pm4Dispatches,
-      c.pm4Waits);
+      c.pm4Waits, c.rocrDispatches);
   fputs(line.c_str(), stderr);
 }
 

@@ -154,6 +154,10 @@ void CommandProcessor::finish(const Command& command) {
   if (command.counter != nullptr) ++(counters.*command.counter);
   if (command.counter == &HipshotEmulatorCounters::pm4Buffers)
     counters.pm4Words += command.buffer.words;
+  if (command.counter == &HipshotEmulatorCounters::baseDispatches) {
+    const Kernel* kernel = gpu_.kernels.find(command.dispatch.kernel_object);
+    counters.rocrDispatches += kernel != nullptr && kernel->isRocrs;
+  }
   counters.agentAcquires += command.acquire == HSA_FENCE_SCOPE_AGENT;
   counters.agentReleases += command.release == HSA_FENCE_SCOPE_AGENT && !command.isInBuffer;
   counters.systemAcquires += command.acquire == HSA_FENCE_SCOPE_SYSTEM;

@@ -263,7 +263,8 @@ U32 addHalves(U32 a, U32 b) {
 
 // Each active lane takes `data` from the lane that `sourceOf` names; an inactive one gives zero.
 template <class SourceOf>
-void gather(Wave& wave, const Instruction& instruction, const Lanes data, SourceOf sourceOf) {
+void gather(Wave& wave, const Instruction& instruction, const Lanes& from, SourceOf sourceOf) {
+  const Lanes data = from;  // The result may be the same register.
   const U64 active = wave.exec();
   Lanes& result = wave.vectors[instruction.result.index];
   forLanesIn(active, [&](U32 lane) {

@@ -10,10 +10,13 @@ hipshot_exports(exports ABI ${HIPSHOT_ABI} FORMAT "EXPORT(@index@, @symbol@, @re
 file(CONFIGURE OUTPUT ${generated}/exports.inc CONTENT "${exports}")
 
 # The sources define and call each entry point under HIP's name, but the linker knows that body by
-# another. The exported symbol is a jump to it, in observation/routes.cpp.
+# another. The exported symbol is a jump to it, in observation/routes.cpp. GCC renames only what a
+# header has declared, so any other entry point is defined as HIPSHOT_BODY(name).
 hipshot_exports(bodies ABI ${HIPSHOT_ABI} FORMAT "#pragma redefine_extname @symbol@ hipshot_@symbol@\n")
-file(CONFIGURE OUTPUT ${generated}/bodies.h
-     CONTENT "#define HIPSHOT_BODY_PREFIX \"hipshot_\"\n${bodies}")
+file(CONFIGURE OUTPUT ${generated}/bodies.h CONTENT [[
+#define HIPSHOT_BODY_PREFIX "hipshot_"
+#define HIPSHOT_BODY(symbol) hipshot_##symbol
+${bodies}]])
 target_compile_options(amdhip64 PRIVATE -include ${generated}/bodies.h)
 
 # The version script alone decides what is exported, so entry points need no attribute.

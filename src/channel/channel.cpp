@@ -80,7 +80,7 @@ std::unique_ptr<TracedOperation> Channel::prepareTracing(const work::Operation& 
                                            /*mayTakeEngine=*/false);
 }
 
-void Channel::publishTraced(aql::Packet packet, std::unique_ptr<TracedOperation> traced) noexcept {
+void Channel::publishTraced(aql::Packet& packet, std::unique_ptr<TracedOperation> traced) noexcept {
   const Ref<Marker>& end = traced->end();
   packet.setCompletion(end->signal().handle());
   backlog_.publish(packet);

@@ -214,7 +214,7 @@ class Channel final : public Timeline, public pump::Job {
   // Those that follow need the lock, unless they take it.
   Completion dispatch(const work::Operation& operation, const work::Lowering& lowering,
                       bool settles);
-  void publishTraced(aql::Packet packet, std::unique_ptr<TracedOperation> traced) noexcept;
+  void publishTraced(aql::Packet& packet, std::unique_ptr<TracedOperation> traced) noexcept;
   std::unique_ptr<TracedOperation> prepareTracing(const work::Operation& operation);
   Completion detour(const work::Operation& operation, work::Route route, StagingBuffer source);
   void publishWithTicket(aql::Packet packet) noexcept;

@@ -193,11 +193,12 @@ hipError_t hipLaunchCooperativeKernel_spt(const void* function, dim3 grid, dim3 
                                     perThreadIfNull(stream));
 }
 
-hipError_t hipExtModuleLaunchKernel(hipFunction_t function, uint32_t itemsX, uint32_t itemsY,
-                                    uint32_t itemsZ, uint32_t blockX, uint32_t blockY,
-                                    uint32_t blockZ, size_t sharedBytes, hipStream_t stream,
-                                    void** arguments, void** extra, hipEvent_t start,
-                                    hipEvent_t stop, uint32_t /*flags*/) {
+hipError_t HIPSHOT_BODY(hipExtModuleLaunchKernel)(hipFunction_t function, uint32_t itemsX,
+                                                  uint32_t itemsY, uint32_t itemsZ, uint32_t blockX,
+                                                  uint32_t blockY, uint32_t blockZ,
+                                                  size_t sharedBytes, hipStream_t stream,
+                                                  void** arguments, void** extra, hipEvent_t start,
+                                                  hipEvent_t stop, uint32_t /*flags*/) {
   return call([&] {
     launchBetween(start, stop, LaunchApi::Module, stream,
                   {.function = function,
@@ -210,21 +211,27 @@ hipError_t hipExtModuleLaunchKernel(hipFunction_t function, uint32_t itemsX, uin
   });
 }
 
-hipError_t hipHccModuleLaunchKernel(hipFunction_t function, uint32_t itemsX, uint32_t itemsY,
-                                    uint32_t itemsZ, uint32_t blockX, uint32_t blockY,
-                                    uint32_t blockZ, size_t sharedBytes, hipStream_t stream,
-                                    void** arguments, void** extra, hipEvent_t start,
-                                    hipEvent_t stop) {
-  return hipExtModuleLaunchKernel(function, itemsX, itemsY, itemsZ, blockX, blockY, blockZ,
-                                  sharedBytes, stream, arguments, extra, start, stop, 0);
+hipError_t HIPSHOT_BODY(hipHccModuleLaunchKernel)(hipFunction_t function, uint32_t itemsX,
+                                                  uint32_t itemsY, uint32_t itemsZ, uint32_t blockX,
+                                                  uint32_t blockY, uint32_t blockZ,
+                                                  size_t sharedBytes, hipStream_t stream,
+                                                  void** arguments, void** extra, hipEvent_t start,
+                                                  hipEvent_t stop) {
+  return HIPSHOT_BODY(hipExtModuleLaunchKernel)(function, itemsX, itemsY, itemsZ, blockX, blockY,
+                                                blockZ, sharedBytes, stream, arguments, extra,
+                                                start, stop, 0);
 }
 
 // Those two are also exported under the names that C++ linkage gives them.
 // NOLINTBEGIN(bugprone-reserved-identifier)
-[[gnu::alias(HIPSHOT_BODY_PREFIX "hipExtModuleLaunchKernel")]] decltype(hipExtModuleLaunchKernel)
-    _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j;
-[[gnu::alias(HIPSHOT_BODY_PREFIX "hipHccModuleLaunchKernel")]] decltype(hipHccModuleLaunchKernel)
-    _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_;
+[[gnu::alias(HIPSHOT_BODY_PREFIX
+             "hipExtModuleLaunchKernel")]] decltype(HIPSHOT_BODY(hipExtModuleLaunchKernel))
+    HIPSHOT_BODY(
+        _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j);
+[[gnu::alias(HIPSHOT_BODY_PREFIX
+             "hipHccModuleLaunchKernel")]] decltype(HIPSHOT_BODY(hipHccModuleLaunchKernel))
+    HIPSHOT_BODY(
+        _Z24hipHccModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_);
 // NOLINTEND(bugprone-reserved-identifier)
 
 }  // extern "C"

@@ -45,39 +45,43 @@ std::span<std::byte> variableOf(const void* symbol) {
 }  // namespace
 
 // What the compiler calls. It takes the fat binary for an opaque pointer.
-// NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
 
-code::FatBinary* __hipRegisterFatBinary(const void* wrapper) {
+code::FatBinary* HIPSHOT_BODY(__hipRegisterFatBinary)(const void* wrapper) {
   code::FatBinary* binary = nullptr;
   callUnchecked([&] { binary = &code::registerFatBinary(wrapper); });
   return binary;
 }
 
-void __hipRegisterFunction(code::FatBinary* binary, const void* stub, char* /*deviceFunction*/,
-                           const char* name, unsigned /*threadLimit*/, void* /*threadId*/,
-                           void* /*blockId*/, dim3* /*block*/, dim3* /*grid*/, int* /*waveSize*/) {
+void HIPSHOT_BODY(__hipRegisterFunction)(code::FatBinary* binary, const void* stub,
+                                         char* /*deviceFunction*/, const char* name,
+                                         unsigned /*threadLimit*/, void* /*threadId*/,
+                                         void* /*blockId*/, dim3* /*block*/, dim3* /*grid*/,
+                                         int* /*waveSize*/) {
   callUnchecked([&] { code::registerKernel(deref(binary), stub, name); });
 }
 
-void __hipRegisterVar(code::FatBinary* binary, void* shadow, char* /*hostName*/, char* name,
-                      int /*isExtern*/, size_t /*size*/, int /*isConstant*/, int /*isGlobal*/) {
+void HIPSHOT_BODY(__hipRegisterVar)(code::FatBinary* binary, void* shadow, char* /*hostName*/,
+                                    char* name, int /*isExtern*/, size_t /*size*/,
+                                    int /*isConstant*/, int /*isGlobal*/) {
   callUnchecked([&] { code::registerVariable(deref(binary), shadow, name); });
 }
 
-void __hipRegisterSurface(code::FatBinary* binary, void* shadow, char* /*hostName*/, char* name,
-                          int /*type*/, int /*isExtern*/) {
+void HIPSHOT_BODY(__hipRegisterSurface)(code::FatBinary* binary, void* shadow, char* /*hostName*/,
+                                        char* name, int /*type*/, int /*isExtern*/) {
   callUnchecked([&] { code::registerVariable(deref(binary), shadow, name); });
 }
 
-void __hipRegisterTexture(code::FatBinary* binary, void* shadow, char* /*hostName*/, char* name,
-                          int /*type*/, int /*isNormalized*/, int /*isExtern*/) {
+void HIPSHOT_BODY(__hipRegisterTexture)(code::FatBinary* binary, void* shadow, char* /*hostName*/,
+                                        char* name, int /*type*/, int /*isNormalized*/,
+                                        int /*isExtern*/) {
   callUnchecked([&] { code::registerVariable(deref(binary), shadow, name); });
 }
 
 // The storage is page-aligned.
-void __hipRegisterManagedVar(code::FatBinary* binary, void** pointer, void* initialValue,
-                             const char* name, size_t size, unsigned /*alignment*/) {
+void HIPSHOT_BODY(__hipRegisterManagedVar)(code::FatBinary* binary, void** pointer,
+                                           void* initialValue, const char* name, size_t size,
+                                           unsigned /*alignment*/) {
   callUnchecked([&] {
     code::registerManagedVariable(deref(binary), pointer,
                                   {static_cast<std::byte*>(initialValue), size}, name);
@@ -85,7 +89,7 @@ void __hipRegisterManagedVar(code::FatBinary* binary, void** pointer, void* init
 }
 
 // At exit the code stays, for the static destructors that have yet to run.
-void __hipUnregisterFatBinary(code::FatBinary* binary) {
+void HIPSHOT_BODY(__hipUnregisterFatBinary)(code::FatBinary* binary) {
   if (device::belongsToParent()) return;
   callUnchecked([&] {
     for (device::Device* user : code::usersOf(deref(binary)))
@@ -96,7 +100,6 @@ void __hipUnregisterFatBinary(code::FatBinary* binary) {
 }
 
 }  // extern "C"
-// NOLINTEND(bugprone-reserved-identifier)
 
 hipError_t hipGetSymbolAddress(void** address, const void* symbol) {
   return call([&] {

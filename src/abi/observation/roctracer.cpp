@@ -8,13 +8,13 @@
 
 using namespace hipshot;
 
-extern "C" void hipRegisterTracerCallback(trace::roctracer::Callback callback) {
+extern "C" void HIPSHOT_BODY(hipRegisterTracerCallback)(trace::roctracer::Callback callback) {
   trace::roctracer::setCallback(callback);
   hipshot::abi::updateRoutes();
 }
 
 const char* hipApiName(uint32_t id) { return hip_api_name(id); }
 
-extern "C" const char* hipGetCmdName(unsigned kind) {
+extern "C" const char* HIPSHOT_BODY(hipGetCmdName)(unsigned kind) {
   return trace::roctracer::nameOfCommand(kind);
 }

@@ -35,13 +35,11 @@ uint32_t halfOf(float magnitude) {
 
 }  // namespace
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" float __gnu_h2f_ieee(uint16_t half) {
+extern "C" float HIPSHOT_BODY(__gnu_h2f_ieee)(uint16_t half) {
   const float magnitude = magnitudeOf(half & 0x7fff);
   return (half & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
-extern "C" uint16_t __gnu_f2h_ieee(float value) {
+extern "C" uint16_t HIPSHOT_BODY(__gnu_f2h_ieee)(float value) {
   return (std::signbit(value) ? 0x8000 : 0) | halfOf(std::fabs(value));
 }
-// NOLINTEND(bugprone-reserved-identifier)

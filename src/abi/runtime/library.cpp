@@ -55,9 +55,11 @@ hipError_t hipGetProcAddress(const char* name, void** address, int hipVersion, u
 }
 
 // What debuggers show of the runtime.
-extern "C" const char* amd_dbgapi_get_build_name() { return "hipshot " HIPSHOT_VERSION; }
-extern "C" const char* amd_dbgapi_get_git_hash() { return ""; }
-extern "C" size_t amd_dbgapi_get_build_id() { return 0; }
+extern "C" const char* HIPSHOT_BODY(amd_dbgapi_get_build_name)() {
+  return "hipshot " HIPSHOT_VERSION;
+}
+extern "C" const char* HIPSHOT_BODY(amd_dbgapi_get_git_hash)() { return ""; }
+extern "C" size_t HIPSHOT_BODY(amd_dbgapi_get_build_id)() { return 0; }
 
 // The library holds no precompiled header for hiprtc.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)

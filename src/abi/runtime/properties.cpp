@@ -117,7 +117,8 @@ hipError_t hipGetDevicePropertiesR0600(hipDeviceProp_tR0600* properties, int ord
   });
 }
 
-extern "C" hipError_t hipGetDevicePropertiesR0000(hipDeviceProp_tR0000* properties, int ordinal) {
+extern "C" hipError_t HIPSHOT_BODY(hipGetDevicePropertiesR0000)(hipDeviceProp_tR0000* properties,
+                                                                int ordinal) {
   return call([&] {
     hipDeviceProp_tR0000& answer = deref(properties);
     describe(device::at(ordinal), answer);
@@ -128,20 +129,20 @@ hipError_t hipChooseDeviceR0600(int* ordinal, const hipDeviceProp_tR0600* wishes
   return call([&] { deref(ordinal) = bestFor(deref(wishes)); });
 }
 
-extern "C" hipError_t hipChooseDeviceR0000(int* ordinal, const hipDeviceProp_tR0000* wishes) {
+extern "C" hipError_t HIPSHOT_BODY(hipChooseDeviceR0000)(int* ordinal,
+                                                         const hipDeviceProp_tR0000* wishes) {
   return call([&] { deref(ordinal) = bestFor(deref(wishes)); });
 }
 
 // HIP's header turns these names into the R0600 ones, but the symbols take the R0000 form.
-#undef hipGetDeviceProperties
-#undef hipChooseDevice
-
-extern "C" hipError_t hipGetDeviceProperties(hipDeviceProp_tR0000* properties, int ordinal) {
-  return hipGetDevicePropertiesR0000(properties, ordinal);
+extern "C" hipError_t HIPSHOT_BODY(hipGetDeviceProperties)(hipDeviceProp_tR0000* properties,
+                                                           int ordinal) {
+  return HIPSHOT_BODY(hipGetDevicePropertiesR0000)(properties, ordinal);
 }
 
-extern "C" hipError_t hipChooseDevice(int* ordinal, const hipDeviceProp_tR0000* wishes) {
-  return hipChooseDeviceR0000(ordinal, wishes);
+extern "C" hipError_t HIPSHOT_BODY(hipChooseDevice)(int* ordinal,
+                                                    const hipDeviceProp_tR0000* wishes) {
+  return HIPSHOT_BODY(hipChooseDeviceR0000)(ordinal, wishes);
 }
 
 hipError_t hipDeviceGetName(char* name, int room, hipDevice_t device) {

@@ -50,13 +50,12 @@ hipError_t hipModuleEnumerateFunctions(hipFunction_t* functions, unsigned room,
 
 // The options that follow steer a compiler or permit a saving, so they need no action. HIP's 7.x
 // headers disagree on their types, so these definitions take the symbols and not the prototypes.
-hipError_t loadLibraryData(hipLibrary_t* library, const void* image) asm("hipLibraryLoadData");
-hipError_t loadLibraryData(hipLibrary_t* library, const void* image) {
+extern "C" hipError_t HIPSHOT_BODY(hipLibraryLoadData)(hipLibrary_t* library, const void* image) {
   return hipModuleLoadData(reinterpret_cast<hipModule_t*>(library), image);
 }
 
-hipError_t loadLibraryFile(hipLibrary_t* library, const char* path) asm("hipLibraryLoadFromFile");
-hipError_t loadLibraryFile(hipLibrary_t* library, const char* path) {
+extern "C" hipError_t HIPSHOT_BODY(hipLibraryLoadFromFile)(hipLibrary_t* library,
+                                                           const char* path) {
   return hipModuleLoad(reinterpret_cast<hipModule_t*>(library), path);
 }
 
