@@ -48,8 +48,10 @@ class Defects {
   uint64_t ticks() const { return ticks_; }
 
  private:
-  static constexpr uint64_t kUsualTicks = 100;
-  static constexpr uint64_t kSlowTicks = 300;
+  // They are shorter than any real dispatch, so that the clock stays behind the GPU's. ROCr would
+  // otherwise convert each timestamp a little differently, and neighbours would seem to overlap.
+  static constexpr uint64_t kUsualTicks = 3;
+  static constexpr uint64_t kSlowTicks = 9;
   static constexpr uint64_t kOneDroppedIn = 8;
 
   struct Ring {

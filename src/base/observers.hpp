@@ -1,4 +1,4 @@
-// Who is watching the work of this process. docs/profiling.md says what each of them gets.
+// Who is watching the work of this process. docs/profilers.md says what each of them gets.
 
 #pragma once
 

@@ -6,6 +6,7 @@
 
 #include "base/hsa.hpp"
 #include "device/device.hpp"
+#include "device/format_cache.hpp"
 
 namespace hipshot::device {
 
@@ -24,6 +25,16 @@ Isa isaOfSilicon(hsa_agent_t gpu) {
     }
     return {.major = version / 10'000, .minor = version / 100 % 100, .stepping = version % 100};
   }
+}
+
+std::optional<std::string> identityOfSilicon(hsa_agent_t gpu) {
+  std::optional<std::string> identity = gpuIdentity(gpu);
+  const Isa isa = isaOfSilicon(gpu);
+  if (identity && isa.major != 0) {
+    identity->replace(0, identity->find(' '),
+                      fmt::format("gfx{}{}{:x}", isa.major, isa.minor, isa.stepping));
+  }
+  return identity;
 }
 
 const Isa& isaOfSilicon(Device& gpu) {

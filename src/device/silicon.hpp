@@ -5,12 +5,18 @@
 
 #include <hsa/hsa.h>
 
+#include <optional>
+#include <string>
+
 #include "device/isa.hpp"
 
 namespace hipshot::device {
 
 // Only its numbers are set. They are 0 where the amdgpu driver does not run the GPU, as in WSL.
 Isa isaOfSilicon(hsa_agent_t gpu);
+
+// As gpuIdentity(), but with that ISA.
+std::optional<std::string> identityOfSilicon(hsa_agent_t gpu);
 
 class Device;
 const Isa& isaOfSilicon(Device& gpu);

@@ -30,6 +30,8 @@ constexpr Word header(Opcode opcode, Word operands) {
          (namesShaders ? kForCompute : 0);
 }
 
+inline constexpr size_t kMostWordsInBuffer = (1 << 20) - 1;
+
 // The AQL packet that runs a buffer, which must lie in executable memory. The buffer does its own
 // acquire.
 inline aql::Packet startPacket(const void* buffer, size_t words, aql::Scope release) {

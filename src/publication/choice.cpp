@@ -4,26 +4,13 @@
 
 #include <atomic>
 
-#include "device/format_cache.hpp"
 #include "device/silicon.hpp"
 #include "publication/device_publication.hpp"
 #include "publication/pm4_publication.hpp"
-#include "publication/tuning.hpp"
+#include "publication/way_of_gpu.hpp"
 
 namespace hipshot::publication {
 namespace {
-
-// One GPU's, for the life of the process.
-struct Choice {
-  explicit Choice(const device::Device& gpu) : way(forcedWay()) {
-    if (way) return;
-    if (const std::optional<std::string> identity = device::gpuIdentity(gpu.agent)) {
-      way = tunedWay(*identity);
-    }
-  }
-
-  std::optional<Way> way;
-};
 
 std::unique_ptr<Publication> pm4IfSupported(device::Device& gpu) {
   if (pm4::isSupportedOn(device::isaOfSilicon(gpu))) return std::make_unique<Pm4Publication>();
@@ -41,7 +28,7 @@ std::unique_ptr<Publication> pm4IfSupported(device::Device& gpu) {
 }  // namespace
 
 std::unique_ptr<Publication> chosen(device::Device& home) {
-  const std::optional<Way> way = device::stateOf<Choice>(home).way;
+  const Way way = wayOf(home);
   if (way == Way::Device) return std::make_unique<DevicePublication>();
   if (way == Way::Pm4) return pm4IfSupported(home);
   return std::make_unique<HostCopy>();

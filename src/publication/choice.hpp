@@ -6,8 +6,7 @@
 
 namespace hipshot::publication {
 
-// A new one for a graph that begins on that GPU. It is of the kind that HIPSHOT_PUBLISH asks for,
-// or else that `hipshot tune` has stored, or else the host's copy.
+// A new one for a graph that begins on that GPU, of the kind that wayOf() names.
 std::unique_ptr<Publication> chosen(device::Device& home);
 
 }  // namespace hipshot::publication

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 #include <memory>
 
-#include "device/silicon.hpp"
+#include "publication/pm4_buffer.hpp"
+#include "publication/way_of_gpu.hpp"
 
 namespace hipshot::publication {
 namespace {
@@ -23,30 +23,10 @@ constexpr size_t kShortestRun = 2;
 // What fits a slab. Only a single group can be larger.
 constexpr size_t kMostWords = KernargSlabs::kUsableBytes / sizeof(Word);
 
-// Buffers lie where ROCr keeps its own: in executable host memory that the GPU does not cache. So
-// they need no flush, and the host can read them.
-struct BufferSlabs : KernargSlabs {
-  explicit BufferSlabs(device::Device& device)
-      : KernargSlabs({[&device](size_t bytes) -> void* {
-                        return device::allocateRaw(device.hostPools.kernarg, bytes,
-                                                   {&device.agent, 1},
-                                                   HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG)
-                            .release();
-                      },
-                      device::FreeRawMemory{}, true}) {}
-};
-
-// A slab serves one size, so few sizes are used.
 KernargSlabs::OwnedBlock store(std::span<const Word> words, device::Device& device) {
-  constexpr size_t kGranule = KernargSlabs::kGranule;
-  KernargSlabs::OwnedBlock block(device::stateOf<BufferSlabs>(device),
-                                 std::bit_ceil(words.size_bytes() + kGranule) - kGranule);
-  std::memcpy(block.address(), words.data(), words.size_bytes());
-  return block;
-}
-
-Word* wordsOf(const KernargSlabs::OwnedBlock& buffer) {
-  return reinterpret_cast<Word*>(buffer.address());
+  KernargSlabs::OwnedBlock buffer = allocateBuffer(words.size(), device);
+  std::ranges::copy(words, wordsOf(buffer));
+  return buffer;
 }
 
 // It has no program unless PM4 can do what the packet does.
@@ -148,7 +128,7 @@ void Pm4Batch::encode(const Batch& batch, const Context& context) {
   retireBuffers(context.launches);
   device::Device& device = device::at(batch.lane.device);
   if (batch.packets().size() < kShortestRun || batch.role == Batch::Role::EngineCopy ||
-      batch.lane.index == aql::Lane::kCooperative ||
+      batch.lane.index == aql::Lane::kCooperative || wayOf(device) != Way::Pm4 ||
       !pm4::isSupportedOn(device::isaOfSilicon(device))) {
     return;
   }
@@ -165,22 +145,21 @@ void Pm4Batch::encode(const Batch& batch, const Context& context) {
       next += group.size();
       continue;
     }
-    Run run = {.firstPacket = next};
+    const uint32_t first = next;
+    Scope release = Scope::None;
     Encoder encoder(room.get(), group.front().fences.acquire);
     for (;;) {
       for (const Step& step : group) places_[next++] = encoder.dispatch(step.dispatch);
-      run.release = group.back().fences.release;
+      release = group.back().fences.release;
       if (next == steps.size() || group.back().signals) break;
       group = firstGroupOf(std::span(steps).subspan(next));
       if (!suitsBuffer(group) || encoder.size() + mostWordsFor(group.size()) > kMostWords) break;
-      encoder.order(std::max(run.release, group.front().fences.acquire));
+      encoder.order(std::max(release, group.front().fences.acquire));
     }
-    run.packets = next - run.firstPacket;
-    if (run.packets < kShortestRun) continue;
-    const std::span words = encoder.finish(run.release);
-    run.words = words.size();
-    run.buffer = store(words, device);
-    runs_.push_back(std::move(run));
+    if (next - first < kShortestRun) continue;
+    const std::span words = encoder.finish(release);
+    runs_.push_back(
+        {first, next - first, static_cast<uint32_t>(words.size()), release, store(words, device)});
   }
   if (!runs_.empty()) encoded_ = batch.clone();
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/queue_pool.hpp"
+#include "publication/pm4_buffer.hpp"
 
 namespace hipshot::publication {
 
@@ -16,7 +17,10 @@ void Pm4Publication::outdate(size_t position) noexcept {
 
 void Pm4Publication::update(const Commands& commands, LaunchesInFlight& launches) {
   hasBuffers_ = false;
+  launchesSinceUpdate_ = 0;
   launches.reclaim();
+  launches.makeRoomFor(1);
+  launches.retire(std::move(fused_));
   if (isAllOutdated_) startAfresh(launches);
   entries_.resize(commands.batches.size());
 
@@ -45,6 +49,8 @@ channel::Ticket Pm4Publication::launch(const Commands& commands,
   const channel::Channel::Pin pin(channel);
   if (aql::isProxy(*pin.ownQueue().handle)) return channel.launch(commands, request);
 
+  constexpr uint64_t kLaunchesBeforeFusing = 16;
+  if (launchesSinceUpdate_++ == kLaunchesBeforeFusing) fuseRuns();
   channel::LaunchRequest ofStandIn = request;
   ofStandIn.replacedBytes += replacedBytes_;
   const channel::Ticket end = channel.launch(standIn_, ofStandIn);
@@ -65,7 +71,7 @@ Pm4Totals Pm4Publication::pm4Totals() const {
 }
 
 size_t Pm4Publication::bytes() const {
-  size_t bytes = 0;
+  size_t bytes = fused_ ? fused_.bytes() : 0;
   for (const Entry& entry : entries_) bytes += entry.buffers.bytes();
   for (const Batch* batch = standIn_.batches.first(); batch != nullptr; batch = batch->next()) {
     bytes += batch->bytes();
@@ -103,6 +109,34 @@ void Pm4Publication::formStandIns(const Commands& commands) {
     standIn.subject = batch->subject;
     for (; batch != end; batch = batch->next()) entry++->buffers.appendStandIn(*batch, standIn);
   }
+}
+
+// Each run sets its own registers and ends in a wait and its release, so their words can simply
+// follow each other.
+void Pm4Publication::fuseRuns() noexcept try {
+  const Batch& runs = *standIn_.batches.first();
+  const Pm4Totals totals = pm4Totals();
+  const bool signalsOnlyItsEnd = standIn_.isPlain() && runs.patches().size() == 1;
+  if (!signalsOnlyItsEnd || runs.next() != nullptr || runs.packets().size() != totals.buffers ||
+      totals.buffers == 1 || totals.words > pm4::kMostWordsInBuffer) {
+    return;
+  }
+  aql::KernargSlabs::OwnedBlock buffer = allocateBuffer(totals.words, *standIn_.home);
+  pm4::Word* next = wordsOf(buffer);
+  for (const Entry& entry : entries_) {
+    for (const Pm4Batch::Run& run : entry.buffers.runs()) {
+      next = std::copy_n(wordsOf(run.buffer), run.words, next);
+    }
+  }
+  const aql::Patch end = runs.patches().front();
+  Ref<Batch> one = runs.clone();
+  one->clear();
+  one->append(pm4::startPacket(buffer.address(), totals.words, aql::Scope::System));
+  one->patchLastPacket(end.word % aql::Packet::kWords, end.kind, end.operand);
+  standIn_.batches.replace(*standIn_.batches.first(), std::move(one));
+  fused_ = std::move(buffer);
+} catch (const std::exception&) {
+  return;  // Without the memory, the runs serve as they are.
 }
 
 }  // namespace hipshot::publication

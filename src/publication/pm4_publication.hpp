@@ -8,8 +8,11 @@
 namespace hipshot::publication {
 
 // Keeps a graph's runs of dispatches as resident PM4 buffers. The host launches a stand-in for the
-// commands, which has one packet for each run. The graph's
-// own batches stay whole, and serve the launches that must be seen packet by packet.
+// commands, which has one packet for each run. The graph's own batches stay whole, and serve the
+// launches that must be seen packet by packet.
+//
+// Runs are short, so that an edit copies little. A graph that is nothing but runs, and that has
+// gone unedited for some launches, gets a copy of them all as one buffer, and so takes one packet.
 class Pm4Publication final : public Publication {
  public:
   void outdate(size_t position) noexcept override;
@@ -28,10 +31,13 @@ class Pm4Publication final : public Publication {
 
   void startAfresh(channel::LaunchesInFlight& launches);
   void formStandIns(const channel::Commands& commands);
+  void fuseRuns() noexcept;
 
   bool hasBuffers_ = false;
   size_t replacedBytes_ = 0;  // as LaunchRequest has them
   channel::Commands standIn_;
+  uint64_t launchesSinceUpdate_ = 0;
+  aql::KernargSlabs::OwnedBlock fused_;
 
   bool isAllOutdated_ = false;
   std::vector<Entry> entries_;  // by position

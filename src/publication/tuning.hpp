@@ -1,6 +1,6 @@
 // Remembers the way to publish that `hipshot tune` has chosen for each kind of GPU. The choices lie
 // beside the answers about format 4, and hold for one version of hipshot. The library only reads
-// them. Each `gpu` comes from device::gpuIdentity().
+// them. Each `gpu` comes from device::identityOfSilicon().
 
 #pragma once
 

@@ -21,8 +21,8 @@ class Tune : public Scratch {
   }
   ~Tune() { unsetenv("XDG_CACHE_HOME"); }
 
-  Completion tune(const std::string& gpu) const {
-    return hipshot({"tune", "--emulate=" + gpu, "--seconds=0"});
+  Completion tune(const std::string& gpu, Environment environment = {}) const {
+    return hipshot({"tune", "--emulate=" + gpu, "--seconds=0", "--yes"}, std::move(environment));
   }
 
   // What `hipshot explain` says of a large graph, on a sound GPU.
@@ -40,11 +40,11 @@ class Tune : public Scratch {
     return occurrences(told, "a kernel copies") != 0 ? "device" : "host";
   }
 
-  // Stores a choice for the gfx1100 without the trials, and returns its file.
-  fs::path store(Way way) const {
+  // Stores a choice for a GPU without the trials, and returns its file.
+  fs::path store(Way way, const std::string& gpu = "gfx1100") const {
     const std::string line =
-        hipshot({"run", "--emulate=gfx1100", program("hipshot-probe"), "list"}).output;
-    const size_t start = line.find("gfx1100");
+        hipshot({"run", "--emulate=" + gpu, program("hipshot-probe"), "list"}).output;
+    const size_t start = line.find('\t') + 1;
     const std::string identity = line.substr(start, line.size() - start - 1);
     REQUIRE(publication::storeTunedWay(identity, way));
     return publication::tuningFile(identity).value_or("");
@@ -58,7 +58,8 @@ TEST_CASE_METHOD(Tune, "tune stores the fastest way that works, and the library 
       // The other two are then equal.
       {"slow-way=device", "host", "no other way that works is faster"},
   }));
-  const Completion tuned = tune("gfx1100," + defects);
+  // Under a profiler, the wrong way would not be run.
+  const Completion tuned = tune("gfx1100," + defects, {{"HSA_TOOLS_LIB", QUEUE_PROFILER}});
   requireExit(tuned, 0);
   CHECK_THAT(tuned.output, ContainsSubstring("will publish by " + way) && ContainsSubstring(line) &&
                                ContainsSubstring("say nothing of a GPU") &&
@@ -90,11 +91,19 @@ TEST_CASE_METHOD(Tune, "tune stores nothing, and risks nothing, where the defaul
 TEST_CASE_METHOD(Tune, "at a terminal tune asks first, and a no changes nothing") {
   const fs::path file = store(Way::Device);
   const Completion asked = run(
-      {"sh", "-c", R"(echo n | script -qec '"$HIPSHOT" tune --emulate=gfx1100 --seconds=0' log)"},
+      {"sh", "-c",
+       R"(echo n | script -qec '"$HIPSHOT" tune --emulate=gfx1100 --seconds=0 >report 2>&1' log)"},
       {{"HIPSHOT", program("hipshot")}, {"SHELL", "/bin/sh"}});
   requireExit(asked, 1);
-  CHECK_THAT(asked.output, ContainsSubstring("[y/N]") && !ContainsSubstring("device publication"));
+  CHECK_THAT(asked.output, ContainsSubstring("Warning") && ContainsSubstring("[y/N]"));
+  CHECK_THAT(run({"cat", "report"}).output, ContainsSubstring("Nothing else was tried"));
   CHECK(fs::exists(file));
+}
+
+TEST_CASE_METHOD(Tune, "without a terminal tune risks nothing unless it is told to") {
+  const Completion tuned = hipshot({"tune", "--emulate=gfx1100", "--seconds=0"});
+  requireExit(tuned, 1);
+  CHECK_THAT(tuned.output, ContainsSubstring("--yes") && !ContainsSubstring("device publication"));
 }
 
 TEST_CASE_METHOD(Tune, "tune runs no trial whose result it could not store") {
@@ -121,6 +130,11 @@ TEST_CASE_METHOD(Tune,
   CHECK(wayInUse() == "host");
   CHECK(device::cachedFormat4Support("some GPU") == true);
   CHECK_THAT(hipshot({"tune", "--forget"}).output, ContainsSubstring("No choice was stored"));
+}
+
+TEST_CASE_METHOD(Tune, "a stored way holds when its GPU is passed off as another") {
+  store(Way::Pm4, "gfx1103");
+  CHECK(wayInUse("gfx1103", {{"HSA_OVERRIDE_GFX_VERSION", "11.0.0"}}) == "pm4");
 }
 
 TEST_CASE_METHOD(Tune, "a stored way that is damaged or edited is named, and the host publishes") {

@@ -12,6 +12,9 @@ Command probeCommand(Runtime runtime, const Emulation& emulation, std::vector<st
   task.insert(task.begin(), installedProgram("hipshot-probe"));
   settings.merge(probeEnvironment(runtime, emulation));
   settings["HIPSHOT_LOG_FILE"] = "";  // Those files are for the user's own processes.
+  // Under a profiler the host publishes, so another way would pass its trials without having run.
+  settings["HSA_TOOLS_LIB"] = "";
+  settings["ROCPROFILER_REGISTER_ENABLED"] = "0";
   if (runtime == Runtime::Hipshot) {  // Each probe would say again that it ignores them.
     for (const IgnoredVariable& variable : kIgnoredVariables) settings[variable.name] = "";
   }
@@ -28,10 +31,11 @@ std::vector<Gpu> kindsOfGpu(const Emulation& emulation) {
   if (!listing.succeeded()) return gpus;
   std::istringstream lines(listing.output);
   unsigned target = 0;
-  for (Gpu gpu{};
-       std::getline(lines >> gpu.ordinal >> target >> gpu.mayTakePm4 >> std::ws, gpu.identity);) {
+  for (Gpu gpu{}; lines >> gpu.ordinal >> target >> gpu.mayTakePm4 >> std::ws;) {
+    std::getline(lines, gpu.identity, '\t');
+    std::getline(lines, gpu.silicon);
     gpu.mayTakeExtFormats = emulation || target >= kFirstFormat4Target;
-    if (std::ranges::count(gpus, gpu.identity, &Gpu::identity) == 0) gpus.push_back(gpu);
+    if (std::ranges::count(gpus, gpu.silicon, &Gpu::silicon) == 0) gpus.push_back(gpu);
   }
   return gpus;
 }

@@ -17,6 +17,7 @@ inline constexpr unsigned kFirstFormat4Target = 120500;
 struct Gpu {
   std::string ordinal;
   std::string identity;  // as device::gpuIdentity() gives it
+  std::string silicon;   // as device::identityOfSilicon() does
   bool mayTakeExtFormats;
   bool mayTakePm4;
 };
@@ -25,7 +26,7 @@ struct Gpu {
 Command probeCommand(Runtime runtime, const Emulation& emulation, std::vector<std::string> task,
                      Environment settings = {});
 
-// The first GPU of each identity; none if the probe fails.
+// The first GPU of each kind of silicon; none if the probe fails.
 std::vector<Gpu> kindsOfGpu(const Emulation& emulation);
 
 }  // namespace hipshot::tools

@@ -94,7 +94,7 @@ std::string describeFormat(const VisibleGpu& gpu) {
 }
 
 std::string describeWay(const VisibleGpu& gpu) {
-  const std::string identity = device::gpuIdentity(gpu.agent).value_or("");
+  const std::string identity = device::identityOfSilicon(gpu.agent).value_or("");
   const std::optional<publication::Way> tuned = publication::tunedWay(identity);
   if (const std::optional<publication::Way> forced = publication::forcedWay()) {
     return fmt::format("{}, since {} says so; `hipshot tune` has stored {}", nameOf(*forced),
@@ -117,8 +117,9 @@ void listGpus() {
   for (const VisibleGpu& gpu : findGpus()) {
     const std::optional<std::string> identity = device::gpuIdentity(gpu.agent);
     if (!identity) throw std::runtime_error("ROCr does not tell a GPU's firmware");
-    fmt::print("{} {} {:d} {}\n", gpu.ordinal, gpu.target(),
-               pm4::isSupportedOn(device::isaOfSilicon(gpu.agent)), *identity);
+    fmt::print("{} {} {:d} {}\t{}\n", gpu.ordinal, gpu.target(),
+               pm4::isSupportedOn(device::isaOfSilicon(gpu.agent)), *identity,
+               device::identityOfSilicon(gpu.agent).value_or(""));
   }
 }
 

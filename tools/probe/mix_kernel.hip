@@ -4,17 +4,19 @@
 
 using namespace hipshot::tools::probe;
 
-// It dawdles for some microseconds between reading and writing, so that whatever does not wait for
-// it gets ahead.
-[[gnu::always_inline]] static __attribute__((device)) void mixRow(unsigned* to,
-                                                                  const unsigned* first,
-                                                                  const unsigned* second,
-                                                                  unsigned salt) {
-  const unsigned index =
-      __builtin_amdgcn_workgroup_id_x() * kBlockSize + __builtin_amdgcn_workitem_id_x();
-  const unsigned word = mixedWord(first, second, salt, index);
+#define INLINE [[gnu::always_inline]] static __attribute__((device))
+
+// It comes between reading and writing, so that whatever does not wait for the kernel gets ahead.
+INLINE void dawdleBriefly(unsigned salt) {
   for (unsigned naps = salt % 4; naps != 0; --naps) __builtin_amdgcn_s_sleep(127);
-  to[index] = word;
+}
+
+INLINE void mixRow(unsigned* to, const unsigned* first, const unsigned* second, unsigned salt) {
+  const unsigned block = __builtin_amdgcn_workgroup_id_x();
+  const unsigned item = __builtin_amdgcn_workitem_id_x();
+  const unsigned word = mixedWord(to, first, second, salt, block, item);
+  dawdleBriefly(salt);
+  to[block * kBlockSize + item] = word;
 }
 
 extern "C" __attribute__((global)) void mix(unsigned* to, const unsigned* first,
@@ -28,6 +30,26 @@ extern "C" __attribute__((global)) void mixThroughScratch(unsigned* to, const un
   volatile unsigned salts[64];
   salts[salt % 64] = salt;
   mixRow(to, first, second, salts[salt % 64]);
+}
+
+// The same in three dimensions, with each word going through both ends of the LDS.
+extern "C" __attribute__((global)) void mixInTiles(unsigned* to, const unsigned* first,
+                                                   const unsigned* second, unsigned salt) {
+  __attribute__((shared)) volatile unsigned fixed[kBlockSize];
+  extern __attribute__((shared)) volatile unsigned sized[];
+  const unsigned block =
+      (__builtin_amdgcn_workgroup_id_x() * kTileSide + __builtin_amdgcn_workgroup_id_y()) *
+          gridDepthFor(salt) +
+      __builtin_amdgcn_workgroup_id_z();
+  const unsigned item =
+      (__builtin_amdgcn_workitem_id_z() * kTileSide + __builtin_amdgcn_workitem_id_y()) *
+          kTileSide +
+      __builtin_amdgcn_workitem_id_x();
+  const unsigned fromEnd = sharedWordsFor(salt) - 1 - item;
+  fixed[item] = mixedWord(to, first, second, salt, block, item);
+  sized[fromEnd] = fixed[item];
+  dawdleBriefly(salt);
+  to[block * kBlockSize + item] = sized[fromEnd];
 }
 
 // Ends a round of a loop. It sets the condition as hipGraphSetConditional does.

@@ -37,6 +37,7 @@ Trial::Trial(const Layout& layout, std::vector<int> gpus)
     HIP_CALL(hipModuleGetFunction, &kernels_[gpu], module, "mix");
     if (gpu == 0) {
       HIP_CALL(hipModuleGetFunction, &mixThroughScratch_, module, "mixThroughScratch");
+      HIP_CALL(hipModuleGetFunction, &mixInTiles_, module, "mixInTiles");
       HIP_CALL(hipModuleGetFunction, &countDown_, module, "countDown");
     }
     for (size_t index = gpu; index < streams_.size(); index += gpus_.size()) {
@@ -95,9 +96,25 @@ void Trial::withKernelParams(const Step& step, Use use) {
   std::array<void*, 4> arguments = {pointerTo(step.to), pointerTo(step.first),
                                     pointerTo(step.second), &salt};
   use(hipKernelNodeParams{.blockDim = kBlockSize,
-                          .func = step.salt % 16 == 0 ? mixThroughScratch_ : kernels_.front(),
+                          .func = kernels_.front(),
                           .gridDim = kRowWords / kBlockSize,
                           .kernelParams = arguments.data()});
+}
+
+template <class Use>
+void Trial::withNodeParams(const Step& step, Use use) {
+  withKernelParams(step, [&](hipKernelNodeParams params) {
+    if (const unsigned lot = step.salt % 16; lot == 0) {
+      params.func = mixThroughScratch_;
+    } else if (lot <= 4) {
+      const unsigned depth = gridDepthFor(step.salt);
+      params.func = mixInTiles_;
+      params.blockDim = {kTileSide, kTileSide, kTileSide};
+      params.gridDim = {params.gridDim.x / (kTileSide * depth), kTileSide, depth};
+      params.sharedMemBytes = sharedWordsFor(step.salt) * sizeof(unsigned);
+    }
+    use(params);
+  });
 }
 
 hipMemsetParams Trial::fillParams(const Step& step) const {
@@ -114,7 +131,7 @@ hipGraphNode_t Trial::addNode(hipGraph_t graph, const Step& step,
   std::ranges::transform(step.after, after.begin(), [&](size_t index) { return nodes[index]; });
   hipGraphNode_t node = nullptr;
   if (step.kind == Step::Kind::Mix) {
-    withKernelParams(step, [&](const hipKernelNodeParams& params) {
+    withNodeParams(step, [&](const hipKernelNodeParams& params) {
       HIP_CALL(hipGraphAddKernelNode, &node, graph, after.data(), after.size(), &params);
     });
   } else if (step.kind == Step::Kind::Copy) {
@@ -140,7 +157,7 @@ hipGraph_t Trial::addLoop(hipGraph_t graph, unsigned rounds) {
 
 void Trial::setParams(hipGraphExec_t exec, hipGraphNode_t node, const Step& step) {
   if (step.kind == Step::Kind::Mix) {
-    withKernelParams(step, [&](const hipKernelNodeParams& params) {
+    withNodeParams(step, [&](const hipKernelNodeParams& params) {
       HIP_CALL(hipGraphExecKernelNodeSetParams, exec, node, &params);
     });
   } else if (step.kind == Step::Kind::Fill) {
@@ -171,8 +188,8 @@ void Trial::expect(const Step& step) {
   Row& to = expected_[step.to];
   if (step.kind == Step::Kind::Mix) {
     for (unsigned index = 0; index < kRowWords; ++index) {
-      to[index] =
-          mixedWord(expected_[step.first].data(), expected_[step.second].data(), step.salt, index);
+      to[index] = mixedWord(to.data(), expected_[step.first].data(), expected_[step.second].data(),
+                            step.salt, index / kBlockSize, index % kBlockSize);
     }
   } else if (step.kind == Step::Kind::Copy) {
     to = expected_[step.first];

@@ -16,7 +16,7 @@ hipModule_t loadKernels();
 
 using Row = std::array<unsigned, kRowWords>;
 
-// It writes row `to`, and reads neither that nor any but `first` and `second`.
+// It changes row `to`, and reads no others but `first` and `second`.
 struct Step {
   enum class Kind { Mix, Copy, Fill };
 
@@ -73,7 +73,9 @@ class Trial {
 
  private:
   template <class Use>
-  void withKernelParams(const Step& step, Use use);
+  void withKernelParams(const Step& step, Use use);  // those of the plain kernel
+  template <class Use>
+  void withNodeParams(const Step& step, Use use);
   hipMemsetParams fillParams(const Step& step) const;
 
   std::mt19937 random_;
@@ -84,6 +86,7 @@ class Trial {
   std::vector<hipStream_t> streams_;
   std::vector<hipFunction_t> kernels_;         // by GPU
   hipFunction_t mixThroughScratch_ = nullptr;  // for one in 16 of a graph's kernels
+  hipFunction_t mixInTiles_ = nullptr;         // for four in 16
   hipFunction_t countDown_ = nullptr;
   unsigned* roundsLeft_ = nullptr;
   size_t stepsExpected_ = 0;

@@ -58,17 +58,18 @@ bool Prober::passes(Way way) const {
 }
 
 bool hasConsentToRisk(bool isGiven) {
-  std::fflush(stdout);
-  fmt::print(
-      stderr,
+  constexpr const char* kWarning =
       "\nWarning: the next trials could hang the GPU. Its driver then resets it, which ends\n"
-      "every job on it, and the desktop if it has one.\n");
-  std::string answer = "y";
-  if (!isGiven && isatty(STDIN_FILENO) != 0) {
-    fmt::print(stderr, "Run them? [y/N] ");
-    if (!std::getline(std::cin, answer)) answer.clear();
+      "every job on it, and the desktop if it has one.\n";
+  if (isGiven || isatty(STDIN_FILENO) == 0) {
+    fmt::print("{}{}\n", kWarning, isGiven ? "" : "They are left out. Give --yes to run them.\n");
+    return isGiven;
   }
-  fmt::print(stderr, "\n");
+  std::fflush(stdout);
+  dprintf(STDIN_FILENO, "%sRun them? [y/N] ", kWarning);  // The output may be going to a file.
+  std::string answer;
+  std::getline(std::cin, answer);
+  fmt::print("\n");
   return trimmed(answer).find_first_of("yY") == 0;
 }
 

@@ -40,8 +40,8 @@ class Prober {
   Seconds share_;
 };
 
-// Warns that the ways which are not the default could reset the GPU, and at a terminal asks whether
-// to try them, unless `isGiven`.
+// Warns that the ways which are not the default could reset the GPU, and asks whether to try them,
+// unless `isGiven`. Without a terminal the answer is no.
 bool hasConsentToRisk(bool isGiven);
 
 // From what probe::timeWorkloads() has printed, also if it then failed.

@@ -87,6 +87,34 @@ TEST_CASE("a chain is a few packets, and 18 words for each dispatch of one kerne
   CHECK(value.read()[0] == afterChain(0, length));
 }
 
+TEST_CASE("a chain that goes unedited becomes one packet, until its next edit") {
+  constexpr unsigned kLaunches = 17;
+  const auto [length, packets] = GENERATE(table<unsigned, unsigned>({{64, 2}, {2100, 4}}));
+  const DeviceArray<unsigned> value;
+  const Graph graph = makeGraph();
+  const std::vector nodes = addChain(graph, value.data(), length);
+  const Exec exec = instantiate(graph);
+  const Stream stream = makeStream();
+  unsigned expected = 0;
+  const auto launch = [&](unsigned lastDigit) {
+    REQUIRE_OK(hipGraphLaunch(exec, stream));
+    expected = withDigit(afterChain(expected, length - 1), lastDigit);
+  };
+
+  const Counters counts = countDuring([&] {
+    Gate gate(stream);
+    for (const unsigned digit : {5000, 6000}) {
+      setDigit(exec, nodes.back(), appendDigit, value.data(), digit);
+      for (unsigned i = 0; i < kLaunches; ++i) launch(digit);
+    }
+    gate.open();
+    REQUIRE_OK(hipStreamSynchronize(stream));
+  });
+  CHECK(counts.pm4Buffers == 2 * ((kLaunches - 1) * packets + 1));
+  CHECK(value.read()[0] == expected);
+  CHECK(countLaunch(exec).pm4Buffers == 1);
+}
+
 TEST_CASE("each dispatch in a buffer has its own grid, workgroup and LDS") {
   const std::vector<std::tuple<dim3, dim3, unsigned>> shapes = {
       {{3, 1, 1}, {64, 1, 1}, 1},    {{1, 2, 3}, {64, 2, 1}, 129},  {{2, 1, 1}, {3, 2, 5}, 16'384},

@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 
 // The trials take a while and have their risk, so what would lose their result is found out first.
 fs::path writableFileFor(const Gpu& gpu) {
-  const std::optional<fs::path> file = publication::tuningFile(gpu.identity);
+  const std::optional<fs::path> file = publication::tuningFile(gpu.silicon);
   std::error_code error;
   if (file) fs::create_directories(file->parent_path(), error);
   if (!file || error || access(file->parent_path().c_str(), W_OK) != 0) {
@@ -32,10 +32,10 @@ class Tuner {
       : settings_(settings),
         gpu_(gpu),
         file_(writableFileFor(gpu)),
-        stored_(publication::tunedWay(gpu.identity)) {}
+        stored_(publication::tunedWay(gpu.silicon)) {}
 
   bool tune() {
-    fmt::print("GPU {}: {}\n\nRight results\n", gpu_.ordinal, printable(gpu_.identity));
+    fmt::print("GPU {}: {}\n\nRight results\n", gpu_.ordinal, printable(gpu_.silicon));
     const size_t probes = probesOf(Way::Host).size() * (gpu_.mayTakePm4 ? 3 : 2);
     const Prober prober(settings_.emulation, gpu_,
                         Seconds(settings_.seconds / static_cast<double>(probes)));
@@ -107,7 +107,7 @@ class Tuner {
   }
 
   void store(Way way) const {
-    if (!publication::storeTunedWay(gpu_.identity, way)) {
+    if (!publication::storeTunedWay(gpu_.silicon, way)) {
       throw std::runtime_error(fmt::format("cannot write '{}'", file_.string()));
     }
     fmt::print("hipshot will publish by {} on this GPU, since {}.\n", nameOf(way),
