@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <initializer_list>
+#include <sstream>
 #include <utility>
 
 #include "driver/driver.hpp"
@@ -40,21 +42,38 @@ std::string nodePath(unsigned node, const std::string& name) {
   return fmt::format("{}/topology/nodes/{}/{}", kKfdFolder, node, name);
 }
 
-void addProperties(FileTree& files, unsigned node, const std::string& folder,
+// The driver lists all of these, and rocprofiler-sdk warns of each that is missing.
+constexpr const char* kOfNodes =
+    "cpu_cores_count simd_count caches_count cpu_core_id_base simd_id_base max_waves_per_simd "
+    "lds_size_in_kb gds_size_in_kb num_gws wave_front_size array_count simd_arrays_per_engine "
+    "cu_per_simd_array simd_per_cu max_slots_scratch_cu gfx_target_version vendor_id device_id "
+    "location_id domain drm_render_minor hive_id num_sdma_engines num_sdma_xgmi_engines "
+    "num_sdma_queues_per_engine num_cp_queues local_mem_size max_engine_clk_ccompute";
+constexpr const char* kOfLinks =
+    "version_major version_minor min_latency max_latency recommended_transfer_size";
+constexpr const char* kOfCaches = "cache_lines_per_tag association latency";
+
+// Those that are `listed` and not given are zero.
+void addProperties(FileTree& files, unsigned node, const std::string& folder, const char* listed,
                    Properties properties) {
   std::string& text = files[nodePath(node, folder + "properties")];
   for (const auto& [name, value] : properties) text += fmt::format("{} {}\n", name, value);
+  std::istringstream names(listed);
+  for (std::string name; names >> name;) {
+    const auto isIt = [&name](const auto& property) { return property.first == name; };
+    if (std::ranges::none_of(properties, isIt)) text += name + " 0\n";
+  }
 }
 
 void addMemory(FileTree& files, unsigned node, uint64_t heap, uint64_t bytes, uint64_t width) {
   addProperties(
-      files, node, "mem_banks/0/",
+      files, node, "mem_banks/0/", "flags",
       {{"heap_type", heap}, {"size_in_bytes", bytes}, {"width", width}, {"mem_clk_max", 1600}});
 }
 
 void addLink(FileTree& files, const char* kind, unsigned index, unsigned from, unsigned to,
              const Link& link) {
-  addProperties(files, from, fmt::format("{}/{}/", kind, index),
+  addProperties(files, from, fmt::format("{}/{}/", kind, index), kOfLinks,
                 {{"type", link.type},
                  {"node_from", from},
                  {"node_to", to},
@@ -68,7 +87,8 @@ void addCpu(FileTree& files, const Options& options) {
   // With host-visible VRAM, a link from the CPU means a large BAR.
   const unsigned links = options.smallBar ? 0 : options.gpus;
   files[nodePath(0, "gpu_id")] = "0\n";
-  addProperties(files, 0, "",
+  files[nodePath(0, "name")] = "\n";
+  addProperties(files, 0, "", kOfNodes,
                 {{"cpu_cores_count", sysconf(_SC_NPROCESSORS_ONLN)},
                  {"mem_banks_count", 1},
                  {"io_links_count", links},
@@ -109,7 +129,8 @@ void addGpu(FileTree& files, unsigned gpu, const Options& options) {
   const unsigned simdsPerUnit = isRdna ? 2 : 4;
   const unsigned arrays = isRdna ? 2 : 1;
   files[nodePath(node, "gpu_id")] = fmt::format("{}\n", kFirstGpuId + gpu);
-  addProperties(files, node, "",
+  files[nodePath(node, "name")] = "ip discovery\n";
+  addProperties(files, node, "", kOfNodes,
                 {{"simd_count", units * simdsPerUnit},
                  {"mem_banks_count", 1},
                  {"caches_count", 2},
@@ -145,7 +166,7 @@ void addGpu(FileTree& files, unsigned gpu, const Options& options) {
   addMemory(files, node, options.smallBar ? kPrivateVramHeap : kHostVisibleVramHeap,
             deviceMemoryBytes(options), 4096);
   for (const unsigned level : {1, 2}) {
-    addProperties(files, node, fmt::format("caches/{}/", level - 1),
+    addProperties(files, node, fmt::format("caches/{}/", level - 1), kOfCaches,
                   {{"processor_id_low", firstSimd},
                    {"level", level},
                    {"size", level == 1 ? 16 : 8192},

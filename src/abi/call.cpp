@@ -55,7 +55,7 @@ void logFailure(std::string_view entryPoint, const Error& error) {
   const auto line = [&] { return fmt::format("{}: {}", entryPoint, error.what()); };
   if (logLevel() >= LogLevel::Calls)
     delete std::exchange(causeOfFailure, new std::string(error.what()));
-  if (logLevel() == LogLevel::Errors) return report(line());
+  if (logLevel() == LogLevel::Errors) return logError(line());
   if (logLevel() == LogLevel::Mistakes && isMistake(entryPoint, error.code())) reportOnce(line());
 }
 

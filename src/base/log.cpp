@@ -99,6 +99,7 @@ void logLine(std::string_view message) {
 }
 
 void reportOnce(std::string_view message) {
+  std::FILE* file = logFile();  // A fork takes both locks, so neither is held under the other.
   auto& reported = immortal<Reported>();
   const std::scoped_lock lock(reported.mutex);
   if (reported.gists.size() > Reported::kMost || !reported.gists.insert(gistOf(message)).second) {
@@ -106,7 +107,10 @@ void reportOnce(std::string_view message) {
   }
   report(reported.gists.size() > Reported::kMost
              ? "further mistakes are not shown; HIPSHOT_LOG=errors shows all"
-             : message);
+             : message,
+         file);
 }
+
+void logError(std::string_view message) { report(message, logFile()); }
 
 }  // namespace hipshot

@@ -23,7 +23,10 @@ inline bool logs(LogLevel level) {
 // standard error, or to this process's HIPSHOT_LOG_FILE.
 void logLine(std::string_view message);
 
-// report(), for what a program may cause in a loop. It leaves out a message that differs from an
+// The same without the time, the process and the thread.
+void logError(std::string_view message);
+
+// logError(), for what a program may cause in a loop. It leaves out a message that differs from an
 // earlier one in its numbers at most, and all after the first hundred.
 void reportOnce(std::string_view message);
 

@@ -31,7 +31,9 @@ class Collector {
     if (!isWatching_) runOnCallbackThread([this] { watch(); });
     isWatching_ = true;
     const size_t signals = work->signalCount();
+    const bool isExpected = timeline != nullptr && work->cause.isForFile();
     lines_[timeline].push_back(std::move(work));
+    if (isExpected) trace::file::expectWork();
     heldSignals += signals;
   }
 
@@ -75,11 +77,12 @@ class Collector {
     activities_.clear();
     work.read(activities_);
     const trace::Cause& cause = work.cause;
-    const auto [isOfGraph, graph, endsLaunch] = work.membership();
+    const auto [isOfGraph, graph, launch, endsLaunch] = work.membership();
     if (cause.isForFile()) {
-      trace::file::write({cause.callBegin, cause.thread, graph, endsLaunch}, activities_);
+      trace::file::write({cause.callBegin, cause.thread, graph, endsLaunch, launch}, activities_);
     }
-    if (cause.isForRoctracer) trace::roctracer::report(cause.correlation, activities_, isOfGraph);
+    if (cause.isForRoctracer)
+      trace::roctracer::report(cause.correlation, work.stream, activities_, isOfGraph);
   }
 
   std::mutex delivering_;  // guards the next

@@ -14,7 +14,7 @@ namespace hipshot::channel {
 // Work that an observer wants. It keeps its signals from serving again until they have been read.
 class TracedWork {
  public:
-  explicit TracedWork(const trace::Cause& cause) : cause(cause) {}
+  TracedWork(const trace::Cause& cause, uint32_t stream) : cause(cause), stream(stream) {}
   TracedWork(const TracedWork&) = delete;
   TracedWork& operator=(const TracedWork&) = delete;
   virtual ~TracedWork() = default;
@@ -28,11 +28,13 @@ class TracedWork {
   struct Membership {
     bool isOfGraph = false;
     trace::GraphId graph = 0;
+    uint64_t launch = 0;
     bool endsLaunch = false;
   };
   virtual Membership membership() const { return {}; }
 
   const trace::Cause cause;
+  const uint32_t stream;  // its timeline's streamNumber
 };
 
 namespace collector {

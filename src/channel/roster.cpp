@@ -142,8 +142,10 @@ Channel::Lease Channel::open(std::unique_ptr<device::QueuePool> pool) {
 
 // The client cannot rest or move while its step is in its backlog.
 Channel::Lease Channel::openFor(Channel& client, device::Device& device) {
-  if (&client.device() != &device) return open(device::QueuePool::of(device));
-  return Lease(new Channel(device, client.lanes_.ownQueue()));
+  Lease helper = &client.device() != &device ? open(device::QueuePool::of(device))
+                                             : Lease(new Channel(device, client.lanes_.ownQueue()));
+  helper->streamNumber = client.streamNumber;
+  return helper;
 }
 
 void Channel::Close::operator()(Channel* channel) const noexcept {

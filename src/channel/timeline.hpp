@@ -48,6 +48,9 @@ class Timeline : public RefCounted<Timeline> {
   // `bytes` that it will free count as running ahead.
   virtual void afterReaching(Ticket ticket, std::function<void()> cleanup, size_t bytes = 0) = 0;
 
+  // What a tracer calls its stream: 0 is a null stream. It is set before any work is given.
+  uint32_t streamNumber = 0;
+
  private:
   device::Device& device_;
   const PooledSignal signal_;                // counts down

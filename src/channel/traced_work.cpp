@@ -21,7 +21,7 @@ void readTimes(hsa_signal_t signal, bool mayTakeEngine, Activity& activity) {
 
 TracedOperation::TracedOperation(const work::Operation& operation, const device::Queue& queue,
                                  Ref<Marker> end, bool mayTakeEngine)
-    : TracedWork(trace::currentCause()),
+    : TracedWork(trace::currentCause(), end->timeline().streamNumber),
       activity_(trace::activityOf(operation)),
       end_(std::move(end)),
       mayTakeEngine_(mayTakeEngine) {
@@ -43,7 +43,7 @@ GraphInFile::~GraphInFile() { trace::file::endGraph(id); }
 class TracedLaunch::Round final : public TracedWork {
  public:
   explicit Round(const TracedLaunch& launch)
-      : TracedWork(launch.cause), membership_(launch.membership()) {
+      : TracedWork(launch.cause, launch.stream), membership_(launch.membership()) {
     membership_.endsLaunch = false;
   }
 
@@ -62,10 +62,11 @@ class TracedLaunch::Round final : public TracedWork {
 
 TracedLaunch::TracedLaunch(const TracedGraph& graph, const Commands& commands, const Lanes& lanes,
                            Timeline& timeline, Ref<const LaunchBinding> binding)
-    : TracedWork(trace::currentCause()),
+    : TracedWork(trace::currentCause(), timeline.streamNumber),
       graph_(&graph),
       binding_(std::move(binding)),
       end_{Ref(&timeline), timeline.nextTicket()},
+      number_(graph.inFile && cause.isForFile() ? ++graph.inFile->launches : 0),
       queues_{numberOf(lanes.ownQueue())} {
   for (const aql::Lane lane : commands.sideLanes) queues_.push_back(numberOf(lanes[lane]));
   if (commands.subjects && !commands.subjects->engineCopies.empty()) timeCopyEngines();
@@ -96,13 +97,16 @@ void TracedLaunch::readNodes(std::span<const TracedGraph::Node> nodes,
   for (const TracedGraph::Node& node : nodes) {
     if (!binding_->isCompleted(node.signal)) continue;
     Activity& activity = activities.emplace_back(node.activity);
-    activity.queue = queues_[activity.queue];
+    activity.queue = queues_[activity.lane];
     readTimes(binding_->signals()[node.signal], node.mayTakeEngine, activity);
   }
 }
 
 TracedWork::Membership TracedLaunch::membership() const {
-  return {.isOfGraph = true, .graph = graph_->inFile ? graph_->inFile->id : 0, .endsLaunch = true};
+  return {.isOfGraph = true,
+          .graph = graph_->inFile ? graph_->inFile->id : 0,
+          .launch = number_,
+          .endsLaunch = true};
 }
 
 }  // namespace hipshot::channel

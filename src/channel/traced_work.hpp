@@ -32,12 +32,13 @@ class GraphInFile : public RefCounted<GraphInFile> {
   ~GraphInFile();
 
   const trace::GraphId id;
+  mutable uint64_t launches = 0;  // under its exec's lock
 };
 
 // What the signals of a graph's dispatches stand for. An edit makes a new one.
 struct TracedGraph : RefCounted<TracedGraph> {
   struct Node {
-    trace::Activity activity;  // Its queue is 0 for the launching one, and else 1 + its side lane.
+    trace::Activity activity;  // without its queue
     uint32_t signal;
     bool mayTakeEngine;
   };
@@ -69,6 +70,7 @@ class TracedLaunch final : public TracedWork {
   const Ref<const TracedGraph> graph_;
   const Ref<const LaunchBinding> binding_;
   const Point end_;
+  const uint64_t number_;         // among its graph's launches in the file
   std::vector<uint16_t> queues_;  // ROCr's numbers for those that the nodes name
 };
 

@@ -6,8 +6,9 @@
 
 namespace hipshot::channel {
 
-// The calling thread drains the backlog meanwhile, which is quicker than waking the pump. If it
-// `sleeps`, it does so on an `alarm`, a marker that interrupts.
+// The calling thread drains the backlog meanwhile, which is quicker than waking the pump, unless
+// a tool would count that work to this call. If it `sleeps`, it does so on an `alarm`, a marker
+// that interrupts.
 template <class Finished>
 void Channel::waitUntil(Finished finished, bool sleeps, Ref<Marker> alarm) {
   for (Backoff backoff; !observe(finished());) {
@@ -15,7 +16,7 @@ void Channel::waitUntil(Finished finished, bool sleeps, Ref<Marker> alarm) {
       require(servedChannel != this, hipErrorIllegalState,
               "a host function cannot wait for its own stream, which is waiting for it");
       const std::scoped_lock lock(lock_);
-      backlog_.drain();
+      if (!isObservedBy(Observer::Tool)) backlog_.drain();
     }
     const bool isTimeToSleep = sleeps && backoff.hasLasted();
     if (isTimeToSleep && (!alarm || alarm->isReached())) alarm = setAlarm();

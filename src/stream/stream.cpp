@@ -93,6 +93,7 @@ Channel& Stream::openChannel() {
   Channel::Lease lease = mask_ ? Channel::open(std::make_unique<QueuePool>(
                                      device_, QueuePool::Kind::Normal, mask_->forDriver()))
                                : Channel::open(QueuePool::of(device_, queueKindOf(priority_)));
+  lease->streamNumber = number_;
   lease->legacy.isBlocking.store(isBlocking(), std::memory_order_relaxed);
   Channel* rival = nullptr;
   return channel_.compare_exchange_strong(rival, lease.get()) ? *lease.release() : *rival;
@@ -106,6 +107,8 @@ void Stream::closeChannels() noexcept {
 }
 
 Stream& Stream::registered(std::unique_ptr<Stream> stream) {
+  static constinit std::atomic<uint32_t> lastNumber = 0;
+  stream->channel().streamNumber = stream->number_ = ++lastNumber;
   auto& all = immortal<All>();
   stream->handle_ = handles.insert(stream.get());
   const std::scoped_lock lock(all.lock);
@@ -179,7 +182,11 @@ Channel& Stream::companionOn(device::Device& device) {
   Companions& companions = *companions_;
   const std::scoped_lock lock(companions.mutex);
   std::atomic<Channel*>& companion = companions.leased[device.ordinal];
-  if (companion == nullptr) companion = Channel::open(device::QueuePool::of(device)).release();
+  if (companion == nullptr) {
+    Channel::Lease lease = Channel::open(device::QueuePool::of(device));
+    lease->streamNumber = number_;
+    companion = lease.release();
+  }
   return *companion;
 }
 

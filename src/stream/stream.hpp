@@ -91,6 +91,7 @@ class Stream {
   device::Device& device_;
   const unsigned flags_;
   const int priority_;
+  uint32_t number_ = 0;  // as its channels tell a tracer
   hipStream_t handle_ = nullptr;
   const std::optional<device::UnitMask> mask_;
   Links<Stream> amongAll_;

@@ -34,6 +34,9 @@ struct Request {
   std::string folder;
 };
 
+// It has no lock, since a channel's is held when it rises.
+constinit std::atomic<uint64_t> unfinishedWork = 0;
+
 class Writer {
  public:
   template <class Record, class Item = char>
@@ -54,12 +57,9 @@ class Writer {
   }
 
   void flush() {
-    for (size_t written = 0; written < buffer_.size();) {
-      const ssize_t count = ::write(descriptor_, &buffer_[written], buffer_.size() - written);
-      if (count < 0) throw std::system_error(errno, std::generic_category());
-      written += count;
-    }
-    buffer_.clear();
+    if (buffer_.empty()) return;
+    append(PauseRecord{unfinishedWork.load(std::memory_order_relaxed)});
+    writeBuffer();
   }
 
   FastMutex lock;
@@ -79,8 +79,17 @@ class Writer {
     append(ProcessRecord{getpid(), rankOfThisProcess().value_or(-1)}, std::span(program));
   }
 
+  void writeBuffer() {
+    for (size_t written = 0; written < buffer_.size();) {
+      const ssize_t count = ::write(descriptor_, &buffer_[written], buffer_.size() - written);
+      if (count < 0) throw std::system_error(errno, std::generic_category());
+      written += count;
+    }
+    buffer_.clear();
+  }
+
   void appendBytes(const void* bytes, size_t count) {
-    if (buffer_.size() >= kBufferBytes) flush();
+    if (buffer_.size() >= kBufferBytes) writeBuffer();
     buffer_.insert(buffer_.end(), static_cast<const char*>(bytes),
                    static_cast<const char*>(bytes) + count);
   }
@@ -93,7 +102,10 @@ class Writer {
 // A forked child starts a file of its own, and leaves what is buffered to its parent.
 Writer& writer() {
   static Writer* ofProcess = [] {
-    pthread_atfork(nullptr, nullptr, [] { ofProcess = new Writer; });
+    pthread_atfork(nullptr, nullptr, [] {
+      ofProcess = new Writer;
+      unfinishedWork = 0;
+    });
     std::atexit(flush);
     return new Writer;
   }();
@@ -149,8 +161,11 @@ void write(const CallRecord& call) noexcept {
   });
 }
 
+void expectWork() noexcept { unfinishedWork.fetch_add(1, std::memory_order_relaxed); }
+
 void write(const WorkRecord& work, std::span<const Activity> activities) noexcept {
   withWriter([&](Writer& file) {
+    if (work.endsLaunch || work.graph == 0) unfinishedWork.fetch_sub(1, std::memory_order_relaxed);
     for (const Activity& activity : activities) file.introduce(activity.kernel);
     file.append(work, activities);
     planFlush(file);

@@ -17,6 +17,8 @@ bool isRequested() noexcept;
 bool covers(uint64_t time) noexcept;
 
 void write(const CallRecord& call) noexcept;
+// Each is matched by the later record that ends that launch or eager operation.
+void expectWork() noexcept;
 void write(const WorkRecord& work, std::span<const Activity> activities) noexcept;
 GraphId beginGraph(uint32_t vertexCount, std::span<const Edge> edges) noexcept;
 void endGraph(GraphId graph) noexcept;

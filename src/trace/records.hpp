@@ -37,11 +37,12 @@ struct Activity {
   uint16_t queue = 0;  // ROCr's number for it, or kCopyEngine
   uint8_t device = 0;
   Kind kind = Kind::Kernel;
+  uint8_t lane = 0;  // 0 for its stream's own queue, and else 1 + its graph's side lane
 };
 
 // A record is a header, its struct, and then `count` of what its comment names.
 struct RecordHeader {
-  enum class Type : uint32_t { Process, Name, Call, Graph, GraphEnd, Work };
+  enum class Type : uint32_t { Process, Name, Call, Graph, GraphEnd, Work, Pause };
 
   Type type;
   uint32_t count;
@@ -95,6 +96,13 @@ struct WorkRecord {
   int32_t thread;
   GraphId graph : 31;  // or 0 for eager work
   uint32_t endsLaunch : 1;
+  uint64_t launch;  // among its graph's traced ones, from 1
+};
+
+// It ends each flush, so a file that ends otherwise has been cut short.
+struct PauseRecord {
+  static constexpr auto kType = RecordHeader::Type::Pause;
+  uint64_t unfinished;  // launches and eager operations, whose records are still to come
 };
 
 }  // namespace hipshot::trace

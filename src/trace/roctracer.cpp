@@ -16,6 +16,8 @@ constexpr uint32_t kWorkDomain = 2;
 constexpr uint32_t kCallDomain = 3;
 constexpr uint32_t kDispatch = 0;
 constexpr uint32_t kCopy = 1;
+// A graph's side lanes run beside their stream, so a viewer needs other numbers for them.
+constexpr uint64_t kLaneStride = 1'000'000;
 
 struct Record {
   uint32_t domain = kWorkDomain;
@@ -25,7 +27,7 @@ struct Record {
   uint64_t begin;
   uint64_t end;
   uint32_t driverNode;
-  uint64_t queue;
+  uint64_t stream;  // roctracer calls it a queue
   uint64_t nameOrBytes;
 };
 static_assert(sizeof(Record) == 64);
@@ -68,7 +70,8 @@ bool wantsWork() noexcept {
   return offer(kWorkDomain, kDispatch, nullptr) || offer(kWorkDomain, kCopy, nullptr);
 }
 
-void report(uint64_t correlation, std::span<const Activity> activities, bool isOfGraph) {
+void report(uint64_t correlation, uint32_t stream, std::span<const Activity> activities,
+            bool isOfGraph) {
   for (const Activity& activity : activities) {
     // Its consumers would take a value wait for a kernel.
     if (activity.kind == Activity::Kind::WordAccess) continue;
@@ -80,7 +83,7 @@ void report(uint64_t correlation, std::span<const Activity> activities, bool isO
         .begin = activity.begin,
         .end = activity.end,
         .driverNode = device::stateOf<DriverNode>(device::at(activity.device)).number,
-        .queue = activity.queue,
+        .stream = stream + activity.lane * kLaneStride,
         .nameOrBytes =
             isKernel ? reinterpret_cast<uint64_t>(textOf(activity.kernel).c_str()) : activity.size};
     offer(kWorkDomain, record.operation, &record);

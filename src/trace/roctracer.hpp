@@ -19,7 +19,8 @@ bool offerCall(uint32_t call, void* data) noexcept;
 
 bool wantsWork() noexcept;
 // No lock of a channel may be held, since roctracer can wait for its consumer.
-void report(uint64_t correlation, std::span<const Activity> activities, bool isOfGraph);
+void report(uint64_t correlation, uint32_t stream, std::span<const Activity> activities,
+            bool isOfGraph);
 
 // What roctracer calls a record's kind.
 const char* nameOfCommand(uint32_t command);

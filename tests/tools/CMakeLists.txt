@@ -14,6 +14,7 @@ target_link_options(conform_fixture PRIVATE LINKER:--no-as-needed)
 
 add_executable(explain_fixture explain_fixture.hip)
 target_link_libraries(explain_fixture PRIVATE hipshot_launcher)
+target_include_directories(explain_fixture PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 # Programs that carry a runtime of their own, found through an RPATH, as Python wheels do.
 math(EXPR other_abi "13 - ${HIPSHOT_ABI}")
@@ -58,7 +59,7 @@ add_executable(tools_tests
 set_source_files_properties(loader_test.cpp PROPERTIES
   COMPILE_DEFINITIONS "WHEEL_FOLDER=\"${wheel}\";OTHER_ABI=\"${other_abi}\"")
 target_compile_definitions(tools_tests PRIVATE
-  HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
+  HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}" QUEUE_PROFILER="$<TARGET_FILE:queue_profiler>"
   HIPSHOT_STOCK_LIBRARY="${HIPSHOT_STOCK_LIBRARY}" HIPSHOT_VERSION="${PROJECT_VERSION}")
 target_include_directories(tools_tests PRIVATE ${PROJECT_BINARY_DIR}/tools)
 target_link_libraries(tools_tests PRIVATE perf_comparison hipshot_common Catch2::Catch2WithMain
@@ -66,5 +67,5 @@ target_link_libraries(tools_tests PRIVATE perf_comparison hipshot_common Catch2:
 add_dependencies(tools_tests conform_fixture hipshot branching_graph graph-bench graph-topology
                  branching_graph_linked missing_edge hipshot_emulator loader_carrier loader_fixture
                  loader_other_abi loader_by_path ${libraries} hip_caller
-                 explain_fixture jacobi_solver lookup_fixture random-programs)
+                 explain_fixture jacobi_solver lookup_fixture queue_profiler random-programs)
 catch_discover_tests(tools_tests TEST_PREFIX "tools: " PROPERTIES TIMEOUT 300)

@@ -16,7 +16,7 @@ constexpr std::array kRuntimes = {"stock", "hipshot"};
 
 // A shell command that does one thing on stock and another on hipshot.
 std::string either(const std::string& onStock, const std::string& onHipshot) {
-  return "case $LD_PRELOAD in *libamdhip64.so.*) " + onStock + ";; *) " + onHipshot + ";; esac";
+  return "case $HIPSHOT_LIBRARIES in '') " + onStock + ";; *) " + onHipshot + ";; esac";
 }
 
 // Sets $run to 1 in the first run, 2 in the second, and so on. The odd ones are stock's.
@@ -138,7 +138,9 @@ TEST_CASE_METHOD(Ab, "ab finds a figure as programs print it") {
       {"it/s", " 10%| 1/10 [00:01<00:09,  1.50it/s]\r", 1.5},
       {"Output token throughput (tok/s)", "Output token throughput (tok/s):     812.4\n", 812.4},
       {"avg_ts", R"({"avg_ns": 5, "avg_ts": 2.5e3, "stddev_ts": 1.0})", 2500},
-      {R"(step \d+ rate (\d+))", "step 3 rate 40 of 50\n", 40},
+      {"[tok/s]", "it took 3 s\n8 [tok/s]\n", 8},
+      {"tokens/s", "1.234,5 tokens/s\nso,6 tokens/s\n", 6},
+      {"t/s", "| t/s |\n| --- |\n| 4.5 |\n| MiB |\n| --- |\n| 7.5 |\n", 4.5},
       {"tokens/s", std::string(100'000, 'x') + " done, 9 tokens/s\n", 9},
   }));
   std::ofstream(folder / "line") << line;
@@ -149,7 +151,14 @@ TEST_CASE_METHOD(Ab, "ab finds a figure as programs print it") {
   for (const char* runtime : kRuntimes) CHECK(figures[0][runtime]["runs"] == Numbers{value});
 }
 
+TEST_CASE_METHOD(Ab, "ab takes a figure from the group of a regular expression") {
+  const Json json = compare({"--runs=1", "--regex", R"(--figure=step \d+ rate (\d+))"},
+                            "echo step 3 rate 40 of 50");
+  CHECK(json["figures"][0]["hipshot"]["runs"] == Numbers{40});
+}
+
 TEST_CASE_METHOD(Scratch, "ab does not guess a figure") {
+  requireExit(hipshot({"ab", "--figure=rate", "echo", "rate=1e999"}), 2);
   const Completion twoNumbers = hipshot({"ab", "--figure=rate", "echo", "step 3 rate 40"});
   requireExit(twoNumbers, 2);
   CHECK_THAT(twoNumbers.output,

@@ -4,6 +4,8 @@
 //   gpuN       makes that GPU the current one
 //   serveN     launches it and waits, N times a second, until there is a file named "stop"
 //   oddN       launches N kernels whose name has quotes and a byte that is not UTF-8
+//   rushN      launches it N times, and does not wait
+//   freeN      frees memory, which waits for the GPU
 //   killN      ends the process with SIGKILL
 //
 //   N          a chain of N kernels
@@ -12,9 +14,12 @@
 //   layersN    a decoder of N layers, as a chain
 //   forksN     the same with forks, and with a mask that every layer reads
 //   expertsN   N layers, each of a router and of 16 experts that are chains
+//   loopN      a loop of N rounds in each launch, of one kernel
+//   stuckN     a chain of N kernels that never end
 //   tangleN    N kernels with random edges
 
 #include <hip/hip_runtime.h>
+#include <hipshot/conditional.h>
 
 #include <csignal>
 #include <filesystem>
@@ -45,6 +50,15 @@ __global__ void attend() {}
 __global__ void gate() {}
 __global__ void add() {}
 __global__ void sample() {}
+
+__global__ void stuck() {
+  for (volatile bool forGood = true; forGood;) __builtin_amdgcn_s_sleep(127);
+}
+
+__global__ void countRound(hipGraphConditionalHandle again, unsigned rounds) {
+  static unsigned count = 0;
+  hipGraphSetConditional(again, ++count % rounds);
+}
 
 using Nodes = std::vector<hipGraphNode_t>;
 
@@ -105,7 +119,19 @@ struct Builder {
     }
   }
 
+  void loop(unsigned rounds) const {
+    hipConditionalNodeParams loop =
+        hipshot::tools::addConditionalNode(graph, hipGraphCondTypeWhile);
+    void* arguments[] = {&loop.handle, &rounds};
+    hipKernelNodeParams params{};
+    params.func = reinterpret_cast<void*>(countRound);
+    params.kernelParams = arguments;
+    hipGraphNode_t node = nullptr;
+    HIP_CALL(hipGraphAddKernelNode, &node, loop.phGraph_out[0], nullptr, 0, &params);
+  }
+
   void build(const std::string& shape, int count) const {
+    if (shape == "loop") return loop(count);
     if (shape == "tangle") return tangle(count);
     const bool isModel = shape == "layers" || shape == "forks" || shape == "experts";
     Nodes last = isModel ? chain({embed}, {}) : Nodes();
@@ -118,6 +144,8 @@ struct Builder {
         last = forkedLayer(last, shared);
       } else if (shape == "experts") {
         last = layerOfExperts(last);
+      } else if (shape == "stuck") {
+        last = chain({stuck}, last);
       } else if (shape == "pauses") {
         last = pauses(last);
       } else {
@@ -137,9 +165,13 @@ int main(int argc, char** argv) try {
   for (const std::string word : std::span(argv + 1, argv + argc)) {
     const std::string shape = word.substr(0, word.find_first_of("0123456789"));
     const int count = std::stoi(word.substr(shape.size()));
-    if (shape == "launch") {
+    if (shape == "launch" || shape == "rush") {
       for (int launch = 0; launch < count; ++launch) HIP_CALL(hipGraphLaunch, exec, nullptr);
-      HIP_CALL(hipStreamSynchronize, nullptr);
+      if (shape == "launch") HIP_CALL(hipStreamSynchronize, nullptr);
+    } else if (shape == "free") {
+      void* memory = nullptr;
+      HIP_CALL(hipMalloc, &memory, count);
+      HIP_CALL(hipFree, memory);
     } else if (shape == "serve") {
       while (!std::filesystem::exists("stop")) {
         HIP_CALL(hipGraphLaunch, exec, nullptr);

@@ -38,7 +38,9 @@ TEST_CASE_METHOD(Scratch, "a copy that is linked by its path is set aside, or ge
                  !ContainsSubstring("nameless"));
 
   // Here a runtime is loaded before it.
-  const Completion completion = hipshot({"run", "--stock", program("loader_by_path"), "hipInit"});
+  const Completion completion =
+      hipshot({"run", "--stock", "sh", "-c", R"(LD_PRELOAD="$LD_PRELOAD $1" exec "$0" hipInit)",
+               program("loader_by_path"), runtimeLibrary(Runtime::Stock)});
   requireExit(completion, 0);
   CHECK_THAT(completion.output, ContainsSubstring("libamdhip64-nameless.so by its path"));
 }
@@ -169,6 +171,12 @@ TEST_CASE_METHOD(Scratch, "run leaves room for a library's static thread-local s
       hipshot({"run", "printf", "<%s>", "", "a b"}, {{"LD_PRELOAD", library}});
   requireExit(completion, 0);
   CHECK(completion.output == "<><a b>");
+}
+
+// Otherwise each shell of a job would pay for loading it, on stock's side of a comparison alone.
+TEST_CASE_METHOD(Scratch, "a process that does not ask for HIP gets no stock") {
+  const Completion maps = hipshot({"run", "--stock", "cat", "/proc/self/maps"});
+  CHECK_THAT(maps.output, ContainsSubstring("auditor") && !ContainsSubstring("libamdhip64"));
 }
 
 TEST_CASE_METHOD(Scratch, "HIPSHOT_STOCK names stock") {

@@ -98,6 +98,14 @@ TEST_CASE_METHOD(Log, "each process has a log file of its own, which a kill leav
   CHECK(files == 2);
 }
 
+TEST_CASE_METHOD(Log, "the lower levels go to the log's file too") {
+  const Completion completion =
+      hipshot({"run", "--emulate", "sh", "-c", R"("$0" gpu9 >/dev/null 2>&1; cat log.*)",
+               program("explain_fixture")},
+              {{"HIPSHOT_LOG_FILE", "log"}, {"HIPSHOT_LOG", "errors"}});
+  CHECK_THAT(completion.output, ContainsSubstring("hipshot: hipSetDevice: "));
+}
+
 TEST_CASE_METHOD(Log, "a log file that cannot be opened gets a message, and loses no line") {
   const Completion completion =
       hipshot({"run", "--emulate", program("explain_fixture"), "1", "launch2"},

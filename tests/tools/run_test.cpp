@@ -96,10 +96,10 @@ TEST_CASE_METHOD(Scratch, "run says when it cannot cache the answer about format
 }
 
 TEST_CASE_METHOD(Scratch, "run keeps the user's preloads in front") {
-  const Completion completion = hipshot({"run", "--stock", "--", "printenv", "LD_PRELOAD"},
+  const Completion completion = hipshot({"run", "--emulate", "--", "printenv", "LD_PRELOAD"},
                                         {{"LD_PRELOAD", " libm.so.6 libutil.so.1:"}});
   CHECK_THAT(completion.output, Catch::Matchers::StartsWith("libm.so.6:libutil.so.1:/") &&
-                                    ContainsSubstring("/libamdhip64.so"));
+                                    ContainsSubstring("/libhipshot-emulator.so"));
 }
 
 TEST_CASE_METHOD(Scratch, "run starts a program built on the system's C++ library") {

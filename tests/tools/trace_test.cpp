@@ -116,9 +116,23 @@ TEST_CASE_METHOD(Trace, "random programs compute the same when they are traced")
 }
 
 TEST_CASE_METHOD(Trace, "a killed program leaves all that it had waited for") {
-  const Completion told = trace({"--emulate", program("explain_fixture"), "5", "launch4", "kill0"});
+  const Completion told = trace({"--emulate", program("explain_fixture"), "5", "launch1", "rush3",
+                                 GENERATE("launch0", "free1"), "kill0"});
   requireExit(told, 128 + SIGKILL);
   CHECK(with("cat", "kernel").size() == 20);
+}
+
+TEST_CASE_METHOD(Trace, "a loop's rounds belong to their own launch, also while later ones wait") {
+  requireExit(trace({"--emulate", program("explain_fixture"), "loop4", "launch5"}), 0);
+  const Events rounds = with("name", "countRound");
+  REQUIRE(rounds.size() == 20);
+  for (size_t i = 0; i < rounds.size(); ++i) CHECK(rounds[i].at("args").at("launch") == 1 + i / 4);
+}
+
+TEST_CASE_METHOD(Trace, "the summary says how much work had not finished") {
+  const Completion told = trace({"--emulate=gpus=2", program("explain_fixture"), "stuck1", "rush3",
+                                 "gpu1", "launch0", "kill0"});
+  CHECK_THAT(told.output, ContainsSubstring("The work of 3 calls had not finished"));
 }
 
 TEST_CASE_METHOD(Trace, "kernel names stay text") {
@@ -166,11 +180,22 @@ TEST_CASE_METHOD(Trace, "a program without HIP calls gets an empty trace, and a 
   CHECK_THAT(told.output, ContainsSubstring("made no HIP call"));
 }
 
-TEST_CASE_METHOD(Scratch, "a trace that cannot be written is a failure") {
-  const Completion told = hipshot(
-      {"trace", "--emulate", "-o", "/dev/full", program("explain_fixture"), "1", "launch1"});
+TEST_CASE_METHOD(Scratch,
+                 "a trace that cannot be written spares the old file, and has its summary") {
+  const char* script = R"(echo old >o.json; trap '' XFSZ; ulimit -S -f 100
+    "$0" trace --emulate -o o.json -- sh -c 'ulimit -S -f unlimited; exec "$0" 100 launch20' "$1")";
+  const Completion told = run({"sh", "-c", script, program("hipshot"), program("explain_fixture")});
   requireExit(told, 125);
-  CHECK_THAT(told.output, ContainsSubstring("No space left"));
+  CHECK_THAT(told.output, ContainsSubstring("cannot write 'o.json'") &&
+                              ContainsSubstring("Graph 1: 20 launches"));
+  CHECK(readFile(folder / "o.json") == "old\n");
+}
+
+TEST_CASE_METHOD(Scratch, "a server outlives a summary that nobody reads") {
+  const char* script = R"("$0" trace --for=0.001 -- sh -c '
+    until test -e hipshot-trace.json; do sleep 0.1; done; sleep 1; touch alive' 2>errors | true)";
+  run({"sh", "-c", script, program("hipshot")});
+  CHECK(fs::exists(folder / "alive"));
 }
 
 TEST_CASE_METHOD(Scratch, "the summary tells the critical path from the time between kernels") {
@@ -187,7 +212,7 @@ TEST_CASE_METHOD(Scratch, "the summary tells the critical path from the time bet
   const std::vector launch = {fill(0, 100, 110), fill(1, 112, 142), fill(2, 130, 150),
                               fill(3, 155, 160)};
   for (const uint64_t number : {1, 2}) {
-    CHECK(summary.add({{.graph = 1, .endsLaunch = 1}, launch}) == number);
+    summary.add({{.graph = 1, .endsLaunch = 1, .launch = number}, launch});
   }
   CHECK_THAT(
       summary.finish(),

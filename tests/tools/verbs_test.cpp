@@ -24,7 +24,7 @@ TEST_CASE_METHOD(Scratch, "a verb refuses bad values before anything runs") {
       {{"ab", "--runs", "--", "touch", "ran"}, "--runs"},
       {{"ab", "--timeout=soon", "touch", "ran"}, "--timeout"},
       {{"ab", "--emulate=fast", "touch", "ran"}, "fast"},
-      {{"ab", "--figure", "(tokens", "touch", "ran"}, "no regular expression"},
+      {{"ab", "--regex", "--figure", "(tokens", "touch", "ran"}, "no regular expression"},
       {{"ab", "--figure", "", "touch", "ran"}, "--figure"},
       {{"ab", "--lower-is-better", "touch", "ran"}, "--figure"},
       {{"ab", "--window=1", "--same-output", "touch", "ran"}, "--window"},
@@ -33,6 +33,7 @@ TEST_CASE_METHOD(Scratch, "a verb refuses bad values before anything runs") {
       {{"trace", "-o", ".", "touch", "ran"}, "Is a directory"},
       {{"trace", "--for=0", "touch", "ran"}, "--for"},
       {{"doctor", "--seconds", "-1"}, "--seconds"},
+      {{"tune", "--seconds=nan"}, "--seconds"},
       {{"doctor", "--emulate=fast"}, "fast"},
       {{"tune", "--emulate=slow-way=aql"}, "host, device and pm4"},
   }));
@@ -48,7 +49,7 @@ TEST_CASE_METHOD(Scratch, "a report that cannot be written is a failure") {
 }
 
 TEST_CASE_METHOD(Scratch, "doctor passes on a sound GPU, and keeps other variables to itself") {
-  const Completion completion = hipshot({"doctor", "--emulate", "--seconds", "0.01"},
+  const Completion completion = hipshot({"doctor", "--emulate", "--yes", "--seconds", "0.01"},
                                         {{"HIPSHOT_LOG", "off"}, {"MY_TOKEN", "secret"}});
   requireExit(completion, 0);
   CHECK_THAT(completion.output,

@@ -39,6 +39,7 @@ constinit Family rocr{kRocrStem};
 
 // Copied at the start, since a program that sets its title overwrites its environment.
 constinit const char* hipshotFolder = "";  // empty on stock
+constinit const char* namedStock = "";     // empty on hipshot, and on the program's own stock
 constinit const char* libraryPath = "";
 
 constinit bool hasStarted = false;
@@ -48,7 +49,7 @@ constinit bool isRefused = false;
 constinit bool isSwapped = false;
 
 // The swap that gave the process its runtime, or is about to.
-constinit Path hipshotFile{};
+constinit Path runtimeFile{};
 constinit Path replacedFile{};          // empty if the program has no stock
 constinit char* loadersName = nullptr;  // what the loader called the runtime, and will free
 
@@ -85,6 +86,12 @@ bool isLinkedTo(const link_map& asker, const char* name) {
   return ElfLibrary(fileOf(asker).data()).find(DT_NEEDED, name) != nullptr;
 }
 
+long abiOfNamedStock() {
+  const ElfLibrary library(namedStock);
+  const char* soname = library.find(DT_SONAME);
+  return soname != nullptr ? majorOf(soname) : 0;
+}
+
 // A running program is only told no, since it may go on to ask for the right version.
 bool refusesVersion(const Family& family, const char* name, const link_map& asker) {
   const long major = majorOf(name);
@@ -99,6 +106,10 @@ bool refusesVersion(const Family& family, const char* name, const link_map& aske
             "hipshot: %s needs %s, and %s lacks that ABI. Use a hipshot that was built against "
             "ROCm %ld\n",
             nameOf(asker), name, hipshotFolder, major);
+  } else if (const long abi = &family == &runtime && *namedStock != '\0' ? abiOfNamedStock() : 0;
+             abi != 0 && abi != major) {
+    dprintf(STDERR_FILENO, "hipshot: %s needs %s, but stock is %s, which has ABI %ld\n",
+            nameOf(asker), name, namedStock, abi);
   } else {
     return false;
   }
@@ -108,6 +119,11 @@ bool refusesVersion(const Family& family, const char* name, const link_map& aske
 
 // `file` is the copy that the loader is about to open, and is missing if the search found none.
 const char* firstRuntime(const char* file, bool exists, const char* soname, const link_map& asker) {
+  if (*namedStock != '\0') {
+    runtimeFile = formatPath("%s", namedStock);
+    isSwapped = true;
+    return runtimeFile.data();
+  }
   if (*hipshotFolder == '\0') return exists && isHipshot(file) ? nullptr : file;
 
   // A program may try each version by dlopen, to learn which one its other libraries use. Where
@@ -120,10 +136,10 @@ const char* firstRuntime(const char* file, bool exists, const char* soname, cons
   const auto* abi = std::ranges::find_if(
       kAbis, [&](long one) { return major != 0 ? one == major : hasAbi(one); });
   if (abi == kAbis.end()) return nullptr;
-  hipshotFile = hipshotOfAbi(*abi);
+  runtimeFile = hipshotOfAbi(*abi);
   replacedFile = formatPath("%s", exists ? file : "");
   isSwapped = true;
-  return hipshotFile.data();
+  return runtimeFile.data();
 }
 
 // The loader aborts if a dependency that is named by its path turns out to be loaded under another.
@@ -140,6 +156,8 @@ const char* laterCopy(const Family& family, const char* path, const link_map& as
 const char* answerName(const char* name, const link_map& asker) {
   const Family* family = familyOf(name);
   if (family != nullptr && refusesVersion(*family, name, asker)) return nullptr;
+  // Before the search, so that its $ORIGIN is its own folder.
+  if (family == &runtime && runtime.first == nullptr && *namedStock != '\0') return namedStock;
   const bool isHipshotsRocr = family == &rocr && rocr.first == nullptr && &asker == runtime.first;
   if (!isHipshotsRocr || replacedFile[0] == '\0') return name;
   ownRocrFile = findOwnRocr(name, replacedFile.data(), libraryPath);
@@ -177,7 +195,7 @@ const char* answer(const char* name, const link_map& asker, unsigned stage) {
 void noteLoaded(link_map& object) {
   // After a swap in mid-search the loader keeps stock's path, where a debugger would read symbols.
   if (std::exchange(isSwapped, false)) {
-    loadersName = std::exchange(object.l_name, hipshotFile.data());
+    loadersName = std::exchange(object.l_name, runtimeFile.data());
   }
   const ElfLibrary library(object.l_name);
   if (!hasStarted) reserveStaticTls(library.threadLocalBytes());
@@ -190,7 +208,7 @@ void noteLoaded(link_map& object) {
 
 // A dlopen that fails unloads what it has loaded.
 void noteUnloaded(link_map& object) {
-  if (object.l_name == hipshotFile.data()) object.l_name = loadersName;
+  if (object.l_name == runtimeFile.data()) object.l_name = loadersName;
   for (Family* family : {&runtime, &rocr}) {
     if (family->first == &object) family->first = nullptr;
   }
@@ -204,6 +222,7 @@ namespace loader = hipshot::tools::loader;
 // The first version of the interface has all that is used here.
 unsigned la_version(unsigned /*newest*/) {
   loader::hipshotFolder = loader::copyOfVariable(loader::kLibrariesVariable);
+  loader::namedStock = loader::copyOfVariable(loader::kStockVariable);
   loader::libraryPath = loader::copyOfVariable("LD_LIBRARY_PATH");
   return 1;
 }

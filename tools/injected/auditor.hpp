@@ -11,6 +11,9 @@ inline constexpr const char* kAuditorLibrary = "libhipshot-auditor.so";
 // Names the folder with hipshot's libraries. While it is empty, the program runs on stock.
 inline constexpr const char* kLibrariesVariable = "HIPSHOT_LIBRARIES";
 
+// Names the stock that then takes the place of the program's own, unless it is empty too.
+inline constexpr const char* kStockVariable = "HIPSHOT_STOCK_IN_USE";
+
 // The major versions of libamdhip64 that the folder may hold, the newest first.
 inline constexpr std::array kAbis = {7, 6};
 

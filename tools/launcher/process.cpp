@@ -190,7 +190,9 @@ bool passSignalsOn(pid_t child, const sigset_t& signals,
     } else if (signal > 0) {
       // The terminal's keys signal the whole foreground group, so the child has those already.
       const bool isTyped = info.si_code == SI_KERNEL && (signal == SIGINT || signal == SIGQUIT);
-      if (!isTyped) kill(child, signal);
+      const bool isOwn =
+          signal == SIGPIPE && info.si_pid == getpid();  // from a write of the errand's
+      if (!isTyped && !isOwn) kill(child, signal);
     }
   }
   return false;

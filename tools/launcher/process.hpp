@@ -17,6 +17,8 @@ namespace hipshot::tools {
 
 using Seconds = std::chrono::duration<double>;
 
+inline uint64_t nanosecondsIn(double seconds) { return static_cast<uint64_t>(seconds * 1e9); }
+
 // Variables to set on top of this process's environment.
 using Environment = std::map<std::string, std::string>;
 

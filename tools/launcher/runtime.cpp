@@ -122,15 +122,10 @@ Environment probeEnvironment(Runtime runtime, const Emulation& emulation) {
 
 Environment runtimeEnvironment(Runtime runtime, const Emulation& emulation,
                                std::span<const fs::path> wrappers) {
-  std::vector<fs::path> libraries(wrappers.begin(), wrappers.end());
-  fs::path hipshotFolder;
-  if (runtime == Runtime::Hipshot) {
-    hipshotFolder = newestHipshot().parent_path();
-  } else if (const std::optional<fs::path> stock = namedStock()) {
-    libraries.push_back(*stock);
-  }
-  Environment environment = preload(emulation, libraries);
-  environment[loader::kLibrariesVariable] = hipshotFolder;
+  const bool isStock = runtime == Runtime::Stock;
+  Environment environment = preload(emulation, wrappers);
+  environment[loader::kLibrariesVariable] = isStock ? "" : newestHipshot().parent_path();
+  environment[loader::kStockVariable] = isStock ? namedStock().value_or("") : "";
   addAuditor(environment);
   return environment;
 }

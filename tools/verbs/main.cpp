@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 
 #include "ab/ab.hpp"
 #include "conform/conform.hpp"
@@ -18,6 +19,14 @@ namespace hipshot::tools {
 namespace {
 
 using Words = std::vector<std::string>;
+
+// A range alone lets "nan" through.
+CLI::Validator secondsFrom(double least) {
+  const auto isNumber = [](const std::string& text) {
+    return std::isnan(std::strtod(text.c_str(), nullptr)) ? "it is not a number" : "";
+  };
+  return CLI::Range(least, 1e6) & CLI::Validator(isNumber, "");
+}
 
 // --emulate is a flag rather than an option, so that it takes a value only after "=" and never the
 // next word.
@@ -69,9 +78,11 @@ void addAbOptions(CLI::App& verb, ab::Settings& settings) {
   CLI::Option* figure =
       verb.add_option("--figure", settings.figure,
                       "Compare the number that the program prints beside this text, such as "
-                      "tokens/s, below it in a table, or in the group of this regular expression")
+                      "tokens/s, or below it in a table")
           ->option_text("PATTERN")
           ->check(isText);
+  verb.add_flag("--regex", settings.takesExpressions,
+                "Patterns are regular expressions, whose first group can hold the figure");
   verb.add_flag("--lower-is-better", settings.isLowerBetter, "The figure is a cost, not a rate")
       ->needs(figure);
   verb.add_option("--warm-up-runs", settings.warmUpRuns, "Runs on each runtime to leave out first")
@@ -88,29 +99,29 @@ void addAbOptions(CLI::App& verb, ab::Settings& settings) {
   verb.add_option("--warm-up", settings.warmUp.seconds,
                   "Leave out the start of each run, or that much more of it")
       ->option_text("SECONDS")
-      ->check(CLI::Range(0.0, 1e6));
+      ->check(secondsFrom(0.0));
   CLI::Option* window =
       verb.add_option("--window", settings.windowSeconds,
                       "Stop the program so long after its warm-up, as for a server")
           ->option_text("SECONDS")
-          ->check(CLI::Range(0.001, 1e6));
+          ->check(secondsFrom(0.001));
   verb.add_flag("--same-output", settings.comparesOutput,
                 "Also require the same standard output from every run")
       ->excludes(window);
   verb.add_option("--timeout", settings.timeoutSeconds, "Time limit of one run")
       ->option_text("SECONDS")
-      ->check(CLI::Range(0.001, 1e6));
+      ->check(secondsFrom(0.001));
   verb.add_flag("--json", settings.printsJson, "Print JSON in place of the table");
 }
 
 void addConsentFlag(CLI::App& verb, bool& hasConsent) {
-  verb.add_flag("-y,--yes", hasConsent, "Do not ask before trials that could reset the GPU");
+  verb.add_flag("-y,--yes", hasConsent, "Run the trials that could reset the GPU without asking");
 }
 
 void addTuneOptions(CLI::App& verb, tune::Settings& settings) {
   verb.add_option("--seconds", settings.seconds, "Length of the trials for right results")
       ->option_text("SECONDS [30]")
-      ->check(CLI::Range(0.0, 1e6));
+      ->check(secondsFrom(0.0));
   addConsentFlag(verb, settings.hasConsent);
   verb.add_flag("--forget", settings.forgets, "Remove every stored choice, and try nothing");
 }
@@ -120,11 +131,11 @@ void addTraceOptions(CLI::App& verb, tracing::Settings& settings) {
       ->option_text("FILE [hipshot-trace.json]");
   verb.add_option("--after", settings.afterSeconds, "Begin this long after the program's start")
       ->option_text("SECONDS")
-      ->check(CLI::Range(0.0, 1e6));
+      ->check(secondsFrom(0.0));
   verb.add_option("--for", settings.forSeconds,
                   "Trace for this long, write the file, and let the program go on")
       ->option_text("SECONDS")
-      ->check(CLI::Range(0.001, 1e6));
+      ->check(secondsFrom(0.001));
 }
 
 void addConformOptions(CLI::App& verb, conform::Settings& settings) {
@@ -146,7 +157,7 @@ void addConformOptions(CLI::App& verb, conform::Settings& settings) {
       ->check(CLI::IsMember({"hipshot", "stock"}));
   verb.add_option("--timeout", settings.timeoutSeconds, "Time limit of one case")
       ->option_text("SECONDS [60]")
-      ->check(CLI::Range(0.001, 1e6));
+      ->check(secondsFrom(0.001));
   verb.add_option("-j,--jobs", settings.jobs, "Cases to run at once")
       ->option_text("N [1]")
       ->check(CLI::Range(1U, kMaxChildren));
@@ -198,7 +209,7 @@ int dispatch(Words words) {
   doctorVerb
       .add_option("--seconds", examination.seconds, "Length of the self-test; 0 leaves it out")
       ->option_text("SECONDS [60]")
-      ->check(CLI::Range(0.0, 1e6));
+      ->check(secondsFrom(0.0));
   addConsentFlag(doctorVerb, examination.hasConsent);
 
   CLI::App& tuneVerb =

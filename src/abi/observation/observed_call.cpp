@@ -9,6 +9,7 @@
 #include "base/log.hpp"
 #include "base/utility.hpp"
 #include "channel/collector.hpp"
+#include "channel/host_wait.hpp"
 #include "trace/file.hpp"
 #include "trace/names.hpp"
 #include "trace/roctracer.hpp"
@@ -22,15 +23,14 @@ struct CallFacts {
         tracedName(name.starts_with("__") ? 0 : trace::nameIdOf(name)),
         isLogged(name.find("egister") == name.npos || !name.starts_with("__")) {
     const auto mentions = [name](std::string_view word) { return name.find(word) != name.npos; };
-    mayFindWorkFinished = mentions("Synchronize") || mentions("Query") || mentions("Unregister") ||
-                          mentions("DeviceReset") || (mentions("hipMemcpy") && !mentions("Async"));
+    endsWork = mentions("Synchronize") || mentions("Unregister") || mentions("DeviceReset");
   }
 
   hip_api_id_t number;
   std::span<const Parameter> parameters;
   trace::NameId tracedName;  // 0 for the compiler's calls, which the file leaves out
   bool isLogged;             // A large library registers its kernels in tens of thousands of calls.
-  bool mayFindWorkFinished;
+  bool endsWork;             // The work is over afterwards, also if there was nothing to wait for.
 };
 
 namespace {
@@ -68,6 +68,7 @@ ObservedCall::ObservedCall(const EntryPoint& entry,
     const uint64_t now = trace::now();
     cause.callBegin = trace::file::covers(now) ? now : 0;
   }
+  observations_ = channel::hostObservations.load(std::memory_order_relaxed);
   scope_.emplace(cause);
 }
 
@@ -97,7 +98,9 @@ ObservedCall::~ObservedCall() {
     trace::file::write({cause.callBegin, trace::now(), facts_->tracedName, cause.thread, result});
   }
   // A program that has seen its work finish may read the records at once, or end without a word.
-  if (facts_->mayFindWorkFinished || channel::collector::isBehind()) {
+  if (facts_->endsWork ||
+      observations_ != channel::hostObservations.load(std::memory_order_relaxed) ||
+      channel::collector::isBehind()) {
     channel::collector::collect();
     if (isObservedBy(Observer::TraceFile)) trace::file::flush();
   }

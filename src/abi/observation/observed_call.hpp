@@ -35,6 +35,7 @@ class ObservedCall {
   void enterRoctracer(trace::Cause& cause);
 
   const CallFacts* facts_ = nullptr;
+  uint64_t observations_ = 0;  // channel::hostObservations as it began
   LoggedCall call_{};
   std::optional<RoctracerData> roctracer_;
   std::optional<trace::CauseScope> scope_;

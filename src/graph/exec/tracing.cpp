@@ -59,7 +59,7 @@ const channel::TracedGraph& CompiledGraph::tracedGraph() {
       if (!placed.dispatches() || !tasks_[vertex].isEnabled()) continue;
       trace::Activity activity = activityOf(tasks_[vertex]);
       activity.vertex = vertex;
-      activity.queue = lane != sideLanes.end() ? 1 + (lane - sideLanes.begin()) : 0;
+      activity.lane = lane != sideLanes.end() ? 1 + (lane - sideLanes.begin()) : 0;
       graph->nodes.push_back(
           {activity, placed.signal, placed.kind == work::Route::Kind::EngineCopy});
     }

@@ -16,7 +16,9 @@ foreach(program code_tests graph_tests launch_tests memory_tests rocm7_tests run
     add_test(NAME ${program}.under_tool
              COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:${program}> --rng-seed 1)
     set_tests_properties(${program}.under_tool PROPERTIES TIMEOUT 300
-                         ENVIRONMENT LD_PRELOAD=$<TARGET_FILE:counting_tool>)
+      ENVIRONMENT "LD_PRELOAD=$<TARGET_FILE:counting_tool>;HIPSHOT_DISPATCH_FORMAT=base"
+      PASS_REGULAR_EXPRESSION "the tool saw each of [0-9]+ calls once"
+      FAIL_REGULAR_EXPRESSION "FAILED|and the tool saw")
   endif()
 endforeach()
 

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "../graph/graphs.hpp"
@@ -192,6 +193,23 @@ TEST_CASE("an eager kernel has a record with its name, its call and the time tha
   constexpr uint64_t kSlack = 1'000'000'000;
   CHECK(
       (before - kSlack < kernel.begin && kernel.begin < kernel.end && kernel.end < now() + kSlack));
+}
+
+TEST_CASE("each stream has a number of its own in the records, also beyond the hardware queues") {
+  std::vector<Stream> streams;
+  while (streams.size() < 12) streams.push_back(makeStream());
+  const Tracer tracer;
+  const auto numberOf = [&](hipStream_t stream) {
+    tracedFirst<<<1, 1, 0, stream>>>(nullptr);
+    const uint64_t call = tracer.lastCorrelation();
+    REQUIRE_OK(hipStreamSynchronize(stream));
+    return tracer.workOf(call, 1).front().queue;
+  };
+  std::set<uint64_t> numbers;
+  for (int round = 0; round < 2; ++round) {
+    for (const Stream& stream : streams) numbers.insert(numberOf(stream));
+  }
+  CHECK(numbers.size() == streams.size());
 }
 
 TEST_CASE("a record comes although nobody waits for its kernel") {

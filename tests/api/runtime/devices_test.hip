@@ -8,6 +8,7 @@
 #include <string>
 #include <thread>
 
+#include "own_symbol.hpp"
 #include "support.hpp"
 
 #pragma clang diagnostic ignored "-Wdeprecated-declarations"  // The context API is.
@@ -177,13 +178,12 @@ TEST_CASE("the calls on contexts act on their GPUs") {
 }
 
 TEST_CASE("hipGetProcAddress gives the runtime's own entry points") {
-  CHECK(exported<void>("hipStreamCreate") == dlsym(RTLD_DEFAULT, "hipStreamCreate"));
-  CHECK(exported<void>("hipGetDeviceProperties") ==
-        dlsym(RTLD_DEFAULT, "hipGetDevicePropertiesR0600"));
+  CHECK(exported<void>("hipStreamCreate") == test::ownSymbol("hipStreamCreate"));
+  CHECK(exported<void>("hipGetDeviceProperties") == test::ownSymbol("hipGetDevicePropertiesR0600"));
   void* address = nullptr;
   auto status = HIP_GET_PROC_ADDRESS_SUCCESS;
   REQUIRE_OK(hipGetProcAddress("hipGetDeviceProperties", &address, 500, 0, &status));
-  CHECK(address == dlsym(RTLD_DEFAULT, "hipGetDeviceProperties"));
+  CHECK(address == test::ownSymbol("hipGetDeviceProperties"));
   CHECK(hipGetProcAddress("hipNoSuchCall", &address, 604, 0, &status) == hipErrorInvalidValue);
   CHECK(status == HIP_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
 }

@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include "../runtime/own_symbol.hpp"
 #include "support.hpp"
 
 namespace test {
@@ -125,12 +126,12 @@ TEST_CASE("a launch with attributes runs, and is captured with them") {
 TEST_CASE("a library's kernels can be counted, found and launched") {
   Library library;
   hipJitOption* none = nullptr;  // The type chooses among overloads.
+  std::ifstream file(MODULES "v5");
+  const std::string image(std::istreambuf_iterator<char>(file), {});  // Stock reads it later.
   SECTION("from a file") {
     REQUIRE_OK(hipLibraryLoadFromFile(library.out(), MODULES "v5", none, {}, 0, {}, {}, 0));
   }
   SECTION("from memory") {
-    std::ifstream file(MODULES "v5");
-    const std::string image(std::istreambuf_iterator<char>(file), {});
     REQUIRE_OK(hipLibraryLoadData(library.out(), image.data(), none, {}, 0, {}, {}, 0));
   }
   unsigned count = 0;
@@ -336,9 +337,9 @@ TEST_CASE("entry points are found for either default stream") {
     CHECK(status == (found ? hipDriverEntryPointSuccess : hipDriverEntryPointSymbolNotFound));
     return address;
   };
-  CHECK(find("hipMemcpy", hipEnableDefault) == dlsym(RTLD_DEFAULT, "hipMemcpy"));
-  CHECK(find("hipMemcpy", hipEnablePerThreadDefaultStream) == dlsym(RTLD_DEFAULT, "hipMemcpy_spt"));
-  CHECK(find("hipInit", hipEnablePerThreadDefaultStream) == dlsym(RTLD_DEFAULT, "hipInit"));
+  CHECK(find("hipMemcpy", hipEnableDefault) == test::ownSymbol("hipMemcpy"));
+  CHECK(find("hipMemcpy", hipEnablePerThreadDefaultStream) == test::ownSymbol("hipMemcpy_spt"));
+  CHECK(find("hipInit", hipEnablePerThreadDefaultStream) == test::ownSymbol("hipInit"));
   CHECK(find("hipAbsent", hipEnableDefault) == nullptr);
 }
 

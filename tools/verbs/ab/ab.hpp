@@ -18,9 +18,10 @@ struct WarmUp {
 struct Settings {
   std::vector<std::string> program;
   Emulation emulation;
-  unsigned runs = 5;        // on each runtime
-  unsigned warmUpRuns = 0;  // before those
-  std::string figure;       // a pattern in the output; empty for none
+  unsigned runs = 5;              // on each runtime
+  unsigned warmUpRuns = 0;        // before those
+  std::string figure;             // a pattern in the output; empty for none
+  bool takesExpressions = false;  // Patterns are regular expressions, and not plain text.
   bool isLowerBetter = false;
   WarmUp warmUp;
   double windowSeconds = 0;  // after the warm-up; 0 lets the program end by itself

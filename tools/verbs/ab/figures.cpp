@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <regex>
 #include <stdexcept>
@@ -30,7 +31,9 @@ double valueOf(Text number) {
   std::string plain(number);
   if (std::regex_match(plain, kThousands)) std::erase(plain, ',');
   std::ranges::replace(plain, ',', '.');
-  return std::strtod(plain.c_str(), nullptr);
+  const double value = std::strtod(plain.c_str(), nullptr);
+  if (std::isfinite(value)) return value;
+  throw std::invalid_argument(fmt::format("the figure {} is too large to compare", number));
 }
 
 // The first group of the expression's match, or nothing.
@@ -44,10 +47,10 @@ Text numberAtStart(Text text) {
   return search(text, kAtStart);
 }
 
-// Of "12.5 ± 0.3" it is the 12.5.
+// Of "12.5 ± 0.3" it is the 12.5. The end of a longer number, such as "1.234,5", is none.
 Text numberAtEnd(Text text) {
-  static const std::regex kAtEnd("(?:^|[^\\w.])(" + kNumber + ")(?:\\s*(?:±|\\+/?-)\\s*" + kNumber +
-                                 ")?\\s*$");
+  static const std::regex kAtEnd("(?:^|[^\\w.,]|(?:^|\\D),)(" + kNumber +
+                                 ")(?:\\s*(?:±|\\+/?-)\\s*" + kNumber + ")?\\s*$");
   constexpr size_t kMostBytes = 80;
   return search(text.substr(text.size() - std::min(text.size(), kMostBytes)), kAtEnd);
 }
@@ -63,7 +66,7 @@ Text numberOf(const Pattern::Match& match, Text before, Text after, Text line) {
   if (later.empty()) return earlier;
   throw std::invalid_argument(
       fmt::format("--figure could mean {} or {} in the line '{}'. Put a group where the number is, "
-                  "as in '([0-9.]+) tokens/s'",
+                  "as in --regex --figure '([0-9.]+) tokens/s'",
                   earlier, later, printable(std::string(line))));
 }
 
@@ -110,25 +113,24 @@ struct Pattern::Expression {
   std::regex regex;
 };
 
-Pattern::Pattern(std::string text) : text_(std::move(text)) {
-  if (text_.find_first_of(R"(\^$.*+?()[]{}|)") == std::string::npos) return;
+Pattern::Pattern(std::string text, bool isExpression) : text_(std::move(text)) {
+  if (!isExpression) return;
   try {
     expression_ = std::make_shared<Expression>(Expression{std::regex(text_)});
   } catch (const std::regex_error& error) {
     throw std::invalid_argument(
-        fmt::format("'{}' is no regular expression, so put a backslash before its brackets: {}",
-                    printable(text_), error.what()));
+        fmt::format("'{}' is no regular expression: {}", printable(text_), error.what()));
   }
 }
 
 std::optional<Pattern::Match> Pattern::find(Text line, size_t from) const {
-  if (const size_t at = line.find(text_, from); at != Text::npos) {
-    return Match{line.substr(at, text_.size())};
+  if (!expression_) {
+    const size_t at = line.find(text_, from);
+    return at != Text::npos ? std::optional(Match{line.substr(at, text_.size())}) : std::nullopt;
   }
   namespace flags = std::regex_constants;
   std::cmatch match;
-  if (!expression_ ||
-      !std::regex_search(
+  if (!std::regex_search(
           line.begin() + from, line.end(), match, expression_->regex,
           from == 0 ? flags::match_not_null : flags::match_not_null | flags::match_prev_avail)) {
     return std::nullopt;
@@ -136,15 +138,18 @@ std::optional<Pattern::Match> Pattern::find(Text line, size_t from) const {
   return Match{viewOf(match[0]), viewOf(match[1])};
 }
 
-// A row in which the pattern has no number is a table's head. `headings_` then keeps the cells that
-// match, and the rows below have their figures in those columns.
+// A row of words, or one in which the pattern has no number, is a table's head. `headings_` then
+// keeps the cells that match, and the rows below have their figures in those columns.
 std::vector<Figure> FigureReader::read(Text line) {
   std::vector<Figure> figures = readText(line);
   const std::vector<Text> cells = cellsOf(line);
   if (!figures.empty() || cells.empty()) return figures;
 
   const auto matches = [this](Text cell) { return pattern_.find(cell).has_value(); };
-  if (std::ranges::any_of(cells, matches)) {
+  const auto isWord = [](Text cell) {
+    return numberAtStart(cell).empty() && cell.find_first_not_of("-=: ") != Text::npos;
+  };
+  if (std::ranges::any_of(cells, matches) || std::ranges::all_of(cells, isWord)) {
     headings_.clear();
     for (const Text cell : cells) headings_.emplace_back(matches(cell) ? cell : "");
   } else if (cells.size() == headings_.size()) {

@@ -10,7 +10,7 @@
 
 namespace hipshot::tools::ab {
 
-// Text to look for. Where a line lacks that very text, it is tried as a regular expression.
+// Text to look for, or a regular expression.
 class Pattern {
  public:
   struct Match {
@@ -18,8 +18,8 @@ class Pattern {
     std::string_view group;  // the first of the expression's; empty if there is none
   };
 
-  // Throws std::invalid_argument if it is no regular expression.
-  explicit Pattern(std::string text);
+  // Throws std::invalid_argument if it should be an expression and is none.
+  Pattern(std::string text, bool isExpression);
 
   // The first that is not empty, from that position on. Its views point into `line`.
   std::optional<Match> find(std::string_view line, size_t from = 0) const;
@@ -28,7 +28,7 @@ class Pattern {
   struct Expression;
 
   std::string text_;
-  std::shared_ptr<const Expression> expression_;  // null if the text has no special character
+  std::shared_ptr<const Expression> expression_;  // null for plain text
 };
 
 // What tells one figure of a program from its others: the words before it, or its row's other

@@ -24,8 +24,6 @@ std::string withoutControls(std::string_view line) {
   return text += line;
 }
 
-uint64_t nanosecondsIn(double seconds) { return static_cast<uint64_t>(seconds * 1e9); }
-
 }  // namespace
 
 RunWatcher::RunWatcher(const Settings& settings, const TallyFile& tallies,
@@ -34,9 +32,11 @@ RunWatcher::RunWatcher(const Settings& settings, const TallyFile& tallies,
       tallies_(tallies),
       copy_(copy, std::ios::binary),
       figuresToSkip_(settings.warmUp.figures) {
-  if (!settings.warmUp.until.empty()) awaited_.emplace(settings.warmUp.until);
+  if (!settings.warmUp.until.empty())
+    awaited_.emplace(settings.warmUp.until, settings.takesExpressions);
   if (!settings.figure.empty()) {
-    for (Stream& stream : streams_) stream.reader.emplace(Pattern(settings.figure));
+    for (Stream& stream : streams_)
+      stream.reader.emplace(Pattern(settings.figure, settings.takesExpressions));
   }
   startClockIfDue();
 }

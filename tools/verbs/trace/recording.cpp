@@ -34,7 +34,9 @@ std::string Recording::title() const {
 Recording::Record Recording::next() {
   std::string text;
   for (RecordHeader header{}; read(header, text, 0);) {
+    isPaused_ = false;
     switch (header.type) {
+      case RecordHeader::Type::Pause: isPaused_ = read(pause_, text, 0); break;
       case RecordHeader::Type::Process: return {};
       case RecordHeader::Type::Name:
         if (NameRecord record{}; read(record, text, header.count)) {

@@ -35,6 +35,9 @@ class Recording {
   std::string title() const;
 
   Record next();
+  // Once all are read, these tell what the records lack.
+  bool isCutShort() const { return !isPaused_; }
+  uint64_t unfinishedWork() const { return pause_.unfinished; }
 
   // A call's, or a kernel's without its signature.
   const std::string& nameOf(trace::NameId name) const { return names_.at(name); }
@@ -48,6 +51,8 @@ class Recording {
   std::ifstream file_;
   trace::ProcessRecord process_{};
   std::string program_;
+  trace::PauseRecord pause_{};
+  bool isPaused_ = false;
   std::vector<std::string> names_ = {""};
   std::vector<trace::Edge> edges_;
   std::vector<trace::Activity> activities_;

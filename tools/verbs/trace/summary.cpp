@@ -91,44 +91,40 @@ void Account::add(const Recording::Work& work, const Recording& recording) {
 
 void Summary::add(const Recording::Graph& graph) {
   live_[graph.graph] = {.account = {.graph = graph.graph},
-                        .edges = inTopologicalOrder(graph.vertexCount, graph.edges),
-                        .timeByVertex = std::vector<uint64_t>(graph.vertexCount)};
+                        .vertexCount = graph.vertexCount,
+                        .edges = inTopologicalOrder(graph.vertexCount, graph.edges)};
 }
 
-uint64_t Summary::add(const Recording::Work& work) {
-  if (work.graph == 0) {
-    eager_.add(work, recording_);
-    return 0;
-  }
+void Summary::add(const Recording::Work& work) {
+  if (work.graph == 0) return eager_.add(work, recording_);
   LiveGraph& graph = live_.at(work.graph);
   graph.account.add(work, recording_);
+  Launch& launch = graph.open[work.launch];
+  launch.timeByVertex.resize(graph.vertexCount);
   uint64_t busyUntil = 0;
   for (const Activity& activity : work.activities) {
-    graph.timeByVertex.at(activity.vertex) += activity.end - activity.begin;
-    graph.begin = std::min(graph.begin, activity.begin);
-    graph.end = std::max(graph.end, activity.end);
-    graph.busy += std::max(busyUntil, activity.end) - std::max(busyUntil, activity.begin);
+    launch.timeByVertex.at(activity.vertex) += activity.end - activity.begin;
+    launch.begin = std::min(launch.begin, activity.begin);
+    launch.end = std::max(launch.end, activity.end);
+    launch.busy += std::max(busyUntil, activity.end) - std::max(busyUntil, activity.begin);
     busyUntil = std::max(busyUntil, activity.end);
   }
-  const uint64_t launch = graph.account.launches + 1;
-  if (work.endsLaunch) graph.endLaunch();
-  return launch;
+  if (!work.endsLaunch) return;
+  graph.count(launch);
+  graph.open.erase(work.launch);
 }
 
 // The critical path is what the launch would take if each node started as soon as its edges allow.
-void Summary::LiveGraph::endLaunch() {
-  std::vector<uint64_t> start(timeByVertex.size());
+void Summary::LiveGraph::count(const Launch& launch) {
+  std::vector<uint64_t> start(vertexCount);
   for (const Edge edge : edges) {
-    start[edge.to] = std::max(start[edge.to], start[edge.from] + timeByVertex[edge.from]);
+    start[edge.to] = std::max(start[edge.to], start[edge.from] + launch.timeByVertex[edge.from]);
   }
   account.criticalPath += std::ranges::max(start);  // The graph's exit takes no time.
-  const uint64_t span = end - std::min(begin, end);
+  const uint64_t span = launch.end - std::min(launch.begin, launch.end);
   account.span += span;
-  account.gaps += span - std::min(span, busy);
+  account.gaps += span - std::min(span, launch.busy);
   ++account.launches;
-  std::ranges::fill(timeByVertex, 0);
-  begin = UINT64_MAX;
-  end = busy = 0;
 }
 
 void Summary::endGraph(trace::GraphId graph) {
@@ -155,6 +151,13 @@ std::string Summary::finish() {
   if (eager_.all.count != 0) {
     text += fmt::format("\n  Outside graphs: {} kernels and copies, {} in all\n{}",
                         eager_.all.count, timeText(eager_.all.time), kernelTable(eager_));
+  }
+  if (recording_.isCutShort()) {
+    text += "\n  Its records are cut short, so its last calls and their work are missing.\n";
+  } else if (recording_.unfinishedWork() != 0) {
+    text += fmt::format(
+        "\n  The work of {} calls had not finished when the trace ended, and is missing.\n",
+        recording_.unfinishedWork());
   }
   return text.empty() ? "" : fmt::format("\n{}\n{}", printable(recording_.title()), text);
 }

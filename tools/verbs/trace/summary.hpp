@@ -33,24 +33,29 @@ class Summary {
   explicit Summary(const Recording& recording) : recording_(recording) {}
 
   void add(const Recording::Graph& graph);
-  // Returns the number of its launch, or 0 for eager work.
-  uint64_t add(const Recording::Work& work);
+  void add(const Recording::Work& work);
   void endGraph(trace::GraphId graph);
 
   // Ends all graphs.
   std::string finish();
 
  private:
-  struct LiveGraph {
-    void endLaunch();
-
-    Account account;
-    std::vector<trace::Edge> edges;  // each after all that lead to its start
-    // Of the launch so far, which has several records if it has a loop.
+  // As far as it has been read. It has several records if it has a loop.
+  struct Launch {
     std::vector<uint64_t> timeByVertex;
     uint64_t begin = UINT64_MAX;
     uint64_t end = 0;
     uint64_t busy = 0;
+  };
+
+  struct LiveGraph {
+    void count(const Launch& launch);
+
+    Account account;
+    uint32_t vertexCount = 0;
+    std::vector<trace::Edge> edges;  // each after all that lead to its start
+    // By number. The rounds of a later one can be read before the end of an earlier one.
+    std::map<uint64_t, Launch> open;
   };
 
   const Recording& recording_;

@@ -62,7 +62,7 @@ void Timeline::add(const trace::CallRecord& call) {
   text_.append(std::string_view(R"(,"cat":"call"})"));
 }
 
-void Timeline::add(const Recording::Work& work, uint64_t launch) {
+void Timeline::add(const Recording::Work& work) {
   const auto out = fmt::appender(text_);
   for (const Activity& activity : work.activities) {
     const int track = trackFor(activity);
@@ -71,7 +71,7 @@ void Timeline::add(const Recording::Work& work, uint64_t launch) {
     fmt::format_to(out, FMT_COMPILE(R"(,"cat":"{}","args":{{)"), categoryOf(activity));
     if (work.graph != 0) {
       fmt::format_to(out, FMT_COMPILE(R"("graph":{},"launch":{},"node":{},)"),
-                     trace::GraphId{work.graph}, launch, activity.vertex);
+                     trace::GraphId{work.graph}, work.launch, activity.vertex);
     }
     if (activity.kind == Activity::Kind::Kernel) {
       fmt::format_to(out, FMT_COMPILE(R"("workgroups":{},"workgroup size":{}}}}})"), activity.size,

@@ -21,8 +21,7 @@ class Timeline {
   // The recording must last for as long as its records are added.
   void beginProcess(const Recording& recording);
   void add(const trace::CallRecord& call);
-  // `launch` counts the launches of the work's graph, from 1.
-  void add(const Recording::Work& work, uint64_t launch);
+  void add(const Recording::Work& work);
   void finish();
 
  private:

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/utility.hpp"
+#include "exit_status.hpp"
 #include "launcher/preparation.hpp"
 #include "summary.hpp"
 #include "timeline.hpp"
@@ -17,6 +18,10 @@ namespace fs = std::filesystem;
 
 // What began within the window gets this long to finish and to be written.
 constexpr Seconds kGrace{2};
+
+bool isDevice(const fs::path& output) { return fs::exists(output) && !fs::is_regular_file(output); }
+
+fs::path fileBehind(const fs::path& output) { return fs::weakly_canonical(fs::absolute(output)); }
 
 // Takes the processes' records. They can be gigabytes, so it lies beside the output rather than in
 // a temporary folder, which may be memory. Making it also shows that the output can be written,
@@ -30,9 +35,8 @@ class RecordsFolder {
     };
     if (!output.has_filename() || fs::is_directory(output)) refuse(EISDIR);
     if (fs::exists(output) && access(output.c_str(), W_OK) != 0) refuse(errno);
-    const bool isDevice = fs::exists(output) && !fs::is_regular_file(output);
     std::string pattern =
-        (isDevice ? fs::temp_directory_path() : fs::absolute(output).parent_path()) /
+        (isDevice(output) ? fs::temp_directory_path() : fileBehind(output).parent_path()) /
         ".hipshot-trace-XXXXXX";
     if (mkdtemp(pattern.data()) == nullptr) refuse(errno);
     path_ = pattern;
@@ -65,12 +69,12 @@ class RecordsFolder {
 };
 
 struct Totals {
+  std::string summaries;
   uint64_t calls = 0;
   uint64_t activities = 0;
 };
 
-// Returns the process's summary.
-std::string convert(Recording recording, Timeline& timeline, Totals& totals) {
+void convert(Recording recording, Timeline& timeline, Totals& totals) {
   Summary summary(recording);
   timeline.beginProcess(recording);
   for (bool hasMore = true; hasMore;) {
@@ -83,25 +87,25 @@ std::string convert(Recording recording, Timeline& timeline, Totals& totals) {
                    [&](const Recording::Graph& graph) { summary.add(graph); },
                    [&](const trace::GraphEndRecord& end) { summary.endGraph(end.graph); },
                    [&](const Recording::Work& work) {
-                     timeline.add(work, summary.add(work));
+                     timeline.add(work);
+                     summary.add(work);
                      totals.activities += work.activities.size();
                    },
                },
                recording.next());
   }
-  return summary.finish();
+  totals.summaries += summary.finish();
 }
 
-void writeTrace(const Settings& settings, const RecordsFolder& records, uint64_t start) {
-  Timeline timeline(settings.output, start, settings.emulation.has_value());
+Totals convertAll(std::span<const fs::path> files, Timeline timeline) {
   Totals totals;
-  std::string summaries;
-  for (const fs::path& file : records.files())
-    summaries += convert(Recording(file), timeline, totals);
+  for (const fs::path& file : files) convert(Recording(file), timeline, totals);
   timeline.finish();
-  records.remove();
+  return totals;
+}
 
-  fmt::print("{}\n", summaries);
+void printSummary(const Settings& settings, const Totals& totals) {
+  fmt::print("{}\n", totals.summaries);
   if (settings.emulation && totals.activities != 0) {
     fmt::print("These are an emulator's times, and say nothing of a GPU's.\n");
   }
@@ -109,12 +113,29 @@ void writeTrace(const Settings& settings, const RecordsFolder& records, uint64_t
     const bool hasWindow = settings.afterSeconds != 0 || settings.forSeconds != 0;
     fmt::print("The program made no HIP call{}.\n", hasWindow ? " within the window" : "");
   }
-  fmt::print("Wrote {} calls and {} kernels and copies to {}, which Perfetto opens.\n",
-             totals.calls, totals.activities, settings.output.string());
-  std::fflush(stdout);
 }
 
-uint64_t nanosecondsIn(double seconds) { return static_cast<uint64_t>(seconds * 1e9); }
+// An earlier file is replaced only by a whole trace. If that cannot be written, the summary is
+// still printed.
+void writeTrace(const Settings& settings, const RecordsFolder& records, uint64_t start) {
+  const std::vector<fs::path> files = records.files();
+  const auto convertTo = [&](const fs::path& draft) {
+    return convertAll(files, Timeline(draft, start, settings.emulation.has_value()));
+  };
+  const fs::path draft = isDevice(settings.output) ? settings.output : records.path() / "draft";
+  Totals totals;
+  try {
+    totals = convertTo(draft);
+    if (draft != settings.output) fs::rename(draft, fileBehind(settings.output));
+  } catch (const std::system_error& error) {
+    printSummary(settings, convertTo("/dev/null"));
+    throw std::system_error(error.code(),
+                            fmt::format("cannot write '{}'", settings.output.string()));
+  }
+  printSummary(settings, totals);
+  fmt::print("Wrote {} calls and {} kernels and copies to {}, which Perfetto opens.\n",
+             totals.calls, totals.activities, settings.output.string());
+}
 
 }  // namespace
 
@@ -129,21 +150,23 @@ int run(const Settings& settings) {
       fmt::format("{} {} {}", begin, end, records.path().string());
 
   // A trace that cannot be written must not take a server down with it.
-  std::exception_ptr failure;
+  bool hasFailed = false;
   Errand writing = {.run = [&] {
     try {
       writeTrace(settings, records, start);
-    } catch (const std::exception&) {
-      failure = std::current_exception();
+    } catch (const std::exception& error) {
+      std::fprintf(stderr, "hipshot: %s\n", error.what());
+      hasFailed = true;
     }
+    records.remove();
+    std::fflush(stdout);
   }};
   if (settings.forSeconds != 0) {
     writing.delay = Seconds(settings.afterSeconds + settings.forSeconds) + kGrace;
   }
   const Completion completion = runInForeground(settings.program, environment, writing);
-  if (failure) std::rethrow_exception(failure);
   if (!completion.succeeded()) fmt::print("The program ended with {}.\n", completion.describe());
-  return completion.statusForShell();
+  return hasFailed ? kOwnFailure : completion.statusForShell();
 }
 
 }  // namespace hipshot::tools::tracing
