@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "base/handle_table.hpp"
+#include "base/printable.hpp"
 #include "base/settings.hpp"
 
 using namespace hipshot;
@@ -51,4 +52,11 @@ TEST_CASE("a setting is read as people write it") {
   CHECK(read("") == std::nullopt);
   CHECK(read("  ") == std::nullopt);
   CHECK(read("5") == std::nullopt);
+}
+
+TEST_CASE(
+    "printable text keeps its letters, and loses the control characters of ASCII and Unicode") {
+  CHECK(printable("é \u00b5s \u2026") == "é \u00b5s \u2026");
+  CHECK(printable("a\nb\x1b[2J\x7f") == "a?b?[2J?");
+  CHECK(printable("a\u009b[2J\u0085") == "a?[2J?");
 }

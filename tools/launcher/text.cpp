@@ -72,11 +72,6 @@ void writeFile(const std::filesystem::path& path, std::string_view text) {
   }
 }
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char byte) { return std::iscntrl(byte) != 0; }, '?');
-  return text;
-}
-
 std::string escaped(std::string_view text, std::string_view special) {
   std::string result;
   for (const char character : text) {

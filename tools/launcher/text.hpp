@@ -20,9 +20,6 @@ std::string withoutSignature(const std::string& symbol);
 // Throws std::system_error.
 void writeFile(const std::filesystem::path& path, std::string_view text);
 
-// With a question mark for each control character.
-std::string printable(std::string text);
-
 // Puts a backslash before each of the `special` characters.
 std::string escaped(std::string_view text, std::string_view special);
 

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <iterator>
 
+#include "base/printable.hpp"
 #include "injected/call_timer.hpp"
 #include "launcher/preparation.hpp"
 #include "launcher/text.hpp"

@@ -8,6 +8,7 @@
 #include <regex>
 #include <stdexcept>
 
+#include "base/printable.hpp"
 #include "launcher/text.hpp"
 
 namespace hipshot::tools::ab {
@@ -67,7 +68,7 @@ Text numberOf(const Pattern::Match& match, Text before, Text after, Text line) {
   throw std::invalid_argument(
       fmt::format("--figure could mean {} or {} in the line '{}'. Put a group where the number is, "
                   "as in --regex --figure '([0-9.]+) tokens/s'",
-                  earlier, later, printable(std::string(line))));
+                  earlier, later, printable(line)));
 }
 
 // Numbers are left out, since times and counts change from line to line, but for that of a rank.

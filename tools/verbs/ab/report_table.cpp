@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/printable.hpp"
 #include "launcher/statistics.hpp"
 #include "launcher/text.hpp"
 #include "report.hpp"

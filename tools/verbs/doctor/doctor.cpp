@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/ignored_variables.hpp"
+#include "base/printable.hpp"
 #include "base/settings.hpp"
 #include "launcher/format_probe.hpp"
 #include "launcher/text.hpp"

@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "base/printable.hpp"
 #include "launcher/text.hpp"
 
 namespace hipshot::tools::explain {

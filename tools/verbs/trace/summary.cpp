@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/printable.hpp"
 #include "launcher/text.hpp"
 
 namespace hipshot::tools::tracing {
@@ -56,8 +57,8 @@ std::string kernelTable(const Account& account) {
   for (const auto& [name, share] : std::span(rows).first(std::min(rows.size(), kShownKernels))) {
     text += fmt::format("    {:5.1f}% {:>10} {:>9} {:>10}  {:.{}}{}\n",
                         percent(share.time, account.all.time), timeText(share.time), share.count,
-                        timeText(share.time, share.count), printable(std::string(name)),
-                        kMostCharacters, name.size() > kMostCharacters ? "..." : "");
+                        timeText(share.time, share.count), printable(name), kMostCharacters,
+                        name.size() > kMostCharacters ? "..." : "");
   }
   if (rows.size() > kShownKernels)
     text += fmt::format("    and {} more\n", rows.size() - kShownKernels);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "base/printable.hpp"
 #include "launcher/format_probe.hpp"
 #include "launcher/text.hpp"
 #include "publication/tuning.hpp"
@@ -113,7 +114,8 @@ class Tuner {
     fmt::print("hipshot will publish by {} on this GPU, since {}.\n", nameOf(way),
                way == Way::Host ? "no other way that works is faster beyond the noise"
                                 : "that works, and is the fastest");
-    fmt::print("That is kept in {}; `hipshot tune --forget` undoes it.\n", printable(file_));
+    fmt::print("That is kept in {}; `hipshot tune --forget` undoes it.\n",
+               printable(file_.native()));
   }
 
   const Settings& settings_;
