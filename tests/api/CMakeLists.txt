@@ -27,9 +27,10 @@ function(api_test_gpu result format)
   set(${result} ${gpu} PARENT_SCOPE)
 endfunction()
 
-# Runs a test program on hipshot in each dispatch format and on the emulated gfx1100. As the check on
-# the emulator and on the tests themselves, it runs on stock too, unless it needs calls that are
-# NEW_IN_6_4 and stock is the SDK's 6.3, or they are BROKEN_IN_STOCK_7 and stock is that.
+# Runs a test program on hipshot in each dispatch format, and on the emulated gfx1100 with and without
+# PM4 buffers. As the check on the emulator and on the tests themselves, it runs on stock too, unless it
+# needs calls that are NEW_IN_6_4 and stock is the SDK's 6.3, or they are BROKEN_IN_STOCK_7 and stock is
+# that.
 function(add_api_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "NEW_IN_6_4;BROKEN_IN_STOCK_7" "" "")
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
@@ -46,6 +47,10 @@ function(add_api_test name)
     add_test(NAME ${name}.gfx1100 COMMAND hipshot run ${radeon},index-last ${program})
     set_tests_properties(${name}.gfx1100 PROPERTIES
       ENVIRONMENT HIPSHOT_DISPATCH_FORMAT=base TIMEOUT 300)
+    # The cases tagged [aql] count what a launch of AQL packets takes. pm4/ counts for buffers.
+    add_test(NAME ${name}.pm4 COMMAND hipshot run ${radeon},index-last ${program} ~[aql])
+    set_tests_properties(${name}.pm4 PROPERTIES
+      ENVIRONMENT "HIPSHOT_DISPATCH_FORMAT=base;HIPSHOT_PUBLISH=pm4" TIMEOUT 300)
   endif()
   if(arg_NEW_IN_6_4 AND HIPSHOT_ABI EQUAL 6)
     target_link_libraries(${name} PRIVATE amdhip64)

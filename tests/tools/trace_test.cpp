@@ -80,7 +80,7 @@ TEST_CASE_METHOD(Trace, "a trace has one event and one arrow for each kernel tha
   const auto activities =
       with("cat", "kernel").size() + with("cat", "copy").size() + with("cat", "fill").size();
   CHECK(std::cmp_equal(activities, statistic(told, "format4")));
-  CHECK(with("name", "mixKernel").size() == 3 * 32);
+  CHECK(with("name", "mixKernel").size() == size_t{3} * 32);
   CHECK(with("name", "hipGraphLaunch").size() == 3);
   CHECK(with("ph", "s").size() == activities);
   CHECK(with("ph", "f").size() == activities);

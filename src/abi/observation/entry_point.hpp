@@ -59,7 +59,7 @@ struct Argument {
 
   template <class T>
   explicit Argument(const T& value)
-      : address(&value),
+      : address(static_cast<const void*>(&value)),
         bytes(sizeof(T)),
         kind(kindOf<T>()) {}  // NOLINT(bugprone-sizeof-expression)
 

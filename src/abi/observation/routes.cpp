@@ -16,7 +16,7 @@ void prepare(const EntryPoint& entry) noexcept;
 
 // Where a call goes if nobody observes it.
 const void* directEntryOf(const EntryPoint& entry) {
-  return entry.slot != nullptr ? entry.slot : &entry.body;
+  return entry.slot != nullptr ? entry.slot : static_cast<const void*>(&entry.body);
 }
 
 // A stub is called with arguments that it does not declare.
@@ -53,12 +53,12 @@ constexpr Result (*kObservedEntry<kIndex, Result (*)(Parameters...)>)(Parameters
 
 template <size_t kIndex, class Pointer>
 constexpr const void* observedEntryOf(Pointer* /*slot*/, std::string_view /*returns*/) {
-  return &kObservedEntry<kIndex, Pointer>;
+  return static_cast<const void*>(&kObservedEntry<kIndex, Pointer>);
 }
 
 template <size_t kIndex>
 constexpr const void* observedEntryOf(std::nullptr_t, std::string_view returns) {
-  return returns == "status" ? &kObservedEntry<kIndex, Untyped> : nullptr;
+  return returns == "status" ? static_cast<const void*>(&kObservedEntry<kIndex, Untyped>) : nullptr;
 }
 
 }  // namespace

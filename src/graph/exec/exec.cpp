@@ -144,7 +144,7 @@ void Exec::launch(stream::Stream& stream) {
   }
   if (!isAtHome || !compiled_.events().empty() || compiled_.copiesPageable() ||
       stream::launchesBlock()) [[unlikely]] {
-    finishLaunch(stream, own, std::move(lock));
+    finishLaunch(stream, own, std::move(lock), turn);
   }
 }
 
@@ -158,9 +158,11 @@ void Exec::launchInTurn(channel::Channel& channel) {
   if (memoryTurn) memoryTurn->finish(compiled_.lastLaunch());
 }
 
-// What has to follow the packets of some launches. It may wait, so it lets go of the lock first.
+// What has to follow the packets of some launches. It may wait, so it first lets go of the lock,
+// and ends the caller's turn, during which nobody else would publish the rest of the launch.
 void Exec::finishLaunch(stream::Stream& stream, channel::Channel& own,
-                        std::unique_lock<FastMutex> lock) {
+                        std::unique_lock<FastMutex> lock,
+                        std::optional<channel::Channel::CallersTurn>& turn) {
   const channel::Point end = compiled_.lastLaunch();
   channel::Channel& channel = channel::Channel::of(*end.timeline);
   const bool copiesPageable = compiled_.copiesPageable();
@@ -172,6 +174,7 @@ void Exec::finishLaunch(stream::Stream& stream, channel::Channel& own,
     failure = std::current_exception();  // The graph runs, so its stream must still follow it.
   }
   lock.unlock();
+  turn.reset();
 
   try {
     own.follow(channel);

@@ -67,8 +67,8 @@ class Exec {
   using HeldObjects = std::map<Vertex, UserObjects>;
 
   void launchInTurn(channel::Channel& channel);
-  void finishLaunch(stream::Stream& stream, channel::Channel& own,
-                    std::unique_lock<FastMutex> lock);
+  void finishLaunch(stream::Stream& stream, channel::Channel& own, std::unique_lock<FastMutex> lock,
+                    std::optional<channel::Channel::CallersTurn>& turn);
   void replace(Vertex vertex, const work::Operation& operation, const work::Work* work);
   std::optional<UpdateFailure> update(const Topology::Subgraph& subgraph, const Graph& graph);
   void lendToLaunches(const HeldObjects& replacements);

@@ -34,7 +34,7 @@ __global__ void useScratch(unsigned* value, unsigned index) {
 
 }  // namespace
 
-TEST_CASE("a chain of N kernels is N packets in the chosen format, with one signal") {
+TEST_CASE("a chain of N kernels is N packets in the chosen format, with one signal", "[aql]") {
   skipOnStock(kOwnCounts);
   const unsigned length = GENERATE(1, 15, 16, 17, 50, 144, 145, 1000);
   if (length > 50) requireDefaultRings();  // A full ring takes a packet to wake the host.
@@ -67,7 +67,7 @@ TEST_CASE("a kernel that uses scratch goes in a base packet") {
   CHECK(value.read()[0] == 81);
 }
 
-TEST_CASE("copies and fills are one packet each; empty nodes and child graphs add none") {
+TEST_CASE("copies and fills are one packet each; empty nodes and child graphs add none", "[aql]") {
   skipOnStock(kOwnCounts);
   const DeviceArray<unsigned> values(2);
   const Graph child = makeGraph();
@@ -93,7 +93,7 @@ TEST_CASE("copies and fills are one packet each; empty nodes and child graphs ad
   CHECK(values.read()[1] == afterChain(7, 3));
 }
 
-TEST_CASE("a disabled node dispatches nothing, and its fences move to its neighbour") {
+TEST_CASE("a disabled node dispatches nothing, and its fences move to its neighbour", "[aql]") {
   skipOnStock(kOwnCounts);
   const DeviceArray<unsigned> value;
   const Graph graph = makeGraph();
@@ -114,7 +114,7 @@ TEST_CASE("a disabled node dispatches nothing, and its fences move to its neighb
   CHECK(counts.barriers == 1);  // to carry the signal
 }
 
-TEST_CASE("barriers appear only where queues meet") {
+TEST_CASE("barriers appear only where queues meet", "[aql]") {
   skipOnStock(kOwnCounts);
   const DeviceArray<unsigned> values(4);
   const Graph graph = makeGraph();
@@ -139,7 +139,7 @@ TEST_CASE("barriers appear only where queues meet") {
   CHECK(counts.systemReleases == 1);
 }
 
-TEST_CASE("a relaunch allocates nothing") {
+TEST_CASE("a relaunch allocates nothing", "[aql]") {
   requireDefaultRings();
   skipOnStock("allocates commands at each launch");
   const int chains = GENERATE(1, 4);

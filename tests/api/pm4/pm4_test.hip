@@ -89,7 +89,8 @@ TEST_CASE("a chain is a few packets, and 18 words for each dispatch of one kerne
 
 TEST_CASE("a chain that goes unedited becomes one packet, until its next edit") {
   constexpr unsigned kLaunches = 17;
-  const auto [length, packets] = GENERATE(table<unsigned, unsigned>({{64, 2}, {2100, 4}}));
+  const unsigned length = GENERATE(64, 2100);
+  const unsigned packets = length == 64 ? 2 : 4;
   const DeviceArray<unsigned> value;
   const Graph graph = makeGraph();
   const std::vector nodes = addChain(graph, value.data(), length);
@@ -110,7 +111,7 @@ TEST_CASE("a chain that goes unedited becomes one packet, until its next edit") 
     gate.open();
     REQUIRE_OK(hipStreamSynchronize(stream));
   });
-  CHECK(counts.pm4Buffers == 2 * ((kLaunches - 1) * packets + 1));
+  CHECK(counts.pm4Buffers == uint64_t{2} * ((kLaunches - 1) * packets + 1));
   CHECK(value.read()[0] == expected);
   CHECK(countLaunch(exec).pm4Buffers == 1);
 }

@@ -1,16 +1,24 @@
 add_api_test(roctracer_tests roctracer_test.hip)
 target_include_directories(roctracer_tests PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
-# The rest need the real rocprofiler-register.
-if(NOT HIPSHOT_ROCPROFILER_REGISTER)
-  return()
-endif()
-
 hipshot_exports(calls ABI ${HIPSHOT_ABI} FORMAT "EXPORT(@index@, @symbol@, @slot@)\n")
 file(CONFIGURE OUTPUT exports.inc CONTENT "${calls}")
 add_library(counting_tool MODULE counting_tool.cpp)
 target_include_directories(counting_tool PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(counting_tool PRIVATE hip_headers ${CMAKE_DL_LIBS})
+add_library(launch_tool MODULE launch_tool.cpp)
+target_link_libraries(launch_tool PRIVATE hip_headers)
+add_executable(tool_tests tool_test.hip)
+target_compile_definitions(tool_tests PRIVATE TOOL="$<TARGET_FILE:launch_tool>")
+target_link_libraries(tool_tests PRIVATE api_test_support)
+add_dependencies(tool_tests launch_tool queue_profiler)
+
+# Without the real rocprofiler-register, these three are only linted.
+if(NOT HIPSHOT_ROCPROFILER_REGISTER)
+  set_target_properties(counting_tool launch_tool tool_tests PROPERTIES EXCLUDE_FROM_ALL ON)
+  return()
+endif()
+
 foreach(program code_tests graph_tests launch_tests memory_tests rocm7_tests runtime_tests texture_tests)
   if(TARGET ${program})
     add_test(NAME ${program}.under_tool
@@ -22,12 +30,6 @@ foreach(program code_tests graph_tests launch_tests memory_tests rocm7_tests run
   endif()
 endforeach()
 
-add_library(launch_tool MODULE launch_tool.cpp)
-target_link_libraries(launch_tool PRIVATE hip_headers)
-add_executable(tool_tests tool_test.hip)
-target_compile_definitions(tool_tests PRIVATE TOOL="$<TARGET_FILE:launch_tool>")
-target_link_libraries(tool_tests PRIVATE api_test_support)
-add_dependencies(tool_tests launch_tool queue_profiler)
 foreach(case attached late)
   add_test(NAME tool_tests.${case}
            COMMAND hipshot run ${HIPSHOT_TEST_GPU} -- $<TARGET_FILE:tool_tests> [${case}])

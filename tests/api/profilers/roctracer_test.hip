@@ -135,8 +135,8 @@ uint64_t now() {
 }
 
 std::vector<std::string> namesOf(const std::vector<Work>& work) {
-  std::vector<std::string> names;
-  for (const Work& one : work) names.push_back(one.name);
+  std::vector<std::string> names(work.size());
+  std::ranges::transform(work, names.begin(), &Work::name);
   return names;
 }
 
@@ -269,8 +269,8 @@ TEST_CASE("each replayed kernel has one record, tied to its launch") {
 TEST_CASE("records follow a graph's edits, also those made while it waits") {
   skipOnStock("keeps the names that the nodes were instantiated with");
   const Graph graph = makeGraph();
-  const hipGraphNode_t first = addKernel(graph, {}, tracedFirst, nullptr);
-  const hipGraphNode_t second = addKernel(graph, {first}, tracedFirst, nullptr);
+  hipGraphNode_t first = addKernel(graph, {}, tracedFirst, nullptr);
+  hipGraphNode_t second = addKernel(graph, {first}, tracedFirst, nullptr);
   const Exec exec = instantiate(graph);
   const Stream stream = makeStream();
   Gate gate(stream);

@@ -181,7 +181,7 @@ TEST_CASE("a graph whose kernel needs its queue's address runs in a masked strea
   CHECK(queue.read()[0] != 0);
 }
 
-TEST_CASE("a value write is one kernel, behind a system release") {
+TEST_CASE("a value write is one kernel, behind a system release", "[aql]") {
   skipOnStock("the counts are hipshot's");
   const Stream stream = makeStream();
   const Digits digits;

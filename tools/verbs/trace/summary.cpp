@@ -30,6 +30,7 @@ std::vector<Edge> inTopologicalOrder(uint32_t vertexCount, std::span<const Edge>
   for (uint32_t vertex = 0; vertex < vertexCount; ++vertex) {
     if (unmet[vertex] == 0) leave(vertex);
   }
+  // NOLINTNEXTLINE(modernize-loop-convert): The vector grows within the loop.
   for (size_t next = 0; next < ordered.size(); ++next) {
     if (--unmet[ordered[next].to] == 0) leave(ordered[next].to);
   }
