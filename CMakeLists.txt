@@ -5,6 +5,7 @@ project(hipshot VERSION 0.1.0 LANGUAGES CXX
 include(CMakeDependentOption)
 option(HIPSHOT_TOOLS "Build the hipshot command (needs CLI11 and nlohmann_json)" ${PROJECT_IS_TOP_LEVEL})
 option(HIPSHOT_EMULATOR "Build the emulated GPU (needs LLVM's development files)" ${PROJECT_IS_TOP_LEVEL})
+option(HIPSHOT_UNITY "Compile the larger targets a dozen sources at a time, which halves the time" ON)
 cmake_dependent_option(HIPSHOT_TESTS "Build the tests, benchmarks and examples (needs Catch2 3)"
                        ${PROJECT_IS_TOP_LEVEL} HIPSHOT_TOOLS OFF)
 
@@ -16,6 +17,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)

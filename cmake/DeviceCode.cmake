@@ -54,7 +54,7 @@ code::EmbeddedCode @function@();
   target_sources(${target} PRIVATE ${embedder})
   add_dependencies(${target} hipshot_${name})
   set_source_files_properties(${embedder} TARGET_DIRECTORY ${target} PROPERTIES
-    OBJECT_DEPENDS "${inputs}")
+    OBJECT_DEPENDS "${inputs}" SKIP_UNITY_BUILD_INCLUSION ON)
   set_property(SOURCE ${user} TARGET_DIRECTORY ${target} APPEND PROPERTY
                INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/src)
 

@@ -23,7 +23,8 @@ add_library(hipshot_emulator_gpu MODULE
   machine/events.cpp machine/kernels.cpp machine/memory.cpp machine/product.cpp machine/svm.cpp
   strict/accesses.cpp strict/copy_watch.cpp strict/findings.cpp strict/ordering.cpp
   strict/signals.cpp)
-set_target_properties(hipshot_emulator_gpu PROPERTIES OUTPUT_NAME hipshot-emulator-gpu)
+set_target_properties(hipshot_emulator_gpu PROPERTIES
+  OUTPUT_NAME hipshot-emulator-gpu UNITY_BUILD ${HIPSHOT_UNITY})
 target_link_libraries(hipshot_emulator_gpu PRIVATE
   emulator_headers emulator_options emulator_shader fmt::fmt Threads::Threads)
 

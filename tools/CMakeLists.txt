@@ -45,6 +45,7 @@ target_compile_definitions(hipshot PRIVATE HIPSHOT_VERSION="${PROJECT_VERSION}")
 target_include_directories(hipshot PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(hipshot PRIVATE
   hipshot_launcher hipshot_common CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(hipshot hipshot_launcher PROPERTIES UNITY_BUILD ${HIPSHOT_UNITY})
 
 add_library(hipshot-feature-watch MODULE injected/feature_watch.cpp)
 target_link_libraries(hipshot-feature-watch PRIVATE hip_headers ${CMAKE_DL_LIBS})

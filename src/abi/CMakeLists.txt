@@ -19,6 +19,9 @@ file(CONFIGURE OUTPUT ${generated}/bodies.h CONTENT [[
 ${bodies}]])
 target_compile_options(amdhip64 PRIVATE -include ${generated}/bodies.h)
 
+# These two name every entry point in the assembler's terms, and so must not meet its definition.
+set_source_files_properties(exports.cpp observation/routes.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 # The version script alone decides what is exported, so entry points need no attribute.
 hipshot_exports(nodes ABI ${HIPSHOT_ABI} FORMAT "@node@ ")
 separate_arguments(nodes)
@@ -34,7 +37,8 @@ set(version_script ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 file(CONFIGURE OUTPUT ${version_script} CONTENT "${script}")
 
 set_target_properties(amdhip64 PROPERTIES
-  SOVERSION ${HIPSHOT_ABI} VISIBILITY_INLINES_HIDDEN ON LINK_DEPENDS ${version_script})
+  SOVERSION ${HIPSHOT_ABI} VISIBILITY_INLINES_HIDDEN ON LINK_DEPENDS ${version_script}
+  UNITY_BUILD ${HIPSHOT_UNITY})
 # Calls between entry points stay inside the library, even beside another runtime. Its threads run
 # until the process ends, so it is never unloaded.
 target_compile_options(amdhip64 PRIVATE -fno-semantic-interposition)

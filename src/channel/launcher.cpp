@@ -23,6 +23,15 @@ struct ListCursor {
   }
 };
 
+// Whether the packets that a host step or a branch waits for have finished.
+bool hasItsSignals(const Batch& batch, const LaunchBinding& binding) {
+  return std::ranges::all_of(batch.patches(), [&](const aql::Patch& wait) {
+    return hsa_signal_load_scacquire(binding.signals()[wait.operand]) == 0;
+  });
+}
+
+}  // namespace
+
 // Walks the references that a backlog keeps, which later edits of the list do not affect.
 struct SavedCursor {
   const Ref<const Batch>* at = nullptr;
@@ -36,15 +45,6 @@ struct SavedCursor {
     position += batches;
   }
 };
-
-// Whether the packets that a host step or a branch waits for have finished.
-bool hasItsSignals(const Batch& batch, const LaunchBinding& binding) {
-  return std::ranges::all_of(batch.patches(), [&](const aql::Patch& wait) {
-    return hsa_signal_load_scacquire(binding.signals()[wait.operand]) == 0;
-  });
-}
-
-}  // namespace
 
 // The rest of a launch, in the backlog.
 class Launcher::Deferred final : public Backlog::Step {

@@ -28,7 +28,7 @@ void* symbolOf(const char* name) {
 // The header gives the prototypes, which are the same in both versions.
 #define COMGR(name) reinterpret_cast<decltype(&amd_comgr_##name)>(symbolOf("amd_comgr_" #name))
 
-void check(amd_comgr_status_t status, const char* cause = "one of its calls fails") {
+void checkComgr(amd_comgr_status_t status, const char* cause = "one of its calls fails") {
   if (status != AMD_COMGR_STATUS_SUCCESS) throw Failure(cause);
 }
 
@@ -67,25 +67,25 @@ class Owned {
 // The inputs or the outputs of a step.
 class Files {
  public:
-  Files() { check(COMGR(create_data_set)(&set_.value)); }
+  Files() { checkComgr(COMGR(create_data_set)(&set_.value)); }
 
   amd_comgr_data_set_t handle() const { return set_.value; }
 
   void add(amd_comgr_data_kind_t kind, const SourceFile& source) const {
     Owned file(COMGR(release_data));
-    check(COMGR(create_data)(kind, &file.value));
-    check(COMGR(set_data)(file.value, source.text.size(), textOf(source.text).data()));
-    check(COMGR(set_data_name)(file.value, source.name));
-    check(COMGR(data_set_add)(handle(), file.value));
+    checkComgr(COMGR(create_data)(kind, &file.value));
+    checkComgr(COMGR(set_data)(file.value, source.text.size(), textOf(source.text).data()));
+    checkComgr(COMGR(set_data_name)(file.value, source.name));
+    checkComgr(COMGR(data_set_add)(handle(), file.value));
   }
 
   OwnedBytes first(amd_comgr_data_kind_t kind) const {
     Owned file(COMGR(release_data));
-    check(COMGR(action_data_get_data)(handle(), kind, 0, &file.value));
+    checkComgr(COMGR(action_data_get_data)(handle(), kind, 0, &file.value));
     size_t size = 0;
-    check(COMGR(get_data)(file.value, &size, nullptr));
+    checkComgr(COMGR(get_data)(file.value, &size, nullptr));
     OwnedBytes contents(size);
-    check(COMGR(get_data)(file.value, &size, reinterpret_cast<char*>(contents.data.get())));
+    checkComgr(COMGR(get_data)(file.value, &size, reinterpret_cast<char*>(contents.data.get())));
     return contents;
   }
 
@@ -96,14 +96,14 @@ class Files {
 OwnedBytes compile(std::span<const SourceFile> sources, const device::Isa& gpu) {
   const Numbers numbers = Numbers::inUse();
   Owned action(COMGR(destroy_action_info));
-  check(COMGR(create_action_info)(&action.value));
-  check(COMGR(action_info_set_isa_name)(action.value, gpu.name.c_str()),
-        "it does not know the GPU");
-  check(COMGR(action_info_set_language)(action.value, amd_comgr_language_t(numbers.hip)));
-  check(COMGR(action_info_set_logging)(action.value, true));
+  checkComgr(COMGR(create_action_info)(&action.value));
+  checkComgr(COMGR(action_info_set_isa_name)(action.value, gpu.name.c_str()),
+             "it does not know the GPU");
+  checkComgr(COMGR(action_info_set_language)(action.value, amd_comgr_language_t(numbers.hip)));
+  checkComgr(COMGR(action_info_set_logging)(action.value, true));
   const auto run = [&](int step, std::vector<const char*> options, const Files& from,
                        const Files& to) {
-    check(COMGR(action_info_set_option_list)(action.value, options.data(), options.size()));
+    checkComgr(COMGR(action_info_set_option_list)(action.value, options.data(), options.size()));
     if (COMGR(do_action)(amd_comgr_action_kind_t(step), action.value, from.handle(), to.handle()) !=
         AMD_COMGR_STATUS_SUCCESS) {
       throw Failure(std::string(textOf(to.first(AMD_COMGR_DATA_KIND_LOG).bytes())));
