@@ -36,6 +36,8 @@ void letFinish(const Stream& stream) {
   const hipHostFn_t tell = [](void* flag) { *static_cast<std::atomic<bool>*>(flag) = true; };
   HIP_CALL(hipLaunchHostFunc, stream.get(), tell, &hasFinished);
   while (!hasFinished) std::this_thread::yield();
+  // The stream's last packet follows the host function, and an emulated GPU has dozed off by then.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace
