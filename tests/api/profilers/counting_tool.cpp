@@ -42,7 +42,7 @@ struct Counter {
   auto slotOf##index(auto& all)->decltype(static_cast<void*>(&all.slot##_fn)) { \
     return static_cast<void*>(&all.slot##_fn);                                  \
   }                                                                             \
-  void* slotOf##index(const volatile Tables&) { return nullptr; }
+  [[maybe_unused]] void* slotOf##index(const volatile Tables&) { return nullptr; }
 #include "exports.inc"
 #undef EXPORT
 // NOLINTEND(bugprone-reserved-identifier)
