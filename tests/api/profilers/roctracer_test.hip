@@ -267,7 +267,7 @@ TEST_CASE("each replayed kernel has one record, tied to its launch") {
 }
 
 TEST_CASE("records follow a graph's edits, also those made while it waits") {
-  skipOnStock("keeps the names that the nodes were instantiated with");
+  skipOnStock("gives a waiting launch the names of later edits");
   const Graph graph = makeGraph();
   hipGraphNode_t first = addKernel(graph, {}, tracedFirst, nullptr);
   hipGraphNode_t second = addKernel(graph, {first}, tracedFirst, nullptr);
