@@ -21,9 +21,9 @@ Footprint limitOnRunningAhead() {
 }
 
 // Each round adds `perRound` to the word, in one of the streams. Checks that the rounds are held up
-// within the limit, go on once the GPU does, and give back what they took.
+// within the limit, go on once the GPU does, and give back what they took, but for `bytesInUse`.
 void checkBounded(const std::vector<Stream>& streams, const Word& word, unsigned perRound,
-                  const std::function<void(hipStream_t)>& round) {
+                  const std::function<void(hipStream_t)>& round, int64_t bytesInUse = 0) {
   constexpr int64_t kQueues = 4;
   constexpr int64_t kSpareBytes = 4 * kMiB;
   constexpr int64_t kSpareSignals = 512;
@@ -63,7 +63,7 @@ void checkBounded(const std::vector<Stream>& streams, const Word& word, unsigned
   }
   REQUIRE_OK(hipDeviceSynchronize());
   CHECK(word.value() == rounds * perRound);
-  checkReturnsTo(before, {kSpareBytes + limit.bytes / 8, kSpareSignals, kQueues});
+  checkReturnsTo(before, {kSpareBytes + limit.bytes / 8 + bytesInUse, kSpareSignals, kQueues});
 }
 
 void checkLargeArgumentsAreBounded(size_t streams) {
@@ -111,12 +111,17 @@ TEST_CASE("updates and launches stop at the limit", "[running_ahead]") {
   const Graph graphs[] = {chainWithBallast(word, kLength, 0), chainWithBallast(word, kLength, 1)};
   const Exec exec = instantiate(graphs[0]);
   unsigned version = 0;
-  checkBounded(usedStreams(1), word, kLength, [&](hipStream_t stream) {
+  const auto round = [&](hipStream_t stream) {
     hipGraphNode_t culprit = nullptr;
     hipGraphExecUpdateResult result{};
     HIP_CALL(hipGraphExecUpdate, exec, graphs[++version % 2], &culprit, &result);
     HIP_CALL(hipGraphLaunch, exec, stream);
-  });
+  };
+  // The exec keeps its arguments and the last ones that it replaced, in up to five slabs. Each can
+  // end up in a block of ROCr's of its own, and ROCr caches two free blocks for each that is in
+  // use.
+  constexpr int64_t kBlockBytes = 2 * kMiB;
+  checkBounded(usedStreams(1), word, kLength, round, kBlockBytes * 3 * 5);
 }
 
 TEST_CASE("execs that are instantiated, launched and destroyed stop at the limit",
