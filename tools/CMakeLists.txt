@@ -24,6 +24,8 @@ target_link_libraries(hipshot_common PUBLIC fmt::fmt Threads::Threads)
 add_library(hipshot_launcher STATIC
   launcher/build_paths.cpp launcher/format_probe.cpp launcher/installation.cpp launcher/probing.cpp
   launcher/process.cpp launcher/runtime.cpp launcher/text.cpp)
+# The portable command brings its own build of this file, which only a separate object gives way to.
+set_source_files_properties(launcher/build_paths.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(hipshot_launcher PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(hipshot_launcher PRIVATE
   HIPSHOT_HAS_EMULATOR=$<BOOL:${HIPSHOT_EMULATOR}> HIPSHOT_CXX_LIBRARY="${HIPSHOT_CXX_LIBRARY}"
