@@ -42,6 +42,8 @@ set_target_properties(amdhip64 PROPERTIES
 # Calls between entry points stay inside the library, even beside another runtime. Its threads run
 # until the process ends, so it is never unloaded.
 target_compile_options(amdhip64 PRIVATE -fno-semantic-interposition)
+# Calls are named by their source locations, which must not hold the folder of the build.
+target_compile_options(amdhip64 PRIVATE -fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 target_link_options(amdhip64
   PRIVATE LINKER:--version-script=${version_script},-Bsymbolic-functions,-z,defs,-z,nodelete
   INTERFACE LINKER:-rpath-link,${HIPSHOT_ROCM_LIBRARY_DIR})

@@ -155,6 +155,7 @@ TEST_CASE("every branch of a graph stays under its stream's mask") {
     }
   }
   const Exec exec = instantiate(graph);
+  masks.clear();  // The queues of earlier cases are destroyed with their streams.
   const Stream stream = maskedStream({1});
   const uint64_t before = packetsInMaskedQueues();
   REQUIRE_OK(hipGraphLaunch(exec, stream));
